@@ -1,0 +1,149 @@
+"""Compute the arrays behind each workload from fonts, public data and pretrained models."""
+
+import io
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+from matplotlib.ft2font import FT2Font
+from PIL import Image
+
+from manyclass.cli.glyphs import direction_features, draw_glyphs, jitter
+
+FONTS = Path("/usr/share/fonts")
+# File name and face: face 2 of a Noto collection is simplified Chinese.
+TRAINING_FACES = [
+    ("NotoSansCJK-Regular.ttc", 2),
+    ("NotoSerifCJK-Regular.ttc", 2),
+    ("ukai.ttc", 0),
+    ("uming.ttc", 0),
+    ("wqy-microhei.ttc", 0),
+    ("TW-Sung-98_1.ttf", 0),
+]
+HELD_OUT_FACES = [("LXGWWenKai-Regular.ttf", 0), ("wqy-zenhei.ttc", 0), ("HanaMinA.ttf", 0)]
+CALIBRATION_ROWS = 20_000
+TEST_ROWS = 10_000
+WINDOW = 256
+
+
+def hanzi(data):
+    """The 6,763 characters of GB2312, drawn from six faces to train and three others to test."""
+    codes = (bytes([row, cell]) for row in range(0xB0, 0xF8) for cell in range(0xA1, 0xFF))
+    characters = [c for code in codes if len(c := code.decode("gb2312", "ignore")) == 1]
+    rng = np.random.default_rng(0)
+    X_train, y_train = _draw_faces(TRAINING_FACES, characters, 3, rng)
+    X, y = _draw_faces(HELD_OUT_FACES, characters, 1, rng)
+    calibrate, test = np.array_split(rng.permutation(len(y)), 2)
+    return {
+        "X_train": X_train,
+        "y_train": y_train,
+        "calibration": X[calibrate],
+        "y_calibration": y[calibrate],
+        "test": X[test],
+        "y_test": y[test],
+    }
+
+
+def _draw_faces(faces, characters, copies, rng):
+    rows, labels = [], []
+    for name, face in faces:
+        path = next(FONTS.rglob(name), None)
+        if path is None:
+            raise SystemExit(f"{name} is not under {FONTS}; docs/benchmarks.md lists the fonts.")
+        covered = FT2Font(str(path)).get_charmap()
+        glyphs = draw_glyphs(path, [c for c in characters if ord(c) in covered], face)
+        for _ in range(copies):
+            rows.append(direction_features([jitter(glyph, rng) for glyph in glyphs.values()]))
+            labels += glyphs
+    return np.concatenate(rows), np.array(labels)
+
+
+def gpt2(data):
+    """GPT-2's tied embedding, and its last hidden states on Wikipedia and on other text."""
+    from pydoc_data.topics import topics
+
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
+    model = AutoModel.from_pretrained("openai-community/gpt2").eval()
+
+    @torch.inference_mode()
+    def states(text, n_rows):
+        tokens = torch.tensor(tokenizer(text[: 10 * n_rows], verbose=False)["input_ids"][:n_rows])
+        return torch.cat([model(window[None])[0][0] for window in tokens.split(WINDOW)]).numpy()
+
+    queries = [text for text, _ in _clinc150(data)["test"]]
+    np.random.default_rng(0).shuffle(queries)
+    return {
+        "weights": model.wte.weight.detach().numpy(),
+        "calibration": states(_wikitext(data, "valid"), CALIBRATION_ROWS),
+        "test": states(_wikitext(data, "test"), TEST_ROWS),
+        "drifted_queries": states("\n".join(queries), TEST_ROWS // 2),
+        "drifted_manual": states(" ".join(" ".join(topics.values()).split()), TEST_ROWS // 2),
+    }
+
+
+def xlmr(data):
+    """XLM-R's decoder, and its inputs at masked positions."""
+    import torch
+    from transformers import AutoModelForMaskedLM, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained("FacebookAI/xlm-roberta-base")
+    model = AutoModelForMaskedLM.from_pretrained("FacebookAI/xlm-roberta-base").eval()
+    head = model.lm_head
+    rng = np.random.default_rng(0)
+
+    @torch.inference_mode()
+    def states(text, n_rows):
+        tokens = tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+        n_masked = round(0.15 * WINDOW)
+        rows = []
+        for start in range(0, -(-n_rows // n_masked) * WINDOW, WINDOW):
+            window = tokens[start : start + WINDOW]
+            window = torch.tensor([tokenizer.bos_token_id, *window, tokenizer.eos_token_id])
+            masked = 1 + rng.choice(WINDOW, n_masked, replace=False)
+            window[masked] = tokenizer.mask_token_id
+            hidden = model.roberta(window[None])[0][0, masked]
+            rows.append(head.layer_norm(torch.nn.functional.gelu(head.dense(hidden))))
+        return torch.cat(rows)[:n_rows].numpy()
+
+    return {
+        "weights": head.decoder.weight.detach().numpy(),
+        "bias": head.decoder.bias.detach().numpy(),
+        "calibration": states(_wikitext(data, "valid"), CALIBRATION_ROWS),
+        "test": states(_wikitext(data, "test"), TEST_ROWS // 2),
+    }
+
+
+def resnet50(data):
+    """ResNet-50's last layer, and its pooled features of the Caltech-101 photos."""
+    import torch
+    from transformers import AutoImageProcessor, AutoModelForImageClassification
+
+    prepare = AutoImageProcessor.from_pretrained("microsoft/resnet-50")
+    model = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50").eval()
+    rows = []
+    with tarfile.open(data / "caltech101-45.tar.gz") as archive, torch.inference_mode():
+        for member in archive:
+            if member.name.endswith(".jpg"):
+                photo = Image.open(io.BytesIO(archive.extractfile(member).read())).convert("RGB")
+                pooled = model.resnet(**prepare(photo, return_tensors="pt")).pooler_output
+                rows.append(pooled.flatten().numpy())
+    calibration, test = np.array_split(np.random.default_rng(0).permutation(np.stack(rows)), 2)
+    layer = model.classifier[-1]
+    return {
+        "weights": layer.weight.detach().numpy(),
+        "bias": layer.bias.detach().numpy(),
+        "calibration": calibration,
+        "test": test,
+    }
+
+
+def _wikitext(data, split):
+    return (data / "wikitext-2" / f"{split}.txt").read_text(encoding="utf-8")
+
+
+def _clinc150(data):
+    return json.loads((data / "clinc150" / "data_full.json").read_text(encoding="utf-8"))

@@ -1,0 +1,102 @@
+// The lanes as four 128-bit registers, with Armv8.2's four-way int8 product.
+#include <arm_neon.h>
+
+#include "operations.h"
+
+namespace manyclass {
+namespace {
+
+struct Neon {
+  static constexpr int kTileBlocks = 1, kSparsePanels = 6, kScoreRows = 2, kScoreClasses = 2;
+
+  struct f32x16 {
+    float32x4_t part[4];
+  };
+  template <class Whole = f32x16, class Part>
+  static Whole each(const Part& part) {
+    return {{part(0), part(1), part(2), part(3)}};
+  }
+
+  static float fma(float a, float b, float c) { return fmaf(a, b, c); }
+  static f32x16 splat(float x) {
+    return each([&](int) { return vdupq_n_f32(x); });
+  }
+  static f32x16 load(const float* p) {
+    return each([&](int i) { return vld1q_f32(p + 4 * i); });
+  }
+  static f32x16 load_first(const float* p, int n) {
+    float padded[kLanes] = {};
+    memcpy(padded, p, n * sizeof(float));
+    return load(padded);
+  }
+  static void store(float* p, f32x16 a) {
+    MANYCLASS_UNROLL for (int i = 0; i < 4; ++i) vst1q_f32(p + 4 * i, a.part[i]);
+  }
+  static f32x16 add(f32x16 a, f32x16 b) {
+    return each([&](int i) { return vaddq_f32(a.part[i], b.part[i]); });
+  }
+  static f32x16 mul(f32x16 a, f32x16 b) {
+    return each([&](int i) { return vmulq_f32(a.part[i], b.part[i]); });
+  }
+  static f32x16 fma(f32x16 a, f32x16 b, f32x16 c) {
+    return each([&](int i) { return vfmaq_f32(c.part[i], a.part[i], b.part[i]); });
+  }
+  static f32x16 max(f32x16 a, f32x16 b) {
+    return each([&](int i) { return vmaxq_f32(a.part[i], b.part[i]); });
+  }
+  static void fold(f32x16 a, float* four) {
+    vst1q_f32(four, vaddq_f32(vaddq_f32(a.part[0], a.part[2]), vaddq_f32(a.part[1], a.part[3])));
+  }
+  static uint32_t reach(f32x16 a, f32x16 b) {
+    const uint32_t bits[4] = {1, 2, 4, 8};
+    uint32x4_t mask = vdupq_n_u32(0);
+    MANYCLASS_UNROLL for (int i = 3; i >= 0; --i) {
+      const uint32x4_t reached = vandq_u32(vcgeq_f32(a.part[i], b.part[i]), vld1q_u32(bits));
+      mask = vorrq_u32(vshlq_n_u32(mask, 4), reached);
+    }
+    return vaddvq_u32(mask);
+  }
+  static void store_codes(int8_t* p, f32x16 whole) {
+    const auto narrow = [&](int i) { return vmovn_s32(vcvtq_s32_f32(whole.part[i])); };
+    vst1q_s8(p, vcombine_s8(vmovn_s16(vcombine_s16(narrow(0), narrow(1))),
+                            vmovn_s16(vcombine_s16(narrow(2), narrow(3)))));
+  }
+
+  // The product is signed on both sides, so the codes lose their offset as they are loaded.
+  struct u8x64 {
+    int8x16_t part[4];
+  };
+  struct Sums {
+    int32x4_t part[4];
+  };
+  static int8x16_t load_signed(const uint8_t* p) {
+    return vreinterpretq_s8_u8(veorq_u8(vld1q_u8(p), vdupq_n_u8(kCodeOffset)));
+  }
+  static u8x64 load_codes(const uint8_t* p) {
+    return each<u8x64>([&](int i) { return load_signed(p + 16 * i); });
+  }
+  static Sums start(const int16_t*) { return {}; }
+  static Sums accumulate(Sums sums, u8x64 codes, const int8_t* four) {
+    int32_t bytes;
+    memcpy(&bytes, four, sizeof bytes);
+    const int8x16_t x = vreinterpretq_s8_s32(vdupq_n_s32(bytes));
+    return each<Sums>([&](int i) { return vdotq_s32(sums.part[i], codes.part[i], x); });
+  }
+  static f32x16 finish(Sums sums) {
+    return each([&](int i) { return vcvtq_f32_s32(sums.part[i]); });
+  }
+  static int32_t dot_codes(const uint8_t* a, const int8_t* b, int n) {
+    int32x4_t products = vdupq_n_s32(0), row_sums = vdupq_n_s32(0);
+    for (int j = 0; j < n; j += 16) {
+      products = vdotq_s32(products, load_signed(a + j), vld1q_s8(b + j));
+      row_sums = vdotq_s32(row_sums, vdupq_n_s8(1), vld1q_s8(b + j));
+    }
+    return vaddvq_s32(products) + kCodeOffset * vaddvq_s32(row_sums);
+  }
+};
+
+}  // namespace
+
+const Kernels neon_kernels = make_kernels<Neon>("neon");
+
+}  // namespace manyclass

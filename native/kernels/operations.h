@@ -1,0 +1,19 @@
+// Builds the table of kernels from an instruction set's lanes. portable.cpp documents them.
+#pragma once
+
+#include "project.h"
+#include "quantise.h"
+#include "scan.h"
+#include "score.h"
+
+namespace manyclass {
+namespace {
+
+template <class Isa>
+constexpr Kernels make_kernels(const char* name) {
+  return {name,      peak,        project<Isa>, project_sparse<Isa>, balance,          quantise<Isa>,
+          scan<Isa>, refine<Isa>, collect<Isa>, score<Isa>,          score_sparse<Isa>};
+}
+
+}  // namespace
+}  // namespace manyclass

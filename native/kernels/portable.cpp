@@ -1,0 +1,89 @@
+// The lanes in plain C++: the fallback, and the definition that the other sets follow.
+#include "operations.h"
+
+namespace manyclass {
+namespace {
+
+struct Portable {
+  // Tile shapes: as many sums as the registers hold.
+  static constexpr int kTileBlocks = 1, kSparsePanels = 1, kScoreRows = 1, kScoreClasses = 1;
+
+  struct f32x16 {
+    float lane[kLanes];
+  };
+  template <class Lane>
+  static f32x16 each(const Lane& lane) {
+    f32x16 out;
+    for (int i = 0; i < kLanes; ++i) out.lane[i] = lane(i);
+    return out;
+  }
+
+  // A double holds the product exactly. Rounding twice changes about one sum in 2^29.
+  static float fma(float a, float b, float c) { return float(double(a) * b + c); }
+  static f32x16 splat(float x) {
+    return each([&](int) { return x; });
+  }
+  static f32x16 load(const float* p) {
+    return each([&](int i) { return p[i]; });
+  }
+  static f32x16 load_first(const float* p, int n) {
+    return each([&](int i) { return i < n ? p[i] : 0; });
+  }
+  static void store(float* p, f32x16 a) { memcpy(p, a.lane, sizeof a); }
+  static f32x16 add(f32x16 a, f32x16 b) {
+    return each([&](int i) { return a.lane[i] + b.lane[i]; });
+  }
+  static f32x16 mul(f32x16 a, f32x16 b) {
+    return each([&](int i) { return a.lane[i] * b.lane[i]; });
+  }
+  static f32x16 fma(f32x16 a, f32x16 b, f32x16 c) {
+    return each([&](int i) { return fma(a.lane[i], b.lane[i], c.lane[i]); });
+  }
+  static f32x16 max(f32x16 a, f32x16 b) {
+    return each([&](int i) { return a.lane[i] > b.lane[i] ? a.lane[i] : b.lane[i]; });
+  }
+  static void fold(f32x16 a, float* four) {
+    for (int i = 0; i < 4; ++i) {
+      four[i] = (a.lane[i] + a.lane[i + 8]) + (a.lane[i + 4] + a.lane[i + 12]);
+    }
+  }
+  // One bit for each lane where a >= b.
+  static uint32_t reach(f32x16 a, f32x16 b) {
+    uint32_t mask = 0;
+    for (int i = 0; i < kLanes; ++i) mask |= uint32_t(a.lane[i] >= b.lane[i]) << i;
+    return mask;
+  }
+  static void store_codes(int8_t* p, f32x16 whole) {
+    for (int i = 0; i < kLanes; ++i) p[i] = int8_t(whole.lane[i]);
+  }
+
+  // Four features of 16 classes, and those classes' running products with a row.
+  using u8x64 = const uint8_t*;
+  struct Sums {
+    int32_t lane[kLanes];
+  };
+  static u8x64 load_codes(const uint8_t* p) { return p; }
+  static Sums start(const int16_t* half_sums) {
+    Sums sums;
+    for (int32_t& lane : sums.lane) lane = -kCodeOffset * (half_sums[0] + half_sums[1]);
+    return sums;
+  }
+  static Sums accumulate(Sums sums, u8x64 codes, const int8_t* four) {
+    for (int i = 0; i < kLanes; ++i) sums.lane[i] += dot_codes(codes + 4 * i, four, 4);
+    return sums;
+  }
+  static f32x16 finish(Sums sums) {
+    return each([&](int i) { return float(sums.lane[i]); });
+  }
+  static int32_t dot_codes(const uint8_t* a, const int8_t* b, int n) {
+    int32_t total = 0;
+    for (int j = 0; j < n; ++j) total += a[j] * b[j];
+    return total;
+  }
+};
+
+}  // namespace
+
+const Kernels portable_kernels = make_kernels<Portable>("portable");
+
+}  // namespace manyclass

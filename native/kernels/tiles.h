@@ -1,0 +1,38 @@
+// What the operations share. A tile's shape is fixed at compile time, to keep it in registers.
+#pragma once
+
+#include "kernels.h"
+
+#if defined(__GNUC__)
+#define MANYCLASS_UNROLL _Pragma("GCC unroll 16")
+#else
+#define MANYCLASS_UNROLL
+#endif
+
+namespace manyclass {
+// Nothing here has linkage: the linker must never hand one instruction set's copy to another.
+namespace {
+
+template <int N>
+struct Size {
+  static constexpr int value = N;
+};
+
+// Calls tile(start, Size<n>) over [start, end), with n = N for all but the last call.
+template <int N, class Tile>
+inline void for_tiles(int start, int end, const Tile& tile) {
+  for (; start + N <= end; start += N) tile(start, Size<N>{});
+  if constexpr (N > 1) {
+    if (start < end) for_tiles<N - 1>(start, end, tile);
+  }
+}
+
+template <class Isa>
+inline float sum(typename Isa::f32x16 lanes) {
+  float four[4];
+  Isa::fold(lanes, four);
+  return (four[0] + four[2]) + (four[1] + four[3]);
+}
+
+}  // namespace
+}  // namespace manyclass

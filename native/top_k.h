@@ -1,0 +1,75 @@
+// The best k of a stream of scored classes. Ties go to the lowest class.
+#pragma once
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+namespace manyclass {
+
+struct Candidate {
+  float score;
+  int32_t index;
+};
+
+struct Better {
+  bool operator()(Candidate a, Candidate b) const {
+    return a.score > b.score || (a.score == b.score && a.index < b.index);
+  }
+};
+
+// Where a batch's answers go: k classes and k scores a row, best first.
+struct Answers {
+  int32_t* indices;
+  float* scores;
+  int k;
+};
+
+class TopK {
+ public:
+  void reset(int k) {
+    k_ = k;
+    kept_.clear();
+    floor_ = -FLT_MAX;  // above the minus infinity that pads a table
+  }
+  bool full() const { return kept_.size() == k_; }
+  // No score below this can enter.
+  float floor() const { return floor_; }
+
+  bool offer(Candidate candidate) {
+    if (!(candidate.score >= floor_)) return false;
+    if (full()) {
+      if (!Better{}(candidate, kept_.front())) return false;
+      std::pop_heap(kept_.begin(), kept_.end(), Better{});
+      kept_.pop_back();
+    }
+    kept_.push_back(candidate);
+    std::push_heap(kept_.begin(), kept_.end(), Better{});
+    if (full()) floor_ = kept_.front().score;
+    return true;
+  }
+
+  const std::vector<Candidate>& unordered() const { return kept_; }
+
+  // Ends the stream.
+  void write(Answers answers, int64_t row, float shift = 0) {
+    std::sort_heap(kept_.begin(), kept_.end(), Better{});
+    if (!full() || !std::isfinite(kept_.front().score + shift)) {
+      throw std::invalid_argument("The scores overflow float32: scale X or the weights down.");
+    }
+    for (int i = 0; i < answers.k; ++i) {
+      answers.indices[row * answers.k + i] = kept_[i].index;
+      answers.scores[row * answers.k + i] = kept_[i].score + shift;
+    }
+  }
+
+ private:
+  std::vector<Candidate> kept_;  // a heap with the worst in front
+  std::size_t k_ = 0;
+  float floor_ = -FLT_MAX;
+};
+
+}  // namespace manyclass

@@ -1,0 +1,77 @@
+"""Work in blocks of bounded size: on threads, and with a progress bar where it is long."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from numbers import Integral
+from threading import Lock
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BLOCK_VALUES = 2**24
+_QUIET_SECONDS = 0.5
+_bar_lock = Lock()
+
+
+def slices(n: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def blocks(n_rows: int, row_values: int, block_values: int = BLOCK_VALUES) -> list[slice]:
+    """Split rows of `row_values` numbers each into blocks of about `block_values` numbers."""
+    return slices(n_rows, max(1, block_values // max(1, row_values)))
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is one thread, -1 all cores, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, int | Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
+    if n_jobs > 0:
+        return n_jobs
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) + 1 + n_jobs)
+
+
+def map_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, label: str = ""
+) -> list[Result]:
+    """Return work(item) for each item, with a progress bar if there is a label."""
+    n_threads = min(count_threads(n_jobs), len(items))
+    if n_threads <= 1:
+        return [work(item) for item in (track(items, label) if label else items)]
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(n_threads)  # ends with the call, so none is alive at a fork
+    try:
+        futures = [pool.submit(work, item) for item in items]
+        return [future.result() for future in (track(futures, label) if label else futures)]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def track(items: Sequence[Item], label: str) -> Iterator[Item]:
+    """Yield the items. On a terminal, the outermost loop draws a bar once it proves slow."""
+    if not (sys.stderr and sys.stderr.isatty() and _bar_lock.acquire(blocking=False)):
+        yield from items
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task(label, total=len(items))
+    started = time.monotonic()
+    with ExitStack() as cleanup:
+        cleanup.callback(_bar_lock.release)
+        for item in items:
+            yield item
+            bar.advance(task)
+            if not bar.live.is_started and time.monotonic() - started > _QUIET_SECONDS:
+                cleanup.enter_context(bar)

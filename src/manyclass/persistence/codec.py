@@ -1,0 +1,142 @@
+"""Models to and from a JSON tree that refers to named tensors. docs/model-format.md has the tree."""
+
+from dataclasses import fields, is_dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..decomposition.compressed import CompressedHead
+from ..head import LinearHead
+from ..rows import Array
+
+# Only these types are ever built from a file. Their names and fields are part of the format.
+_MODULES = {
+    "LinearHead": "manyclass.head",
+    "CompressedHead": "manyclass.decomposition.compressed",
+    "Search": "manyclass.decomposition.search",
+    "Plan": "manyclass.decomposition.search",
+    "Screen": "manyclass.decomposition.screen",
+    "Projector": "manyclass.decomposition.screen",
+    "Balancer": "manyclass.decomposition.screen",
+    "Table": "manyclass.decomposition.table",
+    "Report": "manyclass.decomposition.report",
+    "ClassMisses": "manyclass.decomposition.report",
+    "DiscriminantClassifier": "manyclass.classifiers.discriminant",
+    "OneVsAllClassifier": "manyclass.classifiers.one_vs_all",
+    "ScoreDecompositionClassifier": "manyclass.classifiers.score_decomposition",
+    "Pipeline": "sklearn.pipeline",
+}
+_SCALARS = (bool, int, float, str, type(None))
+_TENSOR_TYPES = ("<f4", "<f8", "<i4", "<i8", "|u1")
+
+
+def is_storable(value: Any) -> bool:
+    name = type(value).__name__
+    return name in _MODULES and type(value) is getattr(import_module(_MODULES[name]), name)
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self.tensors: dict[str, Array] = {}
+        self._seen: dict[int, tuple[Any, str]] = {}
+
+    def encode(self, value: Any, path: str) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, _SCALARS):
+            return value
+        if isinstance(value, list):
+            return [self.encode(item, f"{path}.{i}") for i, item in enumerate(value)]
+        if isinstance(value, tuple):
+            return {"tuple": self.encode(list(value), path)}
+        if isinstance(value, dict):
+            return {"dict": self.encode([list(pair) for pair in value.items()], path)}
+        if id(value) in self._seen:
+            return {"same": self._seen[id(value)][1]}
+        self._seen[id(value)] = (value, path)  # holding the value keeps its id unique
+        if isinstance(value, np.ndarray):
+            return self._array(value, path)
+        if not is_storable(value):
+            raise ValueError(f"{type(value).__name__} cannot be saved: only manyclass models can.")
+        state = {name: self.encode(part, f"{path}.{name}") for name, part in _state(value).items()}
+        return {"type": type(value).__name__, "state": state}
+
+    def _array(self, array: Array, path: str) -> Any:
+        if array.dtype.kind in "OUT":
+            values = [item.item() if isinstance(item, np.generic) else item for item in array.flat]
+            if array.ndim != 1 or not all(isinstance(item, _SCALARS) for item in values):
+                raise ValueError("Labels can be saved only if they are text or numbers.")
+            return {"values": values, "kind": array.dtype.kind}
+        array = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<"))
+        if array.dtype.str in _TENSOR_TYPES:
+            self.tensors[path] = array
+            return {"tensor": path}
+        self.tensors[path] = array.view(np.uint8)
+        return {"tensor": path, "view": array.dtype.str}
+
+
+def _state(model: Any) -> dict[str, Any]:
+    if is_dataclass(model):
+        return {field.name: getattr(model, field.name) for field in fields(model)}
+    if isinstance(model, LinearHead):
+        return model.__getstate__()
+    if isinstance(model, CompressedHead):
+        return {"search": model._search, "report": model.report}
+    if hasattr(model, "steps"):
+        return {"steps": model.steps}
+
+    from sklearn.utils.validation import check_is_fitted
+
+    state = dict(vars(model))
+    if not isinstance(state.get("random_state"), int | np.integer | None):
+        state["random_state"] = None  # a generator has moved on since the fit
+    if state.get("estimator") is not None and not is_storable(state["estimator"]):
+        check_is_fitted(model)
+        state["estimator"] = state.get("head_")  # another library's model is kept as its weights
+    return state
+
+
+class Decoder:
+    def __init__(self, tensors: dict[str, Array]) -> None:
+        self._tensors = tensors
+        self._built: dict[str, Any] = {}
+
+    def decode(self, node: Any, path: str) -> Any:
+        match node:
+            case list():
+                return [self.decode(item, f"{path}.{i}") for i, item in enumerate(node)]
+            case {"tuple": list(items)}:
+                return tuple(self.decode(items, path))
+            case {"dict": list(pairs)}:
+                return dict(self.decode(pairs, path))
+            case {"same": str(other)}:
+                return self._built[other]
+            case dict():
+                self._built[path] = self._build(node, path)
+                return self._built[path]
+        return node
+
+    def _build(self, node: dict[str, Any], path: str) -> Any:
+        match node:
+            case {"tensor": name, "view": str(dtype)}:
+                return self._tensors[name].view(dtype)
+            case {"tensor": name}:
+                return self._tensors[name]
+            case {"values": list(values), "kind": "O" | "U" | "T" as kind}:
+                return np.array(values, dtype=kind)
+        kind = getattr(import_module(_MODULES[node["type"]]), node["type"])
+        state = {name: self.decode(part, f"{path}.{name}") for name, part in node["state"].items()}
+        return _restore(kind, state)
+
+
+def _restore(kind: Any, state: dict[str, Any]) -> Any:
+    if kind is LinearHead:
+        head = LinearHead.__new__(LinearHead)
+        head.__setstate__(state)
+        return head
+    if not hasattr(kind, "get_params") or "steps" in state:
+        return kind(**state)
+    estimator = kind()  # so that a parameter newer than the file has its default
+    vars(estimator).update(state)
+    return estimator

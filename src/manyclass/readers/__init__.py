@@ -1,0 +1,1 @@
+"""Read what users already have: data files and fitted models."""

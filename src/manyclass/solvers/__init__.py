@@ -1,0 +1,1 @@
+"""Train a bank of linear scorers that share their rows."""

@@ -1,0 +1,77 @@
+"""Linear discriminant analysis: Gaussian classes with one shared, shrunk covariance S.
+
+Class c scores (m_c − m)' S⁻¹ (x − m) − ½ (m_c − m)' S⁻¹ (m_c − m) + log prior_c. Measuring from
+the overall mean m changes no probability, and keeps the scores small enough for float32.
+"""
+
+import numpy as np
+import scipy.linalg
+
+from ..blocks import blocks, track
+from ..decomposition.moments import Moments
+from ..rows import Array, to_dense
+from .data import Examples, Statistics
+from .normal_equations import Design, wide_solver
+
+_MIN_AUTOMATIC_SHRINKAGE = 1e-3
+_WIDE_SHRINKAGE = 0.5  # the automatic choice needs the covariance, which is not formed there
+
+
+def from_statistics(statistics: Statistics, shrinkage: float | None) -> tuple[Array, Array]:
+    """Return weights (n_classes, n_features) and biases (n_classes,)."""
+    counts, means = statistics.counts, statistics.means
+    mean = counts @ means / counts.sum()
+    covariance = statistics.scatter / counts.sum()
+    variance = covariance.diagonal()
+    if shrinkage is None:
+        # A feature that is constant within classes is measured by its spread between them.
+        between = counts @ (means - mean) ** 2 / counts.sum()
+        variance = variance + 1e-3 * between
+        variance[variance <= 1e-20 * mean**2] = 0
+        target = Moments(mean, variance).deviation() ** 2
+        correlation = covariance / np.sqrt(np.outer(target, target))
+        n_free = counts.sum() - np.count_nonzero(counts)
+        shrinkage = max(_oracle_shrinkage(correlation, n_free), _MIN_AUTOMATIC_SHRINKAGE)
+    else:
+        target = np.full_like(variance, variance.mean() or 1.0)
+    covariance = (1 - shrinkage) * covariance + np.diag(shrinkage * target)
+    unit = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
+    precision = scipy.linalg.pinvh(covariance / np.outer(unit, unit)) / np.outer(unit, unit)
+    weights = (means - mean) @ precision
+    return weights, _biases(weights, means, mean, counts / counts.sum())
+
+
+def from_wide_rows(examples: Examples, shrinkage: float | None) -> tuple[Array, Array]:
+    shrinkage = np.clip(_WIDE_SHRINKAGE if shrinkage is None else shrinkage, 1e-6, 1 - 1e-6)
+    X, y, counts = examples.X, examples.y, examples.counts()
+    averaging = (examples.membership() / np.where(counts > 0, counts, 1)[:, None]).tocsr()
+    root = np.sqrt(examples.weight / counts.sum() * (1 - shrinkage))[:, None]
+
+    def within_class(outputs: Array) -> Array:
+        return root * (outputs - (averaging @ outputs)[y])
+
+    # What is passed back was centred by class already, so M' only has to weight it.
+    design = Design(X, 0.0, within_class, lambda outputs: root * outputs)
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (X.shape[1] + 1, 64))
+    mean_variance = np.square(design.times(probes)).sum() / probes.size / (1 - shrinkage)
+    solve = wide_solver(design, shrinkage * (mean_variance or 1.0))
+
+    mean = X.T @ examples.weight / counts.sum()
+    weights, bias = np.empty((len(counts), X.shape[1]), np.float32), np.empty(len(counts))
+    for classes in track(blocks(len(counts), max(X.shape), 2**22), "Training"):
+        means = to_dense(averaging[classes] @ X, np.float64)
+        weights[classes] = block = solve(np.pad(means - mean, [(0, 0), (0, 1)]).T)[:-1].T
+        bias[classes] = _biases(block, means, mean, counts[classes] / counts.sum())
+    return weights, bias
+
+
+def _biases(weights: Array, means: Array, mean: Array, priors: Array) -> Array:
+    log_priors = np.log(np.maximum(priors, 1e-300))
+    return log_priors - np.vecdot(weights, means + mean) / 2
+
+
+def _oracle_shrinkage(covariance: Array, n_rows: float) -> float:
+    """Oracle approximating shrinkage (Chen, Wiesel, Eldar and Hero, 2010)."""
+    size, squares, trace = len(covariance), np.vdot(covariance, covariance), covariance.trace()
+    excess = (max(n_rows, 0) + 1) * (squares - trace**2 / size)
+    return min(1.0, (squares + trace**2) / excess) if excess > 0 else 1.0
