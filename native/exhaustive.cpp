@@ -3,8 +3,9 @@
 namespace manyclass {
 namespace {
 
-constexpr int kSegment = 240;            // classes scored between selections
-constexpr int kBlockFloats = 48 * 1024;  // a block of rows stays in the second-level cache
+constexpr int kSegment = 96;             // classes scored between selections
+constexpr int kBlockFloats = 64 * 1024;  // a block of rows stays in the second-level cache
+constexpr int kWorthTransposing = 6;     // rows
 
 // Offers n scores, a multiple of 16, of the classes from `first` on.
 void offer_all(const Kernels& kernels, const float* scores, int n, int first, TopK& best) {
@@ -13,30 +14,75 @@ void offer_all(const Kernels& kernels, const float* scores, int n, int first, To
   for (int i = 0; i < count; ++i) best.offer({scores[positions[i]], first + positions[i]});
 }
 
+void score_rows(const Kernels& kernels, const Head& head, const float* rows, int n_rows,
+                TopK* best) {
+  constexpr int kStep = 2 * kLanes;
+  for (int first = 0; first < head.n_classes; first += kStep) {
+    const int n = std::min(kStep, head.n_classes - first);
+    for (std::ptrdiff_t r = 0; r < n_rows; ++r) {
+      float scores[kStep];
+      kernels.score(rows + r * head.n_features, head.row(first), n, head.n_features, scores);
+      for (int c = 0; c < n; ++c) best[r].offer({scores[c] + head.bias[first + c], first + c});
+    }
+  }
+}
+
+void transpose(const float* rows, int n_rows, std::ptrdiff_t n_features, float* panels) {
+  for (int start = 0; start < n_rows; start += kLanes) {
+    const float* row[kLanes];
+    for (int r = 0; r < kLanes; ++r) row[r] = rows + std::min(start + r, n_rows - 1) * n_features;
+    for (std::ptrdiff_t span = 0; span < n_features; span += kSpan) {
+      // Reading in order and writing across is the faster way round.
+      const int n = std::min<std::ptrdiff_t>(kSpan, n_features - span);
+      for (int j = 0; j < n; ++j) {
+        const int part = j % kLanes, before = part * (n / kLanes) + std::min(part, n % kLanes);
+        float* out = panels + (before + j / kLanes) * kLanes;
+        for (int r = 0; r < kLanes; ++r) out[r] = row[r][span + j];
+      }
+      panels += n * kLanes;
+    }
+  }
+}
+
+void score_transposed(const Kernels& kernels, const Head& head, const float* rows, int n_rows,
+                      TopK* best) {
+  const int n_panels = (n_rows + kLanes - 1) / kLanes, padded = n_panels * kLanes;
+  const Scratch<float> values(std::size_t(padded) * head.n_features), floors(padded);
+  const Scratch<float> scores(kSegment * padded);
+  const Scratch<uint32_t> reached(kSegment * n_panels);
+  transpose(rows, n_rows, head.n_features, values.data());
+  for (int r = 0; r < padded; ++r) floors[r] = r < n_rows ? best[r].floor() : NAN;
+
+  const Panels panels{values.data(), floors.data(), n_panels, head.n_features};
+  for (int first = 0, n; first < head.n_classes; first += n) {
+    // Segments start short, because floors rise fast at first.
+    n = std::min(std::clamp(first, kTileRows, kSegment), head.n_classes - first);
+    kernels.score_panels(panels, head.row(first), head.bias + first, n, scores.data(),
+                         reached.data());
+    for (int c = 0, cell = 0; c < n; ++c) {
+      for (int start = 0; start < padded; start += kLanes, ++cell) {
+        for (uint32_t mask = reached[cell]; mask; mask &= mask - 1) {
+          const int r = start + lowest_bit(mask);
+          best[r].offer({scores[c * padded + r], first + c});
+          floors[r] = best[r].floor();
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void exhaustive_top_k(const Kernels& kernels, const Head& head, const Rows& rows, Answers answers) {
-  const int block = std::min<int64_t>(rows.size, std::clamp(kBlockFloats / head.n_features, 24, 96));
-  const Scratch<float> scores(block * kSegment), aligned(std::size_t(block) * head.n_features);
-  std::vector<TopK> best(block);
-  for (int64_t start = 0; start < rows.size; start += block) {
-    const int n_rows = std::min<int64_t>(block, rows.size - start);
-    rows.require_finite(kernels, start, n_rows);
-    std::copy(rows.dense(start), rows.dense(start + n_rows), aligned.data());
+  const int cached = std::clamp(kBlockFloats / head.n_features / 64, 1, 4) * 64;
+  std::vector<TopK> best(std::min<int64_t>(rows.size, 2 * cached));
+  for (int64_t start = 0; start < rows.size; start += best.size()) {
+    const int n = std::min<int64_t>(best.size(), rows.size - start);
+    rows.require_finite(kernels, start, n);
     for (TopK& top : best) top.reset(answers.k);
-    for (int first = 0; first < head.n_classes; first += kSegment) {
-      const int n = std::min(kSegment, head.n_classes - first);
-      const int padded = (n + kLanes - 1) / kLanes * kLanes;
-      kernels.score(aligned.data(), n_rows, head.row(first), n, head.n_features, scores.data(),
-                    kSegment);
-      for (int r = 0; r < n_rows; ++r) {
-        float* row_scores = &scores[r * kSegment];
-        for (int c = 0; c < n; ++c) row_scores[c] += head.bias[first + c];
-        std::fill(row_scores + n, row_scores + padded, -INFINITY);
-        offer_all(kernels, row_scores, padded, first, best[r]);
-      }
-    }
-    for (int r = 0; r < n_rows; ++r) best[r].write(answers, start + r);
+    const bool transposed = n >= kWorthTransposing && head.n_classes >= kLanes;
+    (transposed ? score_transposed : score_rows)(kernels, head, rows.dense(start), n, best.data());
+    for (int r = 0; r < n; ++r) best[r].write(answers, start + r);
   }
 }
 

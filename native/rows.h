@@ -26,7 +26,7 @@ struct Rows {
   float dot(const Kernels& kernels, int64_t row, const float* weights) const {
     if (is_sparse()) return kernels.score_sparse(sparse(row), weights);
     float product;
-    kernels.score(dense(row), 1, weights, 1, n_features, &product, 1);
+    kernels.score(dense(row), weights, 1, n_features, &product);
     return product;
   }
 

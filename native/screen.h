@@ -92,7 +92,7 @@ class Queries {
       Query& query = queries_[slot + i];
       kernels.quantise(outputs, width_, query);
       for (int j = 0; j < width_; ++j) weighted[j] = outputs[j] * spread_weights[j];
-      kernels.score(weighted, 1, weighted, 1, width_, &query.spread, 1);
+      kernels.score(weighted, weighted, 1, width_, &query.spread);
       query.spread = std::sqrt(query.spread);
     }
   }

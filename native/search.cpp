@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kSegmentBytes = 192 * 1024;  // of table, to stay in the second-level cache
 constexpr int kFlatBlock = 96, kRoutedBlock = 768;  // rows; a group meets only a part of them
-constexpr int kSeedGroups = 2;
+constexpr int kSeedGroups = 6;
 constexpr std::size_t kMaxPending = 4096;
 constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 4;
 
@@ -20,6 +20,13 @@ void prefetch([[maybe_unused]] const void* start, [[maybe_unused]] std::size_t b
     __builtin_prefetch(static_cast<const char*>(start) + at);
   }
 #endif
+}
+
+// Makes room for n more. push_back would stall on reading whole an item written by the field.
+template <class T>
+T* extend(std::vector<T>& items, std::size_t n) {
+  items.resize(items.size() + n);
+  return items.data() + items.size() - n;
 }
 
 int segment_size(const Table& table) {
@@ -148,13 +155,17 @@ class Cascade {
   void route(RowState* state, float* bounds, float* lane_peaks) {
     const float cut = reached_by(kSeedGroups, lane_peaks);
     const int n_seeds = kernels_.collect(bounds, n_routes_, cut, groups_.data());
-    for (int i = 0; i < n_seeds; ++i) {
-      if (bounds[groups_[i]] >= state->floor) scan(groups_[i] * span_, &state, 1);
-      bounds[groups_[i]] = -INFINITY;
+    for (int i = 0; i < std::min(n_seeds, kSeedGroups); ++i) {
+      int best = groups_[0];
+      for (int j = 1; j < n_seeds; ++j) best = bounds[groups_[j]] > bounds[best] ? groups_[j] : best;
+      if (bounds[best] < state->floor) return;
+      scan(best * span_, &state, 1);
+      bounds[best] = -INFINITY;
     }
     const int n = kernels_.collect(bounds, n_routes_, state->floor, groups_.data());
     const int32_t slot = state - states_.data();
-    for (int i = 0; i < n; ++i) visits_.push_back({groups_[i], slot, bounds[groups_[i]]});
+    Visit* visit = extend(visits_, n);
+    for (int i = 0; i < n; ++i) visit[i] = {groups_[i], slot, bounds[groups_[i]]};
   }
 
   void sort_visits() {
@@ -198,9 +209,9 @@ class Cascade {
       }
     }
     if (!by_margin_) return;
-    for (int i = 0, n = collect(bounds, size, state.floor); i < n; ++i) {
-      state.pending.push_back({bounds[positions_[i]], classes[positions_[i]]});
-    }
+    const int n = collect(bounds, size, state.floor);
+    Candidate* pending = extend(state.pending, n);
+    for (int i = 0; i < n; ++i) pending[i] = {bounds[positions_[i]], classes[positions_[i]]};
     if (state.pending.size() > kMaxPending) settle(state);
   }
 

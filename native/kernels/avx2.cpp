@@ -7,7 +7,7 @@ namespace manyclass {
 namespace {
 
 struct Avx2 {
-  static constexpr int kTileBlocks = 1, kSparsePanels = 6, kScoreRows = 2, kScoreClasses = 3;
+  static constexpr int kTileBlocks = 1, kSparsePanels = 6;
 
   struct f32x16 {
     __m256 low, high;
@@ -68,6 +68,15 @@ struct Avx2 {
   static __m256i add_pairs(__m256i i16x16) {
     return _mm256_madd_epi16(i16x16, _mm256_set1_epi16(1));
   }
+  static __m256i add_products(__m256i i16x16, __m256i u8x32, __m256i i8x32) {
+    const __m256i pairs = _mm256_maddubs_epi16(u8x32, i8x32);
+#if defined(__GNUC__)  // with the intrinsic, GCC copies and spills every sum at every step
+    asm("vpaddw %1, %0, %0" : "+x"(i16x16) : "x"(pairs));
+    return i16x16;
+#else
+    return _mm256_add_epi16(i16x16, pairs);
+#endif
+  }
   static u8x64 load_codes(const uint8_t* p) { return {load_bytes(p), load_bytes(p + 32)}; }
   static Sums start(const int16_t* half_sums) {
     const __m256i sums = _mm256_mullo_epi16(splat_bytes(half_sums), _mm256_set1_epi16(-kCodeOffset));
@@ -75,8 +84,7 @@ struct Avx2 {
   }
   static Sums accumulate(Sums sums, u8x64 codes, const int8_t* four) {
     const __m256i x = splat_bytes(four);
-    return {_mm256_add_epi16(sums.low, _mm256_maddubs_epi16(codes.low, x)),
-            _mm256_add_epi16(sums.high, _mm256_maddubs_epi16(codes.high, x))};
+    return {add_products(sums.low, codes.low, x), add_products(sums.high, codes.high, x)};
   }
   static f32x16 finish(Sums sums) {
     return {_mm256_cvtepi32_ps(add_pairs(sums.low)), _mm256_cvtepi32_ps(add_pairs(sums.high))};

@@ -7,7 +7,7 @@ namespace manyclass {
 namespace {
 
 struct Avx512 {
-  static constexpr int kTileBlocks = 4, kSparsePanels = 12, kScoreRows = 4, kScoreClasses = 6;
+  static constexpr int kTileBlocks = 4, kSparsePanels = 12;
 
   using f32x16 = __m512;
   static float fma(float a, float b, float c) { return fmaf(a, b, c); }
@@ -40,7 +40,11 @@ struct Avx512 {
   static Sums accumulate(Sums sums, u8x64 codes, const int8_t* four) {
     int32_t bytes;
     memcpy(&bytes, four, sizeof bytes);
-    return _mm512_dpbusd_epi32(sums, codes, _mm512_set1_epi32(bytes));
+    sums = _mm512_dpbusd_epi32(sums, codes, _mm512_set1_epi32(bytes));
+#if defined(__GNUC__) && defined(__AVX512F__)
+    asm("" : "+v"(sums));  // without this, GCC copies and spills every sum at every step
+#endif
+    return sums;
   }
   static f32x16 finish(Sums sums) { return _mm512_cvtepi32_ps(sums); }
   static int32_t dot_codes(const uint8_t* a, const int8_t* b, int n) {

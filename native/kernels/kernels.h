@@ -51,6 +51,24 @@ struct SparseRow {
   int64_t size;
 };
 
+// Rows transposed, 16 to a panel. Features run 0, 16, 32, ..., 1, 17, 33, ... within each span,
+// whose weights stay in the first-level cache while they are read 16 times over.
+constexpr int kSpan = 768;
+struct Panels {
+  const float *values, *floors;
+  int size, n_features;
+};
+
+static inline int lowest_bit(uint32_t mask) {
+#if defined(__GNUC__)
+  return __builtin_ctz(mask);
+#else
+  int bit = 0;
+  while (!(mask >> bit & 1)) ++bit;
+  return bit;
+#endif
+}
+
 struct Kernels {
   const char* name;
   // The largest magnitude; NaN or infinity if there is one.
@@ -70,9 +88,12 @@ struct Kernels {
   float (*refine)(const Table&, int index, const Query&);
   // Writes the positions of the values that reach `floor`, and returns their count.
   int (*collect)(const float* values, int n, float floor, int32_t* positions);
-  // out[r * out_stride + c] = rows[r] . weights[c].
-  void (*score)(const float* rows, int n_rows, const float* weights, int n_classes, int n_features,
-                float* out, int out_stride);
+  // out[c] = row . weights[c].
+  void (*score)(const float* row, const float* weights, int n_classes, int n_features, float* out);
+  // The same plus the bias for many rows, as (classes, panels, 16), and for each class and panel
+  // a bit for every row whose floor is reached.
+  void (*score_panels)(const Panels&, const float* weights, const float* bias, int n_classes,
+                       float* scores, uint32_t* reached);
   float (*score_sparse)(SparseRow, const float* weights);
 };
 

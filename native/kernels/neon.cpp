@@ -7,7 +7,7 @@ namespace manyclass {
 namespace {
 
 struct Neon {
-  static constexpr int kTileBlocks = 1, kSparsePanels = 6, kScoreRows = 2, kScoreClasses = 2;
+  static constexpr int kTileBlocks = 1, kSparsePanels = 6;
 
   struct f32x16 {
     float32x4_t part[4];

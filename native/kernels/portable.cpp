@@ -6,7 +6,7 @@ namespace {
 
 struct Portable {
   // Tile shapes: as many sums as the registers hold.
-  static constexpr int kTileBlocks = 1, kSparsePanels = 1, kScoreRows = 1, kScoreClasses = 1;
+  static constexpr int kTileBlocks = 1, kSparsePanels = 1;
 
   struct f32x16 {
     float lane[kLanes];

@@ -51,7 +51,8 @@ void scan_rows(const Table& table, int first, int n, const Query* const* queries
     margins[r] = queries[r]->spread * margin;
     peaks[r] = Isa::splat(-INFINITY);
   }
-  for_tiles<Isa::kTileBlocks>(0, n / kLanes, [&](int block, auto blocks) {
+  constexpr int kBlocks = Isa::kTileBlocks * Rows >= 4 ? Isa::kTileBlocks : 4 / Rows;
+  for_tiles<kBlocks>(0, n / kLanes, [&](int block, auto blocks) {
     typename Isa::f32x16 totals[Rows][blocks.value];
     const uint8_t* codes = table.codes + std::ptrdiff_t(first + block * kLanes) * table.width;
     scan_chunk<Isa>(codes, table.width, 0, queries, totals);
@@ -87,9 +88,9 @@ template <class Isa>
 float refine(const Table& table, int index, const Query& query) {
   const uint8_t* codes = table.codes + std::ptrdiff_t(index) * table.width;
   int64_t total = 0;
-  constexpr int kSpan = 1 << 16;  // 255 * 64 * 2^16 < 2^31
-  for (int start = 0; start < table.width; start += kSpan) {
-    const int n = table.width - start < kSpan ? table.width - start : kSpan;
+  constexpr int kSafeSum = 1 << 16;  // 255 * 64 * 2^16 < 2^31
+  for (int start = 0; start < table.width; start += kSafeSum) {
+    const int n = table.width - start < kSafeSum ? table.width - start : kSafeSum;
     total += Isa::dot_codes(codes + start, query.codes + start, n);
   }
   for (int half = 0; half < (table.width + kChunk - 1) / kChunk * 2; ++half) {
@@ -97,16 +98,6 @@ float refine(const Table& table, int index, const Query& query) {
   }
   return float(total) * table.scale[index] * query.scale +
          (table.spread[index] * query.spread + table.offset[index]);
-}
-
-inline int lowest_bit(uint32_t mask) {
-#if defined(__GNUC__)
-  return __builtin_ctz(mask);
-#else
-  int bit = 0;
-  while (!(mask >> bit & 1)) ++bit;
-  return bit;
-#endif
 }
 
 template <class Isa>

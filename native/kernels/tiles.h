@@ -5,8 +5,10 @@
 
 #if defined(__GNUC__)
 #define MANYCLASS_UNROLL _Pragma("GCC unroll 16")
+#define MANYCLASS_INLINE inline __attribute__((always_inline, flatten))
 #else
 #define MANYCLASS_UNROLL
+#define MANYCLASS_INLINE __forceinline
 #endif
 
 namespace manyclass {
@@ -24,6 +26,13 @@ inline void for_tiles(int start, int end, const Tile& tile) {
   for (; start + N <= end; start += N) tile(start, Size<N>{});
   if constexpr (N > 1) {
     if (start < end) for_tiles<N - 1>(start, end, tile);
+  }
+}
+
+template <int Rows, int Columns, class Cell>
+MANYCLASS_INLINE void for_cells(const Cell& cell) {
+  MANYCLASS_UNROLL for (int row = 0; row < Rows; ++row) {
+    MANYCLASS_UNROLL for (int column = 0; column < Columns; ++column) cell(row, column);
   }
 }
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .blocks import BLOCK_VALUES, blocks, count_threads, map_threads, slices
-from .rows import Array, NativeRows, Rows, check_count, check_rows, is_sparse, to_native
+from .rows import Array, NativeRows, Rows, check_count, check_rows, is_sparse, to_float32, to_native
 
 Best: TypeAlias = tuple[Array, Array]  # class indices and scores, (n, k) each, best first
 NativeSearch: TypeAlias = Callable[[NativeRows, Array, Array], Any]
@@ -67,9 +67,9 @@ def run_search(search: NativeSearch, X: Rows, k: int, n_jobs: int | None) -> Bes
     """Run a native search over blocks of rows, so that memory is bounded and Ctrl-C is heard."""
     n_rows = X.shape[0]
     indices, scores = np.empty((n_rows, k), np.int32), np.empty((n_rows, k), np.float32)
-    n_threads = count_threads(n_jobs)
+    n_threads = 1 if n_jobs is None or n_jobs == 1 else count_threads(n_jobs)
     if n_rows <= _MIN_THREAD_ROWS:
-        search(to_native(X), indices, scores)
+        search(to_float32(X) if type(X) is np.ndarray else to_native(X), indices, scores)
         return indices, scores
 
     row_values = k + (X.nnz // n_rows if is_sparse(X) else X.shape[1])

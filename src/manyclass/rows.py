@@ -20,7 +20,10 @@ def is_sparse(X: Rows) -> bool:
 
 def check_rows(X: Any, n_features: int | None = None, name: str = "X") -> Rows:
     """Return X as a 2-D numeric array or a CSR matrix, copying only if it is neither."""
-    if type(X) is not np.ndarray:
+    if type(X) is np.ndarray:
+        if X.dtype is FLOAT32 and X.shape[1:] == (n_features,) and len(X):
+            return X  # at once, since a fast prediction takes only microseconds
+    else:
         X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
     if X.dtype.kind == "O":
         X = X.astype(np.float64)
@@ -56,7 +59,7 @@ def to_dense(X: Rows, dtype: DTypeLike = np.float32) -> Array:
 
 def to_float32(values: Array) -> Array:
     """Return contiguous float32. What overflows becomes infinity, which the kernels refuse."""
-    if values.dtype == FLOAT32:
+    if values.dtype is FLOAT32:
         return np.ascontiguousarray(values)
     with np.errstate(over="ignore"):
         return np.ascontiguousarray(values, dtype=FLOAT32)

@@ -11,9 +11,9 @@ from ..rows import Rows, is_sparse
 from .search import Search
 
 _FLOAT_RATE = 40  # multiply-adds a nanosecond
-_INT8_RATE = 170
+_INT8_RATE = 160
 _SCAN_OVERHEAD = 16  # per class, in features
-_ROW, _VISIT, _COLLECT = 150, 20, 8
+_ROW, _VISIT, _COLLECT = 150, 30, 10
 _CACHE_BYTES = 16 * 2**20
 
 
@@ -51,7 +51,7 @@ def _product_cost(X: Rows, n_outputs: int) -> float:
 def _gather_cost(head: LinearHead, item_bytes: int) -> float:
     """Fetching one class's weights is bound by memory, not by arithmetic."""
     cached = head.weights.size * item_bytes <= _CACHE_BYTES
-    return 20 + head.n_features * item_bytes / (24 if cached else 16)
+    return 20 + head.n_features * item_bytes / (16 if cached else 8)
 
 
 def _sparse_dot_cost(head: LinearHead, X: Rows) -> float:

@@ -16,7 +16,7 @@ from ..rows import Array, Rows
 from .moments import Moments, covariance
 
 MAX_DIRECT_SIDE = 3072
-_MIN_SHRINKAGE, _PRIOR_ROWS = 0.02, 30
+_MIN_SHRINKAGE, _PRIOR_ROWS = 0.1, 30
 _NOISE = 1e-10  # eigenvalues below this share of the largest are rounding
 _OVERSAMPLING, _POWER_STEPS, _VARIANCE_ROWS = 32, 3, 2048
 

@@ -1,11 +1,14 @@
 """The margins that a screen needs, read from rows whose exact answers are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from ..head import LinearHead
 from ..rows import Array, Rows
-from .search import Search
+from .screen import Screen
+from .search import Plan, Search
 from .table import Table
 
 # Below this an estimate is hardly doubted at all, and the first unusual row would be missed.
@@ -22,7 +25,7 @@ class Truth:
     rival_score: Array  # (n,)
 
     @classmethod
-    def of(cls, X: Rows, k: int, exact: Search, n_jobs: int | None) -> "Truth":
+    def of(cls, X: Rows, k: int, exact: Search, n_jobs: int | None) -> Self:
         indices, scores = exact.best(X, min(k + 1, exact.head.n_classes), n_jobs)
         return cls(X, indices[:, :k], scores[:, k - 1], scores[:, -1])
 
@@ -71,3 +74,43 @@ def needed_margins(search: Search, truth: Truth) -> tuple[Needs, Needs | None]:
     positions = np.argsort(screen.order)[truth.winners]
     by_class = needs(screen.table, positions)
     return by_class, screen.router and needs(screen.router, positions // screen.group_size)
+
+
+def headroom_for(agreement: float) -> float:
+    """The share by which margins exceed their need: none up to 90%, a half from 99% on.
+
+    The factors fit the winners of the calibration rows best, so other rows need wider margins.
+    At a high rank few classes are near the best, and the width costs little.
+    """
+    return float(np.clip(-np.log10(1 - agreement) - 1, 0, 1)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """One screen at any miss rate."""
+
+    search: Search
+    by_class: Needs
+    by_group: Needs | None
+    headroom: float
+    widening: float = 1.0
+
+    @classmethod
+    def of(
+        cls, head: LinearHead, screen: Screen, rank: int | None, truth: Truth, headroom: float
+    ) -> Self:
+        plan = Plan("screen", rank, margin=1.0, refine=screen.refinement is not None)
+        search = Search(head, screen, plan)
+        return cls(search, *needed_margins(search, truth), headroom)
+
+    def at(self, miss_rate: float) -> Search:
+        plan = self.search.plan
+        if self.by_group:
+            # A wide route is dear, so its headroom is only a smaller share of the misses.
+            miss_rate /= 2
+            margin = self.by_group.margin(miss_rate / (1 + 2 * self.headroom))
+            plan = replace(plan, route_margin=round(margin, 2))
+        if plan.rank:  # at full width a margin of 1 is rigorous
+            margin = self.by_class.margin(miss_rate) * (1 + self.headroom) * self.widening
+            plan = replace(plan, margin=round(margin, 2))
+        return replace(self.search, plan=plan)

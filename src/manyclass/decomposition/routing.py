@@ -20,6 +20,8 @@ MIN_CLASSES = 1024
 _MAX_ROWS = 4096
 _GROUPING_RANK = 128
 _SPLIT_SAMPLE = 2048
+# Least squares fits the usual row, but a group's best score rises faster when it holds the winner.
+_SLOPE = 1.3
 _RIDGES = (0.003, 0.03, 0.3, 3.0)
 
 
@@ -70,7 +72,7 @@ class Groups:
 
         corrections, offsets, errors = _ridge(rows, self.best_scores - rows @ centroids.T)
         router = Table.empty(n_groups, screen.width)
-        router.fill(slice(None), centroids + corrections)
+        router.fill(slice(None), _SLOPE * (centroids + corrections))
         router.offset[:] = offsets
         router.spread[:] = errors / max(np.sqrt(np.mean(np.square(spreads, dtype=float))), 1e-30)
         router = router.interleaved(np.arange(n_groups), screen.width)

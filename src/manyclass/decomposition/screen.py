@@ -14,6 +14,7 @@ from .table import CACHED_VALUES, HALF_NORM, ROW_PEAK, Table
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _ERROR_WEIGHT = 64.0  # about a vector's norm over the norm of its rounding error
+_STEADY_COORDINATES = 64  # the norm of fewer is too noisy
 _MAX_PACKED_VALUES = 2**20
 
 
@@ -142,8 +143,8 @@ def _projector(factors: Factors, gain: Array) -> Projector:
     weights = factors.projection[:, :rank] * gain
     # The norm of what a row leaves out would cost a full rotation. Its last coordinates are
     # free, and are large when the ones after them are.
-    n_last = rank - rank // 2
-    spread_weights = (np.arange(rank) >= rank // 2) / gain / np.sqrt(n_last)
+    n_last = min(rank, max(rank // 2, _STEADY_COORDINATES))
+    spread_weights = (np.arange(rank) >= rank - n_last) / gain / np.sqrt(n_last)
     parts = (weights, -factors.mean_row @ weights, spread_weights)
     return Projector(*(pad(to_float32(part), LANES) for part in parts))
 

@@ -76,9 +76,9 @@ class Search:
         return self.screen is not None and (self.screen.projector is not None or not is_sparse(X))
 
     def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best:
-        if not self.screens(X):
-            return self.head._best(X, k, n_jobs)
-        return run_search(self._top_k, X, k, n_jobs)
+        if self.screens(X):
+            return run_search(self._top_k, X, k, n_jobs)
+        return self.head._best(X, k, n_jobs)
 
     def work(self, X: Rows, k: int) -> Work:
         shape = (X.shape[0], k)

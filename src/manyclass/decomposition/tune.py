@@ -18,16 +18,16 @@ from . import routing
 from .certify import Split, agreement_bound, passable_miss_rate
 from .cost import cost, plain_cost, scan_cost
 from .factorise import factorise
-from .margins import Truth, needed_margins
+from .margins import Ladder, Truth, headroom_for
 from .screen import FullWidth, LowRank, Screen
 from .search import Plan, Search
 
 RANKS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
-# Miss rates to try, as multiples of the highest that can pass.
-_LADDER = (1 / 256, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 0.35, 0.5, 0.7, 1.0, 1.4)
-_LIKELY_RUNG = 0.5
-# A safer plan that costs at most this much more is taken: it is cheap cover against drift.
-_INSURANCE = 1.1
+# Miss rates to try, as shares of the highest that can pass.
+_RUNGS = (1 / 256, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
+_LIKELY_RUNG = 3 / 4
+# Margins widen further while that costs this little: it is cheap cover against drift.
+_INSURANCE, _WIDENINGS = 1.06, (1.1, 1.2, 1.35, 1.5, 2.0)
 _COST_ROWS = 384
 
 
@@ -40,25 +40,6 @@ class Outcome:
     truth: Truth | None = None
     same: Array | None = None
     bound: float | None = None
-
-
-class Ladder:
-    """One screen at any miss rate."""
-
-    def __init__(self, head: LinearHead, screen: Screen, rank: int | None, truth: Truth) -> None:
-        self.search = Search(head, screen, Plan("screen", rank, margin=1.0))
-        self.by_class, self.by_group = needed_margins(self.search, truth)
-
-    def at(self, miss_rate: float) -> Search:
-        plan, screen = self.search.plan, self.search.screen
-        if plan.rank and self.by_group:
-            miss_rate /= 2
-        if plan.rank:  # at full width a margin of 1 is rigorous
-            plan = replace(plan, margin=round(self.by_class.margin(miss_rate), 2))
-        if self.by_group:
-            plan = replace(plan, route_margin=round(self.by_group.margin(miss_rate), 2))
-        assert screen is not None
-        return replace(self.search, plan=replace(plan, refine=screen.refinement is not None))
 
 
 class Tuner:
@@ -117,10 +98,12 @@ class Tuner:
         else:
             budget = np.inf if rank else cost(self.exact, sample, self.k)
             miss_rate = passable_miss_rate(agreement, len(split.certify))
-            ladder = self._cheapest_ladder(X[split.tune], miss_rate * _LIKELY_RUNG, rank, budget)
+            likely, headroom = miss_rate * _LIKELY_RUNG, headroom_for(agreement)
+            ladder = self._cheapest_ladder(X[split.tune], likely, headroom, rank, budget)
             if ladder is None:
                 return Outcome(self.exact, "No screen is cheaper than the exact answer.")
-            rungs = (ladder.at(miss_rate * step) for step in _LADDER)
+            ladder = self._insured(ladder, likely, sample)
+            rungs = (ladder.at(miss_rate * share) for share in _RUNGS)
 
         # Dropping rungs by their cost on the tuning rows leaves the test's order fixed.
         priced = {search: cost(search, sample, self.k) for search in rungs}
@@ -131,8 +114,16 @@ class Tuner:
         if not passed:
             reason = f"No screen could certify {agreement * 100:g}% on {len(split.certify):,} rows."
             return Outcome(self.exact, reason)
-        limit = _INSURANCE * min(priced[outcome.search] for outcome in passed)
-        return next(outcome for outcome in passed if priced[outcome.search] <= limit)
+        return min(passed, key=lambda outcome: priced[outcome.search])
+
+    def _insured(self, ladder: Ladder, miss_rate: float, X: Rows) -> Ladder:
+        limit, widest = _INSURANCE * cost(ladder.at(miss_rate), X, self.k), ladder
+        for widening in _WIDENINGS:
+            wider = replace(ladder, widening=widening)
+            if cost(wider.at(miss_rate), X, self.k) > limit:
+                break
+            widest = wider
+        return widest
 
     def _certify(
         self, rungs: list[Search], truth: Truth, groups: Array | None, agreement: float
@@ -151,10 +142,10 @@ class Tuner:
         return (self.with_shortlist(LowRank(self.head32, factors, r), shortlist) for r in ranks)
 
     def _cheapest_ladder(
-        self, X: Rows, miss_rate: float, rank: int | None, budget: float
+        self, X: Rows, miss_rate: float, headroom: float, rank: int | None, budget: float
     ) -> Ladder | None:
         head, sample, truth = self.head32, X[:_COST_ROWS], self.truth(X)
-        worthwhile = [r for r in RANKS if r <= 0.6 * min(head.weights.shape)] or RANKS[:1]
+        worthwhile = [r for r in RANKS if r <= 0.7 * min(head.weights.shape)] or RANKS[:1]
         factors = factorise(head, self.X, rank or worthwhile[-1], self.rng)
         groups = None
         if head.n_classes >= routing.MIN_CLASSES:
@@ -169,7 +160,7 @@ class Tuner:
                 options.insert(0, screen.refined_by(self.full_width))
             lowest = np.inf
             for option in options:
-                ladder = Ladder(self.head, option, rank, truth)
+                ladder = Ladder.of(self.head, option, rank, truth, headroom)
                 price = cost(ladder.at(miss_rate), sample, self.k)
                 lowest = min(lowest, price)
                 if price < best_price:
