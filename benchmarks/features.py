@@ -141,6 +141,28 @@ def resnet50(data):
     }
 
 
+def clinc150(data):
+    """Logistic regression on TF-IDF of 150 intents, with out-of-scope queries to reject."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+
+    parts = {name: tuple(zip(*pairs, strict=True)) for name, pairs in _clinc150(data).items()}
+    words = TfidfVectorizer(sublinear_tf=True, dtype=np.float32).fit(parts["train"][0])
+    X = {name: words.transform(texts) for name, (texts, _) in parts.items()}
+    model = LogisticRegression(C=100, max_iter=200).fit(X["train"], parts["train"][1])
+    return {
+        "weights": model.coef_,
+        "bias": model.intercept_,
+        "classes": model.classes_,
+        "X_train": X["train"],
+        "y_train": np.array(parts["train"][1]),
+        "calibration": X["val"],
+        "test": X["test"],
+        "y_test": np.array(parts["test"][1]),
+        "out_of_scope": X["oos_test"],
+    }
+
+
 def _wikitext(data, split):
     return (data / "wikitext-2" / f"{split}.txt").read_text(encoding="utf-8")
 

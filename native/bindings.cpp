@@ -61,16 +61,20 @@ class Borrower {
   Projection projection(nb::handle panels, nb::handle bias) {
     const auto p = borrow<nb::ndarray<const float, nb::shape<-1, -1, kLanes>>>(panels);
     require(p.size() && p.stride(2) == 1, "A projection's panels must be contiguous.");
-    return {p.data(),    vector(bias, p.shape(0) * kLanes),
-            p.stride(0), p.stride(1),
+    return {p.data(),        vector(bias, p.shape(0) * kLanes),
+            p.stride(0),     p.stride(1),
             int(p.shape(1)), int(p.shape(0))};
   }
 
   Table table(nb::handle table, std::size_t size, std::size_t width) {
     const auto codes = borrow<nb::ndarray<const uint8_t, nb::c_contig>>(table.attr("codes"));
     require(codes.size() == size * width, "A table does not match its head.");
-    return {codes.data(), vector(table.attr("scale"), size), vector(table.attr("offset"), size),
-            vector(table.attr("spread"), size), int(size), int(width)};
+    return {codes.data(),
+            vector(table.attr("scale"), size),
+            vector(table.attr("offset"), size),
+            vector(table.attr("spread"), size),
+            int(size),
+            int(width)};
   }
 
   // X is a float32 matrix, or a CSR matrix's (data, indices, indptr).

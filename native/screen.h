@@ -29,8 +29,8 @@ struct Screen {
   std::optional<Projector> projector;  // without one, `table` is at full width
   std::optional<Balancer> balancer;
   Table table;
-  const int32_t* order;  // the class at each position of `table`
-  float reach;           // times a query's scale or spread, bounds every term of a bound
+  const int32_t* order;         // the class at each position of `table`
+  float reach;                  // times a query's scale or spread, bounds every term of a bound
   std::optional<Table> router;  // an entry for each run of `group_size` positions
   int group_size;
   std::optional<Table> refinement;  // at full width, in class order

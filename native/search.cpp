@@ -2,13 +2,13 @@
 // other row affects, so an answer never depends on its batch.
 #include "search.h"
 
-#include <utility>
 #include <numeric>
+#include <utility>
 
 namespace manyclass {
 namespace {
 
-constexpr int kSegmentBytes = 192 * 1024;  // of table, to stay in the second-level cache
+constexpr int kSegmentBytes = 192 * 1024;           // of table, to stay in the second-level cache
 constexpr int kFlatBlock = 96, kRoutedBlock = 768;  // rows; a group meets only a part of them
 constexpr int kSeedGroups = 6;
 constexpr std::size_t kMaxPending = 4096;
@@ -134,8 +134,8 @@ class Cascade {
     for (std::size_t i = 0; i < active_.size(); i += kTileRows) {
       const int n = std::min<std::size_t>(kTileRows, active_.size() - i);
       float lane_peaks[kTileRows * kLanes];
-      bound(*screen_.router, 0, n_routes_, &active_[i], n, rule_.route_margin,
-            route_bounds_.data(), lane_peaks);
+      bound(*screen_.router, 0, n_routes_, &active_[i], n, rule_.route_margin, route_bounds_.data(),
+            lane_peaks);
       for (int r = 0; r < n; ++r) {
         route(active_[i + r], &route_bounds_[r * n_routes_], lane_peaks + r * kLanes);
       }
@@ -157,7 +157,8 @@ class Cascade {
     const int n_seeds = kernels_.collect(bounds, n_routes_, cut, groups_.data());
     for (int i = 0; i < std::min(n_seeds, kSeedGroups); ++i) {
       int best = groups_[0];
-      for (int j = 1; j < n_seeds; ++j) best = bounds[groups_[j]] > bounds[best] ? groups_[j] : best;
+      for (int j = 1; j < n_seeds; ++j)
+        best = bounds[groups_[j]] > bounds[best] ? groups_[j] : best;
       if (bounds[best] < state->floor) return;
       scan(best * span_, &state, 1);
       bounds[best] = -INFINITY;

@@ -79,7 +79,8 @@ struct Avx2 {
   }
   static u8x64 load_codes(const uint8_t* p) { return {load_bytes(p), load_bytes(p + 32)}; }
   static Sums start(const int16_t* half_sums) {
-    const __m256i sums = _mm256_mullo_epi16(splat_bytes(half_sums), _mm256_set1_epi16(-kCodeOffset));
+    const __m256i sums =
+        _mm256_mullo_epi16(splat_bytes(half_sums), _mm256_set1_epi16(-kCodeOffset));
     return {sums, sums};
   }
   static Sums accumulate(Sums sums, u8x64 codes, const int8_t* four) {

@@ -127,7 +127,9 @@ class LinearHead(Ranker):
         indices, scores = best
         return np.concatenate(
             [
-                probabilities_of((indices[at], scores[at]), self.decision_function(X[at]), self.link)
+                probabilities_of(
+                    (indices[at], scores[at]), self.decision_function(X[at]), self.link
+                )
                 for at in blocks(X.shape[0], self.n_classes)
             ]
         )

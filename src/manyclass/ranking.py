@@ -51,7 +51,7 @@ class Ranker(ABC):
         """Return every class's exact probability: (n, n_classes)."""
         require_link(self.link)
         scores = self.decision_function(X)
-        for rows in blocks(*scores.shape, 2**18):
+        for rows in blocks(len(scores), self.n_classes, 2**18):
             odds = to_odds(scores[rows], self.link)
             odds /= odds.sum(axis=1, keepdims=True)
         return scores

@@ -111,7 +111,9 @@ class ScoreDecompositionClassifier(LinearClassifier):
         held_out = hold_out(examples.y, min(int(len(y) * _HELD_OUT_SHARE), _MAX_HELD_OUT), rng)
         if not self._worth_holding_out(len(held_out)):
             # So few rows certify nothing, so seen ones may set the exact scan's ranges.
-            few = min(_MAX_HELD_OUT, rows_to_tune(min(self.agreement or DEFAULT_AGREEMENT, 0.999)) - 1)
+            few = min(
+                _MAX_HELD_OUT, rows_to_tune(min(self.agreement or DEFAULT_AGREEMENT, 0.999)) - 1
+            )
             return head_of(estimator.fit(X, y)), X[np.sort(rng.permutation(len(y))[:few])]
         kept = np.ones(len(y), bool)
         kept[held_out] = False

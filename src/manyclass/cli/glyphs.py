@@ -49,17 +49,12 @@ def direction_features(glyphs: Sequence[Image.Image]) -> NDArray[np.float32]:
     features = np.empty((len(glyphs), DIRECTIONS, CELLS, CELLS), np.float32)
     step = 32  # keeps the per-pixel arrays in cache
     for start in range(0, len(glyphs), step):
-        pixels = np.stack(glyphs[start : start + step]).astype(np.float32) / 255
-        down, right = np.gradient(pixels, axis=(1, 2))
+        pixels = np.array(glyphs[start : start + step], np.float32) / 255
+        down, right = np.gradient(pixels, axis=1), np.gradient(pixels, axis=2)
         # A gradient is the sum of one step along an axis and one along a diagonal.
         diagonal = np.minimum(abs(down), abs(right)) * np.float32(np.sqrt(2))
-        planes = [np.maximum(g - abs(other), 0) for g, other in _axes(down, right)]
+        axes = [(down, right), (-down, right), (right, down), (-right, down)]
+        planes = [np.maximum(along - abs(across), 0) for along, across in axes]
         planes += [diagonal * (v > 0) * (h > 0) for v in (down, -down) for h in (right, -right)]
         features[start : start + step] = pooling @ np.stack(planes, axis=1) @ pooling.T
     return np.sqrt(features).reshape(len(glyphs), -1)
-
-
-def _axes(
-    down: NDArray[np.float32], right: NDArray[np.float32]
-) -> list[tuple[NDArray[np.float32], NDArray[np.float32]]]:
-    return [(down, right), (-down, right), (right, down), (-right, down)]

@@ -66,7 +66,7 @@ def decompose(X: Any, responses: Any, rank: int) -> Decomposition:
     rank = check_count(rank, "rank")
 
     stack = scipy.sparse.hstack if is_sparse(X) else np.hstack
-    features = stack([X, np.ones((X.shape[0], 1))], dtype=np.float64)
+    features: Rows = stack([X, np.ones((X.shape[0], 1))], dtype=np.float64)
     features = features.tocsr() if is_sparse(X) else features
     solve = _solve_by_gram if min(features.shape) <= MAX_GRAM_SIDE else _solve_iteratively
     weights, eigenvalues = solve(features, responses, rank)
@@ -119,9 +119,10 @@ def _leading(matrix: Array, rank: int) -> tuple[Array, Array]:
         vectors, values, _ = svds(matrix, rank, v0=np.ones(min(matrix.shape)))
         vectors, values = vectors[:, ::-1], values[::-1]
     else:
-        square = np.linalg.qr(matrix.T, mode="r").T if matrix.shape[1] > len(matrix) else matrix
-        vectors, values, _ = np.linalg.svd(square, full_matrices=False)
-    rank = min(rank, max(1, np.count_nonzero(values > values[0] * 1e-10)))
+        if matrix.shape[1] > len(matrix):
+            matrix = np.transpose(np.linalg.qr(matrix.T, mode="r"))
+        vectors, values, _ = np.linalg.svd(matrix, full_matrices=False)
+    rank = min(rank, max(1, int(np.sum(values > values[0] * 1e-10))))
     return vectors[:, :rank], values[:rank] ** 2
 
 

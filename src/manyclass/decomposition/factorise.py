@@ -48,7 +48,7 @@ def factorise(
     centre: bool = True,
     shrinkage: float | None = None,
 ) -> Factors:
-    """Factorise the head's scores on X, or without rows its weights. The rank may come out lower."""
+    """Factorise the head's scores on X, or without rows its weights, to at most this rank."""
     scores = _Scores(head, X, centre, shrinkage)
     if min(head.n_classes, head.n_features) > MAX_DIRECT_SIDE:
         projection, decoder, variance = _by_subspace_iteration(scores, rank, rng)
@@ -82,7 +82,7 @@ class _Scores:
         return 1.0
 
     def weight_blocks(self) -> Iterator[tuple[slice, Array]]:
-        for classes in blocks(*self.head.weights.shape, 2**22):
+        for classes in blocks(self.head.n_classes, self.head.n_features, 2**22):
             yield classes, self.head.weights[classes] - self.mean_class
 
     def score_blocks(self, n_rows: int) -> Iterator[Array]:

@@ -73,7 +73,7 @@ def needed_margins(search: Search, truth: Truth) -> tuple[Needs, Needs | None]:
 
     positions = np.argsort(screen.order)[truth.winners]
     by_class = needs(screen.table, positions)
-    return by_class, screen.router and needs(screen.router, positions // screen.group_size)
+    return by_class, needs(screen.router, positions // screen.group_size) if screen.router else None
 
 
 def headroom_for(agreement: float) -> float:

@@ -39,7 +39,7 @@ class Moments:
 
 def covariance(X: Rows, mean: Array) -> Array:
     total = np.zeros((X.shape[1], X.shape[1]))
-    for rows in blocks(*X.shape, 4 * _CACHED_VALUES):
+    for rows in blocks(X.shape[0], X.shape[1], 4 * _CACHED_VALUES):
         centred = to_dense(X[rows], np.float64) - mean
         total += centred.T @ centred
     return total / X.shape[0]

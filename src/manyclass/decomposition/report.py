@@ -66,7 +66,9 @@ class Report:
         worst = (f"{c.label!r} missed {c.missed} of {c.rows}" for c in self.worst_classes)
         lines.append(("Worst classes", ", ".join(worst)))
         if self.probability_error is not None:
-            lines.append(("Probabilities", f"the best is off by {self.probability_error:.4f} on average"))
+            lines.append(
+                ("Probabilities", f"the best is off by {self.probability_error:.4f} on average")
+            )
         if self.speedup is not None:
             speed = f"{self.speedup:.1f}x for a batch, {self.row_speedup:.1f}x for one row"
             lines.append(("Speed-up", f"{speed} (one thread, against float32)"))

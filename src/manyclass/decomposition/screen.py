@@ -86,7 +86,9 @@ class FullWidth:
         self.table = Table.empty(head.n_classes, -(-head.n_features // 64) * 64)
         # What overflows makes the table's reach infinite, and then no row is screened.
         with np.errstate(over="ignore", invalid="ignore"):
-            for block in track(blocks(*head.weights.shape, CACHED_VALUES), "Quantising"):
+            for block in track(
+                blocks(head.n_classes, head.n_features, CACHED_VALUES), "Quantising"
+            ):
                 self._fill(block, head.weights[block], head.bias[block])
 
     def _fill(self, classes: slice, weights: Array, bias: Array) -> None:

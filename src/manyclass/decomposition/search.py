@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -71,6 +71,12 @@ class Search:
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
+    def checked(self) -> Self:
+        """Raise now, and not at the first prediction, if the parts do not fit together."""
+        if self.screen is not None:
+            self.encode(np.zeros((1, self.head.n_features), np.float32))
+        return self
+
     def screens(self, X: Rows) -> bool:
         """Whether these rows are screened. A full-width scan gains nothing on sparse ones."""
         return self.screen is not None and (self.screen.projector is not None or not is_sparse(X))
@@ -104,7 +110,7 @@ class Search:
         return _native.Screen(head.weights, head.bias, self.screen)
 
     @cached_property
-    def _top_k(self) -> partial[tuple[int, ...]]:
+    def _top_k(self) -> partial[Any]:
         plan = self.plan
         shortlist = _BY_MARGIN if plan.shortlist is None else plan.shortlist
         return partial(self.native.top_k, shortlist, plan.margin or 0.0, plan.route_margin or 0.0)

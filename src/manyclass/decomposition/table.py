@@ -43,7 +43,9 @@ class Table:
         self.codes[classes] = codes + CODE_OFFSET
         scale = self.scale[classes] = peak * step
         exact -= codes
-        return tuple(np.sqrt(np.vecdot(part, part)) * scale.astype(float) for part in (codes, exact))
+        return tuple(
+            np.sqrt(np.vecdot(part, part)) * scale.astype(float) for part in (codes, exact)
+        )
 
     def interleaved(self, order: Array, width: int) -> Self:
         """Return these classes laid out for the scan. Padding has an offset of minus infinity."""
@@ -62,7 +64,7 @@ class Table:
         return (codes - np.float32(CODE_OFFSET)) * self.scale[positions, None]
 
     def reach(self) -> float:
-        """Times a row's scale or spread, this exceeds every term of a bound, even at a wide margin."""
+        """Times a row's scale or spread, this exceeds every term of a bound, at any margin."""
         if np.isnan(self.offset).any():
             return np.inf
         n_chunks = self.codes.size / len(self.scale) / CHUNK + 1

@@ -10,8 +10,6 @@ from ..blocks import blocks
 from ..head import LinearHead
 from ..rows import Array, Rows, is_sparse
 
-_SECONDS = 0.03
-
 
 def baseline(head: LinearHead, sparse: bool) -> Callable[[Rows], Array]:
     """Return what a user would write: ``X @ W.T + b`` in blocks, then argmax."""
@@ -32,10 +30,12 @@ def baseline(head: LinearHead, sparse: bool) -> Callable[[Rows], Array]:
     return predict
 
 
-def seconds_a_row(predict: Callable[[Rows], object], batches: list[Rows]) -> float:
-    """Return the mean time a row, over as many calls as fit a short spell."""
+def seconds_a_row(
+    predict: Callable[[Rows], object], batches: list[Rows], spell: float = 0.03
+) -> float:
+    """Return the mean time a row, over as many calls as fit `spell` seconds."""
     n_calls, n_rows, started = 0, 0, time.perf_counter()
-    while not n_calls or time.perf_counter() - started < _SECONDS:
+    while not n_calls or time.perf_counter() - started < spell:
         batch = batches[n_calls % len(batches)]
         predict(batch)
         n_calls, n_rows = n_calls + 1, n_rows + batch.shape[0]

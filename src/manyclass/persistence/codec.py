@@ -1,4 +1,4 @@
-"""Models to and from a JSON tree that refers to named tensors. docs/model-format.md has the tree."""
+"""Models to and from a JSON tree that refers to named tensors (docs/model-format.md)."""
 
 from dataclasses import fields, is_dataclass
 from importlib import import_module
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..decomposition.compressed import CompressedHead
+from ..decomposition.search import Search
 from ..head import LinearHead
 from ..rows import Array
 
@@ -135,6 +136,8 @@ def _restore(kind: Any, state: dict[str, Any]) -> Any:
         head = LinearHead.__new__(LinearHead)
         head.__setstate__(state)
         return head
+    if kind is Search:
+        return Search(**state).checked()
     if not hasattr(kind, "get_params") or "steps" in state:
         return kind(**state)
     estimator = kind()  # so that a parameter newer than the file has its default

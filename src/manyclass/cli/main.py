@@ -1,0 +1,50 @@
+"""The commands' table, and the one place where errors become messages."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from .compress import compress
+from .demo import demo
+from .evaluate import evaluate
+from .inspect import inspect
+from .predict import predict
+from .printing import tell
+from .train import train
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo, train, compress, predict, evaluate, inspect):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"manyclass {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Fast classification with very many classes, at a stated agreement with exact scoring."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
+        try:
+            app(arguments, prog_name="manyclass")
+        except (ImportError, MemoryError, OSError, ValueError) as error:
+            sys.exit(f"Error: {_one_line(error)}")
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return " ".join(str(error).split()) or type(error).__name__

@@ -1,0 +1,46 @@
+import csv
+import re
+import sys
+from typing import Annotated, Any
+
+from typer import Option
+
+from . import options
+
+_FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?\d*\.?\d+\Z)[=+\-@]")
+_BLOCK_ROWS = 2**13
+
+
+def predict(
+    model: options.Model,
+    data: options.Data,
+    top: Annotated[int, Option(min=1, help="The number of labels a row.")] = 1,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Print probabilities for scores.")
+    ] = False,
+    jobs: options.Jobs = -1,
+) -> None:
+    """Print each row's best labels as CSV: row,rank,label,score."""
+    from ..blocks import slices, track
+    from ..readers.data import read_data
+    from ..rows import require_finite
+    from .models import Predictor
+
+    predictor = Predictor.load(model)
+    X = read_data(data).X
+    require_finite(X)  # before any output, so that a failure leaves no partial table
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    for rows in track(slices(X.shape[0], _BLOCK_ROWS), "Predicting"):
+        labels, scores = predictor.top_k(X[rows], top, probabilities, jobs)
+        if not rows.start:
+            writer.writerow(["row", "rank", "label", "score"])
+        for row, best in enumerate(map(zip, labels.tolist(), scores.tolist()), rows.start):
+            writer.writerows(
+                (row, rank, as_cell(label), f"{score:.7g}")
+                for rank, (label, score) in enumerate(best, 1)
+            )
+
+
+def as_cell(value: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -1,0 +1,25 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import sys
+from typing import Any
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def print_figures(figures: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(figures, indent=2))
+        return
+    shown = {name: value for name, value in figures.items() if value is not None}
+    width = max(15, max(map(len, shown)) + 2)
+    for name, value in shown.items():
+        print(f"{name.replace('_', ' ').capitalize():<{width}}{_as_text(name, value)}")
+
+
+def _as_text(name: str, value: Any) -> str:
+    if name.endswith(("accuracy", "agreement")):
+        return f"{value:.2%}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

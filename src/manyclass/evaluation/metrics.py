@@ -1,0 +1,37 @@
+"""How often a model is right, and how often it equals its exact head."""
+
+from typing import Any
+
+import numpy as np
+
+from ..decomposition.compressed import CompressedHead
+from ..rows import Array, Rows
+
+TOP = 5
+
+
+def accuracies(predicted: Array, top_labels: Array, y: Array) -> dict[str, float]:
+    """Score predicted labels, (n,), and the best few, (n, TOP), against the true ones."""
+    y = as_text(y)
+    hits = as_text(predicted) == y
+    classes = np.unique(y, return_inverse=True)[1]
+    return {
+        "accuracy": float(hits.mean()),
+        "mean_class_accuracy": float(np.mean(np.bincount(classes, hits) / np.bincount(classes))),
+        "top5_accuracy": float((as_text(top_labels) == y[:, None]).any(axis=1).mean()),
+    }
+
+
+def agreement(fast: CompressedHead, X: Rows, n_jobs: int | None = None) -> float:
+    """The share of rows whose set of best classes is the exact head's, at the promised depth."""
+    k = fast.report.agreement_at
+    found, exact = (np.sort(model._best(X, k, n_jobs)[0]) for model in (fast, fast.head))
+    return float(np.equal(found, exact).all(axis=1).mean())
+
+
+def as_text(labels: Any) -> Array:
+    """Labels from a file are text and a model's may be numbers: 7, 7.0 and "7" are one class."""
+    labels = np.asarray(labels)
+    if labels.dtype.kind == "f" and np.all((labels == labels.round()) & (abs(labels) < 2**53)):
+        labels = labels.astype(np.int64)
+    return labels.astype(str)

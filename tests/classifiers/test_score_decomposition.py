@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from problems import blobs, documents
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import RidgeClassifier
+
+import manyclass as mc
+from manyclass.classifiers.score_decomposition import hold_out
+
+
+@pytest.mark.parametrize("data", [blobs(400, 96, 14), documents(60, 5000, 50)])
+def test_the_default_learns_and_keeps_its_promise(data):
+    X, y = data
+    n_test = len(y) // 5
+    model = mc.ScoreDecompositionClassifier().fit(X[n_test:], y[n_test:])
+    assert model.score(X[:n_test], y[:n_test]) > 0.97
+    assert np.mean(model.predict(X[:n_test]) == model.head_.predict(X[:n_test])) >= 0.99
+
+
+def test_a_frozen_estimator_is_not_trained_again():
+    X, y = blobs(50, 20, 10)
+    ridge = RidgeClassifier().fit(X, y)
+    model = mc.ScoreDecompositionClassifier(FrozenEstimator(ridge), rank=8, shortlist=50)
+    np.testing.assert_array_equal(model.fit(X[:30]).coef_, ridge.coef_)
+    np.testing.assert_array_equal(model.predict(X), ridge.predict(X))
+
+
+def test_the_estimator_never_sees_the_rows_that_are_held_out():
+    class Counting(RidgeClassifier):
+        def fit(self, X, y):
+            seen.append(len(y))
+            return super().fit(X, y)
+
+    seen = []
+    mc.ScoreDecompositionClassifier(Counting(), rank=4, shortlist=3).fit(*blobs(10, 8, 10))
+    assert seen == [80]
+
+
+def test_no_class_loses_its_last_row():
+    y = np.array([0, 1, 2, 2, 3, 3, 3])
+    for seed in range(20):
+        assert set(np.delete(y, hold_out(y, 7, np.random.default_rng(seed)))) == {0, 1, 2, 3}
+
+
+def test_one_row_a_class_is_enough():
+    X, y = blobs(40, 30, 1)
+    assert mc.ScoreDecompositionClassifier().fit(X, y).score(X, y) == 1

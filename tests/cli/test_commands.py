@@ -1,0 +1,109 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from problems import blobs, decaying
+from sklearn.metrics import balanced_accuracy_score
+
+import manyclass as mc
+from manyclass.cli.predict import as_cell
+
+
+@pytest.fixture
+def trained(run):
+    X, y = blobs(40, 12, 30, spread=1.0)
+    y = np.char.add("class, ", y.astype(str))
+    np.savez("train.npz", X=X[:900], y=y[:900])
+    np.savez("test.npz", X=X[900:], y=y[900:])
+    np.save("rows.npy", X[900:])
+    assert run("train train.npz -o model").code == 0
+    return mc.load("model"), X[900:], y[900:]
+
+
+def test_predict_prints_a_line_for_each_row_and_rank(run, trained):
+    model, X, _ = trained
+    lines = list(csv.DictReader(io.StringIO(run("predict model rows.npy --top 2").out)))
+    labels, scores = model.top_k(X, 2)
+    assert [(line["row"], line["rank"]) for line in lines[:3]] == [
+        ("0", "1"),
+        ("0", "2"),
+        ("1", "1"),
+    ]
+    assert [line["label"] for line in lines] == labels.ravel().tolist()
+    np.testing.assert_allclose([float(line["score"]) for line in lines], scores.ravel(), rtol=1e-6)
+
+
+def test_evaluate_reports_scikit_learns_figures(run, trained):
+    model, X, y = trained
+    figures = json.loads(run("evaluate model test.npz --json").out)
+    assert 0.5 < figures["accuracy"] == np.mean(model.predict(X) == y) < figures["top5_accuracy"]
+    assert figures["mean_class_accuracy"] == pytest.approx(
+        balanced_accuracy_score(y, model.predict(X))
+    )
+    assert figures["agreement"] == 1
+    assert json.loads(run("evaluate model rows.npy --json").out)["accuracy"] is None
+
+
+def test_inspect_describes_models_and_data(run, trained):
+    assert json.loads(run("inspect model --json").out)["classes"] == 40
+    assert json.loads(run("inspect train.npz --json").out)["rows"] == 900
+    assert "Agreement" in run("inspect model").out
+
+
+def test_compress_then_watch_for_drift(run):
+    head, X = decaying(500, 64, 1500)
+    np.savez("head.npz", weights=head.weights, bias=head.bias)
+    np.save("rows.npy", X)
+    done = run("compress head.npz --calibrate rows.npy -o poor --rank 2 --shortlist 2 --json")
+    assert json.loads(done.out)["plan"]["rank"] == 2
+    assert run("evaluate poor rows.npy --fail-under 0.99").code == 3
+    assert run("compress poor --calibrate rows.npy -o good").code == 0
+    assert run("evaluate good rows.npy --fail-under 0.99").code == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train missing.npz -o new", "missing.npz"),
+        ("train rows.npy -o new", "no labels"),
+        ("train train.npz -o train.npz", "is an input"),
+        ("train train.npz -o nowhere/new", "does not exist"),
+        ("train train.npz -o new --agreement 99", "such as 0.99"),
+        ("train pickled.npz -o new", "never unpickled"),
+        ("train nan.npz -o new", "NaN"),
+        ("predict train.npz test.npz", "not a manyclass model"),
+        ("predict model narrow.npy", "3 features"),
+        ("predict model nan.npz", "NaN"),
+    ],
+)
+def test_an_error_is_one_line(run, trained, line, message):
+    np.savez("pickled.npz", X=np.eye(2), y=np.array([{}, {}]))
+    np.savez("nan.npz", X=np.full((2, 12), np.nan), y=[0, 1])
+    np.save("narrow.npy", np.eye(3))
+    result = run(line)
+    assert (result.code, result.out, result.err.count("\n")) == (1, "", 0)
+    assert message in result.err
+    assert not Path("new").exists()
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers():
+    assert [as_cell(label) for label in ("=1+1", "@x", "-a", " =x")] == [
+        "'=1+1",
+        "'@x",
+        "'-a",
+        "' =x",
+    ]
+    assert [as_cell(label) for label in ("-1", "+1", "a=b", -2)] == ["-1", "+1", "a=b", -2]
+
+
+def test_the_demo_runs(run, monkeypatch):
+    from manyclass.cli import symbols
+
+    monkeypatch.setattr(symbols, "_TRAINING_FACES", symbols._TRAINING_FACES[:1])
+    monkeypatch.setattr(symbols, "_TRAINING_COPIES", 2)
+    out = run("demo").out
+    assert int(out.split()[0].replace(",", "")) >= 3000
+    assert "speed-up" in out

@@ -1,0 +1,40 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from problems import decaying, scores64
+
+import manyclass as mc
+from manyclass.decomposition.screen import FullWidth
+from manyclass.decomposition.search import Plan, Search
+
+exponents = st.integers(-15, 15)
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 10**6), st.integers(1, 200), exponents, exponents, st.integers(0, 6))
+def test_exact_mode_is_the_heads_answer(kernels, seed, n_features, w_size, x_size, unevenness):
+    rng = np.random.default_rng(seed)
+    weights = rng.normal(size=(120, n_features)) * 10.0 ** rng.uniform(-unevenness, 0, (120, 1))
+    weights *= 10.0 ** rng.uniform(-unevenness, 0, n_features)
+    weights[40:60] = weights[:20]  # duplicates
+    weights[60:80] = weights[:20] * (1 + 1e-6 * rng.normal(size=(20, n_features)))  # near-ties
+    bias = np.tile(rng.normal(size=20), 6) * 10.0 ** (w_size + x_size) * (seed % 2)
+    head = mc.LinearHead((weights * 10.0**w_size).astype(np.float32), bias)
+    calibration = rng.normal(size=(30, n_features)) + 5 * rng.normal(size=n_features)
+    far = rng.normal(size=(30, n_features)) * 10.0 ** rng.uniform(-4, 4, (30, 1))
+    X = (np.vstack([calibration, far, 0 * far[:1]]) * 10.0**x_size).astype(np.float32)
+
+    search = Search(head, FullWidth(head, X[:30]).screen(), Plan("exact", margin=1.0))
+    indices, scores = search.best(X, 3)
+    np.testing.assert_equal((indices, scores), head.top_k(X, 3))
+    exact = scores64(head, X)
+    size = abs(X.astype(float)) @ abs(head.weights.astype(float)).T + abs(head.bias)
+    shortfall = -np.sort(-exact)[:, :3] - np.take_along_axis(exact, indices, axis=1)
+    assert np.all(shortfall <= 1e-5 * size.max(axis=1, keepdims=True) + 1e-37)
+
+
+def test_exact_mode_verifies_few_classes():
+    head, X = decaying(3000, 200, 300, decay=0.99)
+    fast = mc.compress(head, X, agreement=1.0)
+    assert fast.report.plan.mode == "exact"
+    assert fast._search.work(X, 1).verified < 100

@@ -1,0 +1,101 @@
+// Runs one instruction set's kernels beside the portable ones, which the NumPy twin checks, and
+// demands the same bits. Built by test_emulated.py for processors that the machine lacks.
+#include <cstdio>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "kernels/kernels.h"
+
+using namespace manyclass;
+using Floats = std::vector<float>;
+
+// Every output of a run, as bytes.
+struct Trace {
+  std::mt19937 random{1};
+  std::vector<char> bytes;
+
+  Floats draw(int n) {
+    Floats values(n);
+    for (float& value : values) value = (int(random() % 2001) - 1000) / 256.f;
+    return values;
+  }
+  template <class T>
+  void record(const std::vector<T>& values) {
+    const char* start = reinterpret_cast<const char*>(values.data());
+    bytes.insert(bytes.end(), start, start + values.size() * sizeof(T));
+  }
+};
+
+void run_float(const Kernels& kernels, int n, int n_features, Trace& trace) {
+  const int n_panels = n + 1, width = n_panels * kLanes;
+  const Floats weights = trace.draw(n_features * width), bias = trace.draw(width);
+  const Floats rows = trace.draw(n * n_features);
+  const Projection projection{weights.data(), bias.data(), kLanes, width, n_features, n_panels};
+  Floats out(n * width);
+  kernels.project(projection, rows.data(), n, out.data());
+  trace.record(out);
+
+  const int32_t indices[] = {0, n_features / 2, n_features - 1};
+  const SparseRow sparse{indices, bias.data(), 3};
+  kernels.project_sparse(projection, sparse, out.data());
+  trace.record(out);
+  kernels.score(rows.data(), weights.data(), n, n_features, out.data());
+  out[n] = kernels.score_sparse(sparse, weights.data());
+  trace.record(out);
+
+  std::vector<uint32_t> reached(n * n_panels);
+  const Panels panels{weights.data(), bias.data(), n_panels, n_features};
+  kernels.score_panels(panels, rows.data(), bias.data(), n, out.data(), reached.data());
+  trace.record(out);
+  trace.record(reached);
+
+  std::vector<int32_t> positions(width + 1);
+  positions[width] = kernels.collect(bias.data(), width, 0.5f, positions.data());
+  trace.record(positions);
+}
+
+void run_int8(const Kernels& kernels, int n, int width, bool aligned, Trace& trace) {
+  const int size = 7 * kLanes, n_sums = (width + kChunk - 1) / kChunk * 2;
+  // Codes of 22 are the most that a whole half may hold; aligned rows then meet the limit.
+  std::vector<uint8_t> codes(size * width);
+  for (uint8_t& code : codes) code = kCodeOffset + (aligned ? 22 : int(trace.random() % 45) - 22);
+  const Floats scale = trace.draw(size), offset = trace.draw(size), spread = trace.draw(size);
+  const Table table{codes.data(), scale.data(), offset.data(), spread.data(), size, width};
+
+  std::vector<int8_t> row_codes(n * width);
+  std::vector<int16_t> half_sums(n * n_sums);
+  std::vector<Query> queries(n);
+  std::vector<const Query*> tile;
+  for (int r = 0; r < n; ++r) {
+    Query& query = queries[r] = {&row_codes[r * width], &half_sums[r * n_sums], 0, 0, 0, 2};
+    const Floats values = aligned ? Floats(width, r % 2 ? 1e20f : -1e-20f) : trace.draw(width);
+    kernels.quantise(values.data(), width, query);
+    trace.record(Floats{query.scale, query.norm, query.error_norm});
+    if (width % 64 == 0) trace.record(Floats{kernels.refine(table, r, query)});
+    tile.push_back(&query);
+  }
+  Floats bounds(n * size), peaks(n * kLanes);
+  kernels.scan(table, 0, size, tile.data(), n, 1.5f, bounds.data(), peaks.data());
+  trace.record(row_codes);
+  trace.record(half_sums);
+  trace.record(bounds);
+  trace.record(peaks);
+}
+
+std::vector<char> run(const Kernels& kernels) {
+  Trace trace;
+  for (int n = 1; n <= 13; ++n) {
+    for (int n_features : {1, 15, 16, 33, 790}) run_float(kernels, n, n_features, trace);
+    for (int width : {16, 64, 144, 384}) {
+      for (bool aligned : {false, true}) run_int8(kernels, n, width, aligned, trace);
+    }
+  }
+  return trace.bytes;
+}
+
+int main() {
+  const bool same = run(KERNELS) == run(portable_kernels);
+  std::printf("%s %s\n", KERNELS.name, same ? "matches" : "differs");
+  return !same;
+}

@@ -1,0 +1,64 @@
+// Stands in for the compiler's header: SIMDe's AVX-512 in plain C++, and what it lacks.
+#pragma once
+
+#define SIMDE_NO_NATIVE
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+#include <cmath>
+#include <cstring>
+
+using __mmask16 = simde__mmask16;
+
+template <class Lane, class Vector>
+struct Lanes {
+  Lane at[sizeof(Vector) / sizeof(Lane)] = {};
+  Lanes() = default;
+  explicit Lanes(Vector vector) { std::memcpy(at, &vector, sizeof at); }
+  Vector vector() const {
+    Vector whole;
+    std::memcpy(&whole, at, sizeof at);
+    return whole;
+  }
+};
+
+// SIMDe's own rounds twice.
+#undef _mm512_fmadd_ps
+inline __m512 _mm512_fmadd_ps(__m512 a, __m512 b, __m512 c) {
+  Lanes<float, __m512> x(a), y(b), z(c);
+  for (int i = 0; i < 16; ++i) z.at[i] = std::fma(x.at[i], y.at[i], z.at[i]);
+  return z.vector();
+}
+
+#undef _mm512_maskz_loadu_ps
+inline __m512 _mm512_maskz_loadu_ps(__mmask16 mask, const float* values) {
+  Lanes<float, __m512> out;
+  for (int i = 0; i < 16; ++i) out.at[i] = mask >> i & 1 ? values[i] : 0;
+  return out.vector();
+}
+
+#undef _mm512_extractf32x8_ps
+inline __m256 _mm512_extractf32x8_ps(__m512 a, int half) {
+  return _mm256_loadu_ps(Lanes<float, __m512>(a).at + 8 * half);
+}
+
+#undef _mm512_cvtps_epi32
+inline __m512i _mm512_cvtps_epi32(__m512 a) {
+  Lanes<int32_t, __m512i> out;
+  for (int i = 0; i < 16; ++i) out.at[i] = std::lrint(Lanes<float, __m512>(a).at[i]);
+  return out.vector();
+}
+
+#undef _mm512_cvtepi32_ps
+inline __m512 _mm512_cvtepi32_ps(__m512i a) {
+  Lanes<float, __m512> out;
+  for (int i = 0; i < 16; ++i) out.at[i] = Lanes<int32_t, __m512i>(a).at[i];
+  return out.vector();
+}
+
+#undef _mm512_reduce_add_epi32
+inline int32_t _mm512_reduce_add_epi32(__m512i a) {
+  int32_t total = 0;
+  for (int32_t lane : Lanes<int32_t, __m512i>(a).at) total += lane;
+  return total;
+}

@@ -1,0 +1,142 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from problems import brute_top_k, decaying, scores64
+
+import manyclass as mc
+from manyclass import _native
+from manyclass.decomposition.factorise import factorise
+from manyclass.decomposition.routing import Groups
+from manyclass.decomposition.screen import FullWidth, LowRank
+from manyclass.decomposition.search import Plan, Search
+from native import twin
+
+# Classes, features, rank and rows, on both sides of every tile and chunk.
+SHAPES = [(2, 1, 1, 1), (17, 3, 2, 5), (31, 33, 17, 7), (97, 129, 65, 13), (333, 300, 130, 100)]
+
+
+def low_rank(head, X, rank):
+    return LowRank(head, factorise(head, X, rank, np.random.default_rng(0)), rank)
+
+
+def searches(shape):
+    n_classes, n_features, rank, n_rows = shape
+    head, X = decaying(n_classes, n_features, n_rows + 50, decay=0.98)
+    for screen in (low_rank(head, X, rank).screen(), FullWidth(head, X).screen()):
+        yield Search(head, screen, Plan("screen")), X[:n_rows]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_rows_are_encoded_as_the_twin_does(kernels, shape):
+    for search, X in searches(shape):
+        rounded, spreads = search.encode(X)
+        expected, step, expected_spreads = twin.encode(search.screen, X)
+        steps_apart = abs(rounded - expected) / step[:, None]
+        assert steps_apart.max() < 1.01
+        assert np.mean(steps_apart > 0.01) < 0.002  # only a value half way between two codes
+        np.testing.assert_allclose(spreads, expected_spreads, rtol=2e-3)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("margin", [0.0, 2.5])
+def test_the_scan_matches_the_twin(kernels, shape, margin):
+    for search, X in searches(shape):
+        found = search.estimate(X, np.empty((len(X), shape[0]), np.float32), margin)
+        expected = twin.bounds(search.screen, X, *search.encode(X), margin)
+        np.testing.assert_allclose(found, expected, atol=1e-5 * abs(expected).max())
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("shortlist", "k"), [(1, 1), (4, 1), (3, 5), (40, 20)])
+@pytest.mark.parametrize("refine", [False, True])
+def test_a_shortlist_is_verified_as_the_twin_does(kernels, shape, shortlist, k, refine):
+    search, X = next(searches(shape))
+    head, k = search.head, min(k, shape[0])
+    screen = search.screen.refined_by(FullWidth(head, X)) if refine else search.screen
+    search = Search(head, screen, Plan("screen", shortlist=shortlist))
+    estimates = twin.bounds(screen, X, *search.encode(X), 0)
+    expected = twin.verify_shortlist(estimates, scores64(head, X), shortlist, k)
+    np.testing.assert_array_equal(search.best(X, k)[0], expected)
+
+
+@pytest.mark.parametrize("routed", [False, True])
+def test_the_margin_rule_finds_every_winner_that_the_twins_bounds_admit(kernels, routed):
+    head, X = decaying(1500, 40, 900)
+    rng = np.random.default_rng(0)
+    factors = factorise(head, X, 16, rng)
+    groups = Groups(head, factors, X, rng)
+    screen = LowRank(head, factors, 16).screen(groups.order)
+    screen = groups.route(screen) if routed else screen
+    search = Search(head, screen, Plan("screen", margin=1.0, route_margin=1.0))
+
+    rounded, spreads = search.encode(X)
+    exact = scores64(head, X)
+    winners, rival, rows = exact.argmax(axis=1), np.sort(exact)[:, -2], np.arange(len(X))
+    admitted = twin.bounds(screen, X, rounded, spreads, 1.0)[rows, winners] > rival + 1e-3
+    if routed:
+        group = np.argsort(screen.order)[winners] // screen.group_size
+        by_group = twin.scan(screen.router, rounded, spreads, 1.0)[rows, group]
+        admitted &= by_group + X @ screen.mean_class > rival + 1e-3
+        assert search.work(X, 1).scanned < 0.8 * head.n_classes
+    assert 0.5 < admitted.mean() < 1
+    np.testing.assert_array_equal(search.best(X, 1)[0][admitted, 0], winners[admitted])
+
+
+@pytest.mark.parametrize("width", [8, 16, 128, 144, 1024])
+def test_aligned_extremes_do_not_overflow_the_sums(kernels, width):
+    signs = np.random.default_rng(0).choice([-1, 1], width)
+    few = np.arange(width) < 2
+    patterns = np.array([np.ones(width), signs, few, np.arange(width) % 4 < 2], np.float32)
+    weights = np.vstack([patterns, -patterns])
+    head = mc.LinearHead(weights)
+    full = FullWidth(head, weights)
+    full.balancer = replace(full.balancer, gain=np.ones(width, np.float32))
+    full.table.fill(slice(None), weights)
+    search = Search(head, full.screen(), Plan("screen"))
+    assert twin.half_norms(twin.class_codes(search.screen.table)).max() <= 181
+    found = search.estimate(weights, np.empty((8, 8), np.float32))
+    expected = twin.bounds(search.screen, weights, *search.encode(weights), 0)
+    np.testing.assert_allclose(found, expected, atol=1e-5 * width)
+
+
+@given(st.integers(2, 130), st.integers(1, 800), st.integers(1, 140), st.integers(1, 20))
+def test_plain_scoring_matches_float64(kernels, n_classes, n_features, n_rows, k):
+    rng = np.random.default_rng(n_rows)
+    # Small integers make every sum exact, and ties common.
+    weights, X = (rng.integers(-2, 3, (n, n_features)).astype("f4") for n in (n_classes, n_rows))
+    head = mc.LinearHead(weights, rng.integers(3, size=n_classes))
+    expected = brute_top_k(head, X, k)
+    for rows in (X, scipy.sparse.csr_array(X)):
+        labels, scores = head.top_k(rows, k)
+        np.testing.assert_array_equal(labels, expected)
+        np.testing.assert_array_equal(scores, np.take_along_axis(scores64(head, X), expected, 1))
+
+
+def test_sparse_rows_are_screened_like_dense_ones(kernels):
+    head, X = decaying(200, 150, 300)
+    X[abs(X) < 1.2] = 0
+    search = Search(head, low_rank(head, X, 24).screen(), Plan("screen", shortlist=6))
+    dense, sparse = search.best(X, 3), search.best(scipy.sparse.csr_array(X), 3)
+    np.testing.assert_array_equal(sparse[0], dense[0])
+    np.testing.assert_allclose(sparse[1], dense[1], atol=1e-4)
+
+
+def test_every_instruction_set_gives_the_same_bits(monkeypatch):
+    search, X = next(searches(SHAPES[-1]))
+    results = []
+    for name in _native.supported_kernels():
+        monkeypatch.setenv("MANYCLASS_KERNELS", name)
+        fresh = replace(search, plan=Plan("screen", margin=1.0))
+        results.append([*fresh.best(X, 3), fresh.estimate(X, np.empty((100, 333), "f4"))])
+    for result in results:
+        np.testing.assert_equal(result, results[-1])
+
+
+def test_an_unknown_instruction_set_is_refused(monkeypatch):
+    monkeypatch.setenv("MANYCLASS_KERNELS", "z80")
+    with pytest.raises(ValueError, match="portable"):
+        _native.kernels()

@@ -1,0 +1,69 @@
+"""The native search in plain NumPy."""
+
+import numpy as np
+
+CHUNK, HALF_NORM, ROW_PEAK = 128, 177, 64
+
+
+def project(projector, X):
+    return X.astype(np.float64) @ projector.weights + projector.bias
+
+
+def balance(balancer, X, width):
+    values = (X.astype(np.float64) - balancer.mean) * balancer.gain
+    return np.pad(values, [(0, 0), (0, width - X.shape[1])])
+
+
+def half_norms(values):
+    """Norms of features 0, 1 and of features 2, 3 of every four, in each chunk: (n, halves)."""
+    padded = np.pad(values.astype(np.float64), [(0, 0), (0, -values.shape[1] % CHUNK)])
+    squares = padded.reshape(len(values), -1, CHUNK // 4, 2, 2) ** 2
+    return np.sqrt(squares.sum(axis=(2, 4))).reshape(len(values), -1)
+
+
+def quantise(values):
+    """Return the codes and each row's step."""
+    step = np.maximum(half_norms(values).max(axis=1) / HALF_NORM, abs(values).max(1) / ROW_PEAK)
+    return np.rint(values / step[:, None]), step
+
+
+def encode(screen, X):
+    """Return the rounded rows, their steps and their spreads."""
+    if screen.projector:
+        values = project(screen.projector, X)
+    else:
+        values = balance(screen.balancer, X, screen.width)
+    codes, step = quantise(values)
+    rounded = codes * step[:, None]
+    if screen.projector:
+        return rounded, step, np.linalg.norm(values * screen.projector.spread_weights, axis=1)
+    errors = screen.balancer.error_weight * np.linalg.norm(values - rounded, axis=1)
+    return rounded, step, np.hypot(np.linalg.norm(values, axis=1), errors)
+
+
+def class_codes(table):
+    return table.codes.transpose(0, 2, 1, 3).reshape(len(table.scale), -1).astype(int) - 128
+
+
+def scan(table, rounded, spreads, margin):
+    """Return every position's bound: (n, table size)."""
+    products = rounded.astype(np.float64) @ class_codes(table).T
+    return products * table.scale + table.offset + margin * np.outer(spreads, table.spread)
+
+
+def bounds(screen, X, rounded, spreads, margin):
+    """Return the bounds in class order, as scores."""
+    by_position = scan(screen.table, rounded, spreads, margin)[:, : len(screen.order)]
+    shift = X.astype(np.float64) @ screen.mean_class
+    return by_position[:, np.argsort(screen.order)] + shift[:, None]
+
+
+def best(scores, k):
+    return np.argsort(-scores, axis=1, kind="stable")[:, :k]
+
+
+def verify_shortlist(estimates, exact, shortlist, k):
+    kept = np.full_like(exact, -np.inf)
+    listed = best(estimates, max(shortlist, k))
+    np.put_along_axis(kept, listed, np.take_along_axis(exact, listed, axis=1), axis=1)
+    return best(kept, k)

@@ -1,0 +1,46 @@
+"""Seeded problems that the tests share."""
+
+import numpy as np
+import scipy.sparse
+
+import manyclass as mc
+
+
+def decaying(n_classes, n_features, n_rows, seed=0, decay=0.9):
+    """A head and rows whose scores have a falling spectrum, as trained heads' do."""
+    rng = np.random.default_rng(seed)
+    rotation = np.linalg.qr(rng.normal(size=(n_features, n_features))).Q
+    scales = decay ** np.arange(n_features) + 0.01
+    weights = (rng.normal(size=(n_classes, n_features)) * scales) @ rotation + 0.3
+    X = rng.normal(size=(n_rows, n_features)) + rng.normal(size=n_features) / 4
+    head = mc.LinearHead(weights.astype(np.float32), rng.normal(size=n_classes) / 4)
+    return head, X.astype(np.float32)
+
+
+def blobs(n_classes, n_features, per_class, seed=0, spread=2.0):
+    rng = np.random.default_rng(seed)
+    y = np.tile(np.arange(n_classes), per_class)
+    centres = spread * rng.normal(size=(n_classes, n_features))
+    return centres[y] + rng.normal(size=(len(y), n_features)), y
+
+
+def documents(n_classes, n_words, per_class, seed=0, length=12):
+    """Sparse rows of unit length: each class favours a few words."""
+    rng = np.random.default_rng(seed)
+    y = np.tile(np.arange(n_classes), per_class)
+    topics = rng.integers(n_words, size=(n_classes, 8))
+    own = np.take_along_axis(topics[y], rng.integers(8, size=(len(y), length // 2)), axis=1)
+    words = np.hstack([own, rng.integers(n_words, size=own.shape)])
+    entries = (np.ones(words.size), (np.arange(len(y)).repeat(words.shape[1]), words.ravel()))
+    X = scipy.sparse.csr_array(entries, shape=(len(y), n_words))
+    X = scipy.sparse.csr_matrix(X / np.sqrt(X.multiply(X).sum(axis=1))[:, None])
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return X, y
+
+
+def scores64(head, X):
+    return X.astype(np.float64) @ head.weights.astype(np.float64).T + head.bias
+
+
+def brute_top_k(head, X, k):
+    return np.argsort(-scores64(head, X), axis=1, kind="stable")[:, :k]

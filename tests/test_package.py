@@ -1,0 +1,43 @@
+import doctest
+import importlib
+import pkgutil
+import subprocess
+import sys
+
+import pytest
+from problems import decaying
+
+import manyclass as mc
+
+MODULES = [module.name for module in pkgutil.walk_packages(mc.__path__, "manyclass.")]
+
+
+def modules_after(code):
+    script = f"{code}\nimport sys; print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    return set(done.stdout.split())
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_docstring_examples_run(name):
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError as missing:
+        pytest.skip(f"needs {missing.name}")
+    assert doctest.testmod(module).failed == 0
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(mc, name).__doc__ for name in mc.__all__)
+
+
+def test_the_command_line_starts_without_numpy():
+    assert "numpy" not in modules_after("import manyclass.cli.main")
+
+
+def test_running_a_saved_model_needs_neither_scikit_learn_nor_scipy(tmp_path):
+    mc.save(mc.compress(*decaying(100, 20, 100), rank=8, shortlist=4), tmp_path / "m")
+    code = f"import manyclass as mc; mc.load({str(tmp_path / 'm')!r}).predict([[0] * 20])"
+    assert not {"sklearn", "scipy"} & modules_after(code)
