@@ -52,7 +52,7 @@ def test_fifty_thousand_sparse_features_and_few_rows():
     np.testing.assert_allclose(mc.decompose(X, R, 30).estimate_scores(X), R, atol=1e-6)
 
     head = mc.LinearHead(R.T @ X)
-    fast = mc.compress(head, X, rank=25, shortlist=5)
+    fast = mc.compress(head, X, rank=29, shortlist=2)
     assert np.mean(fast.predict(X) == head.predict(X)) > 0.97
 
 

@@ -28,5 +28,5 @@ def test_neon_matches_the_portable_kernels(tmp_path):
 
 @pytest.mark.skipif(not Path("/usr/include/simde").exists(), reason="needs libsimde-dev")
 def test_avx512_matches_the_portable_kernels(tmp_path):
-    flags = [f"-I{HERE / 'simde'}", "-Wno-psabi"]
+    flags = [f"-I{HERE / 'simde'}", "-Wno-psabi", "-Wno-ignored-attributes"]
     assert cross_check("avx512", "g++", flags, [], tmp_path) == "avx512 matches\n"

@@ -39,7 +39,8 @@ inline __m512 _mm512_maskz_loadu_ps(__mmask16 mask, const float* values) {
 
 #undef _mm512_extractf32x8_ps
 inline __m256 _mm512_extractf32x8_ps(__m512 a, int half) {
-  return _mm256_loadu_ps(Lanes<float, __m512>(a).at + 8 * half);
+  const Lanes<float, __m512> lanes(a);
+  return _mm256_loadu_ps(lanes.at + 8 * half);
 }
 
 #undef _mm512_cvtps_epi32

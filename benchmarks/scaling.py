@@ -1,0 +1,79 @@
+"""The cost of compressing, and how it and prediction grow with classes and threads."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import manyclass as mc
+from manyclass.decomposition.timing import baseline
+from manyclass.evaluation.metrics import agreement
+
+from .clock import ROUNDS, micros, print_header, print_row, race, timed, traced
+
+
+def run(store, names):
+    if not names or "gpt2" in names:
+        gpt2 = store.workload("gpt2")
+        building(gpt2)
+        threads([store.workload("hanzi"), gpt2])
+    if not names or "xlmr" in names:
+        classes(store)
+
+
+def building(workload):
+    head, X = workload.head, workload.calibration
+    _, scoring = timed(lambda: baseline(head, sparse=False)(X))
+    print_header(workload.name, "Build", "Against scoring the rows", "Peak memory", "File / head")
+    for request in ({"rank": 256, "shortlist": 100}, {"agreement": 0.99}):
+        build = partial(mc.compress, head, X, **request, n_jobs=-1)
+        (fast, seconds), (_, peak) = timed(build), traced(build)
+        with tempfile.TemporaryDirectory() as folder:
+            mc.save(fast, Path(folder, "model"))
+            size = Path(folder, "model").stat().st_size / head.weights.nbytes
+        print_row(
+            request, f"{seconds:.1f} s", f"{seconds / scoring:.2f}×", _size(peak), f"{size:.2f}"
+        )
+
+
+def threads(workloads):
+    print_header("Gain from a second thread", "manyclass", "BLAS")
+    for workload in workloads:
+        head, X = workload.head, workload.test
+        fast = mc.compress(head, workload.calibration)
+        exact, few = baseline(head, sparse=False), X[: 2**35 // head.weights.size]
+
+        def seconds(n_threads, fast=fast, X=X, exact=exact, few=few):
+            with threadpool_limits(n_threads):
+                ours = min(timed(lambda: fast.predict(X, n_threads))[1] for _ in range(3 * ROUNDS))
+                return np.array([ours, min(timed(lambda: exact(few))[1] for _ in range(ROUNDS))])
+
+        print_row(workload.name, *(f"{gain:.2f}×" for gain in seconds(1) / seconds(2)))
+
+
+def classes(store):
+    print_header("Classes", "Build", "Peak memory", "Plan", "Agreement", "A row")
+    xlmr = store.workload("xlmr")
+    for n_classes in (25_000, 80_000, xlmr.head.n_classes, None):
+        head = store.workload("million").head if n_classes is None else _part(xlmr.head, n_classes)
+        build = partial(mc.compress, head, xlmr.calibration, n_jobs=-1)
+        (fast, seconds), peak = traced(partial(timed, build))
+        print_row(
+            f"{head.n_classes:,}",
+            f"{seconds:.0f} s",
+            _size(peak),
+            fast.report.plan,
+            f"{agreement(fast, xlmr.test[:2000], -1):.2%}",
+            micros(race([(fast.predict, [xlmr.test])])[0]),
+        )
+
+
+def _part(head, n_classes):
+    chosen = np.sort(np.random.default_rng(0).permutation(head.n_classes)[:n_classes])
+    return mc.LinearHead(head.weights[chosen], head.bias[chosen])
+
+
+def _size(n_bytes):
+    return f"{n_bytes / 1e9:.2f} GB"
