@@ -9,8 +9,12 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE
   native/bindings.cpp
+  native/descent/binary.cpp
+  native/descent/bindings.cpp
+  native/descent/crammer_singer.cpp
   native/exhaustive.cpp
   native/search.cpp
+  native/search_bindings.cpp
   native/kernels/dispatch.cpp
   native/kernels/portable.cpp)
 

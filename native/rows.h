@@ -1,6 +1,7 @@
 // A batch of input rows, dense or CSR, and the exact head that scores them.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <new>
@@ -9,6 +10,14 @@
 #include "kernels/kernels.h"
 
 namespace manyclass {
+
+inline void prefetch([[maybe_unused]] const void* start, [[maybe_unused]] std::size_t bytes) {
+#if defined(__GNUC__)
+  for (std::size_t at = 0; at < std::min<std::size_t>(bytes, 1024); at += 64) {
+    __builtin_prefetch(static_cast<const char*>(start) + at);
+  }
+#endif
+}
 
 struct Rows {
   const float* values;

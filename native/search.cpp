@@ -14,14 +14,6 @@ constexpr int kSeedGroups = 6;
 constexpr std::size_t kMaxPending = 4096;
 constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 4;
 
-void prefetch([[maybe_unused]] const void* start, [[maybe_unused]] std::size_t bytes) {
-#if defined(__GNUC__)
-  for (std::size_t at = 0; at < std::min<std::size_t>(bytes, 1024); at += 64) {
-    __builtin_prefetch(static_cast<const char*>(start) + at);
-  }
-#endif
-}
-
 // Makes room for n more. push_back would stall on reading whole an item written by the field.
 template <class T>
 T* extend(std::vector<T>& items, std::size_t n) {
@@ -112,7 +104,11 @@ class Cascade {
       state.floor = -FLT_MAX;
       state.leaders.reset(n_leaders_);
       state.best.reset(answers_.k);
-      if (in_range(*state.query) && std::isfinite(state.shift)) active_.push_back(&state);
+      if (!in_range(*state.query) || !std::isfinite(state.shift)) continue;
+      active_.push_back(&state);
+      for (int added = screen_.n_screened; added < screen_.head.n_classes; ++added) {
+        verify(state, added);
+      }
     }
   }
 
@@ -180,7 +176,7 @@ class Cascade {
 
   void bound(const Table& table, int first, int size, RowState* const* tile, int n, float margin,
              float* bounds, float* lane_peaks) {
-    const Query* queries[kTileRows];
+    const Query* queries[kTileRows] = {};
     for (int r = 0; r < n; ++r) queries[r] = tile[r]->query;
     kernels_.scan(table, first, size, queries, n, margin, bounds, lane_peaks);
     work_.visits += n;
@@ -283,7 +279,12 @@ class Cascade {
   }
 
   void finish(RowState& state) {
-    if (rule_.shortlist == 0) return state.leaders.write(answers_, state.row, state.shift);
+    if (rule_.shortlist == 0) {
+      for (Candidate added : state.best.unordered()) {
+        state.leaders.offer({added.score - state.shift, added.index});
+      }
+      return state.leaders.write(answers_, state.row, state.shift);
+    }
     if (!by_margin_) {
       for (Candidate leader : state.leaders.unordered()) {
         state.pending.push_back({INFINITY, leader.index});
@@ -333,7 +334,10 @@ void estimate(const Screen& screen, float margin, const Rows& rows, float* out) 
     screen.kernels->scan(screen.table, 0, size, tile, n, margin, bounds.data(), lane_peaks);
     for (std::ptrdiff_t r = 0; r < n; ++r, out += n_classes) {
       const float shift = rows.dot(*screen.kernels, first + r, screen.mean_class);
-      for (int at = 0; at < n_classes; ++at) out[screen.order[at]] = bounds[r * size + at] + shift;
+      for (int at = 0; at < screen.n_screened; ++at) out[screen.order[at]] = bounds[r * size + at] + shift;
+      for (int added = screen.n_screened; added < n_classes; ++added) {
+        out[added] = rows.dot(*screen.kernels, first + r, screen.head.row(added)) + screen.head.bias[added];
+      }
     }
   }
 }

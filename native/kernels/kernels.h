@@ -95,6 +95,8 @@ struct Kernels {
   void (*score_panels)(const Panels&, const float* weights, const float* bias, int n_classes,
                        float* scores, uint32_t* reached);
   float (*score_sparse)(SparseRow, const float* weights);
+  // total += factor * row.
+  void (*add_scaled)(const float* row, float factor, int n, float* total);
 };
 
 extern const Kernels portable_kernels, avx2_kernels, avx512_kernels, neon_kernels;

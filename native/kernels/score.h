@@ -83,5 +83,9 @@ float score_sparse(SparseRow row, const float* weights) {
   return total;
 }
 
+void add_scaled(const float* row, float factor, int n, float* total) {
+  for (int j = 0; j < n; ++j) total[j] += factor * row[j];
+}
+
 }  // namespace
 }  // namespace manyclass

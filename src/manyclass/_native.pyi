@@ -27,3 +27,29 @@ class Screen:
     ) -> tuple[int, int, int, int, int]: ...
     def estimate(self, margin: float, X: NativeRows, out: Array, /) -> None: ...
     def encode(self, X: NativeRows, codes: Array, scales_and_spreads: Array, /) -> None: ...
+
+class Descent:
+    def __init__(self, X: NativeRows, n_features: int, /) -> None: ...
+    def binary(
+        self,
+        loss: str,
+        rows: Array,
+        signed_costs: Array,
+        alpha: Array,
+        scorer: Array,
+        tolerance: float,
+        max_epochs: int,
+        /,
+    ) -> tuple[float, float, int]: ...
+    def crammer_singer(
+        self,
+        rows: Array,
+        costs: Array,
+        starts: Array,
+        classes: Array,
+        alpha: Array,
+        scorers: Array,
+        gap: float,
+        max_epochs: int,
+        /,
+    ) -> float: ...

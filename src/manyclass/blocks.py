@@ -4,9 +4,9 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from numbers import Integral
-from threading import Lock
+from threading import Event, Lock, local
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 BLOCK_VALUES = 2**24
 _QUIET_SECONDS = 0.5
 _bar_lock = Lock()
+_worker = local()
 
 
 def slices(n: int, size: int) -> list[slice]:
@@ -38,6 +39,15 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, (cores or 1) + 1 + n_jobs)
 
 
+def blas_threads(n_jobs: int | None, shared_by: int = 1) -> AbstractContextManager[object]:
+    """Limit BLAS to `n_jobs` threads in all. None leaves it as it is set."""
+    if n_jobs is None:
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(max(1, count_threads(n_jobs) // shared_by))
+
+
 def map_threads(
     work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, label: str = ""
 ) -> list[Result]:
@@ -48,12 +58,21 @@ def map_threads(
 
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(n_threads)  # ends with the call, so none is alive at a fork
+    # The pool ends with the call, so none is alive at a fork.
+    over = Event()
+    pool = ThreadPoolExecutor(n_threads, initializer=setattr, initargs=(_worker, "over", over))
     try:
         futures = [pool.submit(work, item) for item in items]
         return [future.result() for future in (track(futures, label) if label else futures)]
     finally:
+        over.set()
         pool.shutdown(cancel_futures=True)
+
+
+def checkpoint() -> None:
+    """Only the main thread hears Ctrl-C, so long work on a pool's thread asks here."""
+    if hasattr(_worker, "over") and _worker.over.is_set():
+        raise KeyboardInterrupt
 
 
 def track(items: Sequence[Item], label: str) -> Iterator[Item]:

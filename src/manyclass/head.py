@@ -7,7 +7,8 @@ import numpy as np
 
 from . import _native
 from .blocks import blocks
-from .ranking import LINKS, Best, Ranker, probabilities_of, require_link, run_search
+from .cluster import over_partitions
+from .ranking import LINKS, Best, Ranker, require_link, run_search
 from .rows import (
     LANES,
     Array,
@@ -36,6 +37,8 @@ class LinearHead(Ranker):
     bias : array of shape (n_classes,), default zeros
     classes : labels of shape (n_classes,), default 0, 1, 2, ...
     link : "softmax", "ovr" (normalised sigmoids) or None (no probabilities)
+    temperature : float
+        Scores are divided by it before the link.
 
     Examples
     --------
@@ -48,7 +51,7 @@ class LinearHead(Ranker):
     bias: Array
 
     def __init__(
-        self, weights: Any, bias: Any = None, classes: Any = None, link: str | None = "softmax"
+        self, weights: Any, bias: Any = None, classes: Any = None, link: str | None = "softmax", *, temperature: float = 1.0
     ) -> None:
         weights = check_rows(weights, name="weights")
         require_finite(weights, "weights")
@@ -59,16 +62,17 @@ class LinearHead(Ranker):
         require_finite(bias, "bias")
         labels = np.arange(len(weights)) if classes is None else as_labels(classes)
         self.__setstate__(
-            {"weights": weights, "bias": bias.astype(dtype), "classes": labels, "link": link}
+            {"weights": weights, "bias": bias.astype(dtype), "classes": labels, "link": link, "temperature": temperature}
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("weights", "bias", "classes", "link")}
+        return {name: getattr(self, name) for name in ("weights", "bias", "classes", "link", "temperature")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Reads no weight, so a memory-mapped head stays on disk until it is used.
         self.weights, self.bias = state["weights"], state["bias"]
         self.classes, self.link = state["classes"], state["link"]
+        self.temperature = float(state["temperature"])
         self.n_classes, self.n_features = self.weights.shape
         if self.n_classes < 2:
             raise ValueError("A head needs at least two classes, with one row of weights each.")
@@ -78,12 +82,15 @@ class LinearHead(Ranker):
                     f"{name} has shape {array.shape}, but weights has {self.n_classes} rows: "
                     "weights must be (n_classes, n_features)."
                 )
+        if not 0 < self.temperature < np.inf:
+            raise ValueError(f"temperature must be positive, not {self.temperature}.")
         if self.link not in LINKS:
             raise ValueError(f"link must be one of {LINKS}, not {self.link!r}.")
 
     def __repr__(self) -> str:
         return f"<LinearHead: {self.n_classes:,} classes, {self.n_features:,} features>"
 
+    @over_partitions
     def decision_function(self, X: Any) -> Array:
         """Return every class's exact score: (n, n_classes)."""
         X = check_rows(X, self.n_features)
@@ -125,14 +132,10 @@ class LinearHead(Ranker):
     def _top_probabilities(self, X: Rows, best: Best, n_jobs: int | None) -> Array:
         require_link(self.link)
         indices, scores = best
-        return np.concatenate(
-            [
-                probabilities_of(
-                    (indices[at], scores[at]), self.decision_function(X[at]), self.link
-                )
-                for at in blocks(X.shape[0], self.n_classes)
-            ]
-        )
+        probabilities = np.empty_like(scores)
+        for at in blocks(X.shape[0], self.n_classes):
+            probabilities[at] = self._probabilities_of((indices[at], scores[at]), self.decision_function(X[at]))
+        return probabilities
 
     @cached_property
     def _by_feature(self) -> Array:
@@ -150,7 +153,26 @@ class LinearHead(Ranker):
     def _in_float32(self) -> Self:
         if self.weights.dtype == np.float32:
             return self
-        return type(self)(to_float32(self.weights), self.bias, self.classes, self.link)
+        return self._with(to_float32(self.weights), self.bias, self.classes)
+
+    def _extended(self, weights: Any, bias: Any, classes: Any) -> Self:
+        """Return a head with these classes after its own."""
+        weights = to_dense(check_rows(weights, self.n_features, "weights"), self.weights.dtype)
+        n_new, numbered = len(weights), self.classes.dtype.kind in "iu"
+        if classes is None and not numbered:
+            raise ValueError("Name the new classes with classes=.")
+        classes = self.classes.max() + 1 + np.arange(n_new) if classes is None else as_labels(classes)
+        if (classes.dtype.kind in "iuf") != (self.classes.dtype.kind in "iuf"):
+            classes = classes.astype(object)  # or NumPy would turn the numbers into text
+        if np.shape(bias := np.zeros(n_new) if bias is None else bias) != classes.shape or classes.shape != (n_new,):
+            raise ValueError(f"bias and classes need one value for each of the {n_new} new rows.")
+        if len(set(classes.tolist()) - set(self.classes.tolist())) < n_new:
+            raise ValueError("A new class has the label of another class.")
+        labels = np.concatenate([self.classes, classes])
+        return self._with(np.vstack([self.weights, weights]), np.append(self.bias, bias), labels)
+
+    def _with(self, weights: Array, bias: Array, classes: Array) -> Self:
+        return type(self)(weights, bias, classes, self.link, temperature=self.temperature)
 
 
 def as_labels(labels: Any) -> Array:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .blocks import BLOCK_VALUES, blocks, count_threads, map_threads, slices
+from .cluster import over_partitions
 from .rows import Array, NativeRows, Rows, check_count, check_rows, is_sparse, to_float32, to_native
 
 Best: TypeAlias = tuple[Array, Array]  # class indices and scores, (n, k) each, best first
@@ -22,14 +23,17 @@ class Ranker(ABC):
 
     classes: Array
     link: str | None
+    temperature: float
     n_classes: int
     n_features: int
 
+    @over_partitions
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         """Return each row's best label: (n,). Ties go to the lowest class index."""
         indices, _ = self._best(check_rows(X, self.n_features), 1, n_jobs)
         return self.classes.take(indices.ravel())
 
+    @over_partitions
     def top_k(
         self, X: Any, k: int = 5, probabilities: bool = False, n_jobs: int | None = None
     ) -> tuple[Array, Array]:
@@ -47,14 +51,31 @@ class Ranker(ABC):
     def decision_function(self, X: Any) -> Array:
         """Return every class's exact score: (n, n_classes)."""
 
+    @over_partitions
     def predict_proba(self, X: Any) -> Array:
         """Return every class's exact probability: (n, n_classes)."""
         require_link(self.link)
         scores = self.decision_function(X)
         for rows in blocks(len(scores), self.n_classes, 2**18):
-            odds = to_odds(scores[rows], self.link)
+            odds = self._to_odds(scores[rows])
             odds /= odds.sum(axis=1, keepdims=True)
         return scores
+
+    def _to_odds(self, scores: Array) -> Array:
+        """Overwrite scores with numbers proportional to their probabilities; the largest is 1."""
+        if self.temperature != 1:
+            scores /= self.temperature
+        if self.link == "ovr":  # log of the sigmoid
+            scores[:] = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
+        scores -= scores.max(axis=1, keepdims=True)
+        return np.exp(scores, out=scores)
+
+    def _probabilities_of(self, best: Best, all_scores: Array) -> Array:
+        """Return the probabilities of the best classes among all. Overwrites `all_scores`."""
+        indices, scores = best
+        np.put_along_axis(all_scores, indices, scores, axis=1)
+        odds = self._to_odds(all_scores)
+        return np.take_along_axis(odds, indices, axis=1) / odds.sum(axis=1, keepdims=True)
 
     @abstractmethod
     def _best(self, X: Rows, k: int, n_jobs: int | None) -> Best: ...
@@ -87,19 +108,3 @@ def run_search(search: NativeSearch, X: Rows, k: int, n_jobs: int | None) -> Bes
 def require_link(link: str | None) -> None:
     if link is None:
         raise ValueError("This head has no probabilities: its link is None.")
-
-
-def to_odds(scores: Array, link: str | None) -> Array:
-    """Overwrite scores with numbers proportional to their probabilities; the largest is 1."""
-    if link == "ovr":  # log of the sigmoid
-        scores[:] = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
-    scores -= scores.max(axis=1, keepdims=True)
-    return np.exp(scores, out=scores)
-
-
-def probabilities_of(best: Best, all_scores: Array, link: str | None) -> Array:
-    """Return the probabilities of the best classes among all. Overwrites `all_scores`."""
-    indices, scores = best
-    np.put_along_axis(all_scores, indices, scores, axis=1)
-    odds = to_odds(all_scores, link)
-    return np.take_along_axis(odds, indices, axis=1) / odds.sum(axis=1, keepdims=True)

@@ -15,7 +15,7 @@ LANES = 16  # the kernels take outputs and classes 16 at a time
 
 
 def is_sparse(X: Rows) -> bool:
-    return not isinstance(X, np.ndarray)
+    return not isinstance(X, np.ndarray) and X.format != "dense"
 
 
 def check_rows(X: Any, n_features: int | None = None, name: str = "X") -> Rows:
@@ -55,6 +55,14 @@ def check_count(value: Any, name: str, minimum: int = 1) -> int:
 
 def to_dense(X: Rows, dtype: DTypeLike = np.float32) -> Array:
     return np.asarray(X.toarray() if is_sparse(X) else X, dtype=dtype)
+
+
+def stack_rows(parts: list[Rows]) -> Rows:
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts)
+    import scipy.sparse
+
+    return scipy.sparse.vstack([scipy.sparse.csr_array(part) for part in parts], format="csr")
 
 
 def to_float32(values: Array) -> Array:

@@ -3,8 +3,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import manyclass as mc
 
 ESTIMATORS = [
-    mc.DiscriminantClassifier("lda"),
-    mc.OneVsAllClassifier("squared"),
+    *map(mc.DiscriminantClassifier, ["softmax", "crammer_singer", "lda"]),
+    *map(mc.OneVsAllClassifier, ["squared_hinge", "hinge", "logistic", "squared"]),
     mc.ScoreDecompositionClassifier(),
     mc.ScoreDecompositionClassifier(rank=2, shortlist=4),
 ]

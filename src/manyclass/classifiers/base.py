@@ -8,14 +8,14 @@ from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from ..head import LinearHead
-from ..ranking import Ranker
-from ..rows import Array, Rows, require_finite
+from ..cluster import Partitioned, is_dask
+from ..rows import Array, Rows, check_count, check_rows, is_sparse, require_finite
 from ..solvers.data import Examples
+from ..solvers.problems import Objective
 
-_FLOATS = [np.float64, np.float32]
+_TINY_VALUES = 4096
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -28,9 +28,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _examples(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
-        """Check the training data, and set `classes_` and `n_features_in_`."""
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS)
-        require_finite(X)
+        """Begin a fit: forget the last one, check the data, and set `classes_`."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        classes, examples = self._labelled(X, y, sample_weight, reset=True)
+        if len(classes) < 2:
+            raise ValueError("Training needs at least two classes, but y has only one class.")
+        self.classes_ = classes
+        return examples
+
+    def _labelled(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> tuple[Array, Examples]:
+        if is_dask(X):
+            X, y = Partitioned(X), column_or_1d(np.asarray(y))
+            check_consistent_length(np.empty((X.shape[0], 0)), y)
+            validate_data(self, X.first_row, accept_sparse="csr", reset=reset)
+        else:
+            X, y = validate_data(self, X, y, accept_sparse="csr", reset=reset)
+            X = check_rows(X.astype(float) if is_sparse(X) and X.dtype.kind != "f" else X)
+            require_finite(X)
         classes, indices = encode_labels(y)
         weight = check_sample_weight(sample_weight, len(y))
         if (class_weight := getattr(self, "class_weight", None)) == "balanced":
@@ -38,10 +53,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             weight = weight * counts.sum() / len(counts) / np.where(counts > 0, counts, 1)[indices]
         elif class_weight is not None:
             weight = weight * compute_sample_weight(class_weight, y)
-        if len(classes) < 2:
-            raise ValueError("Training needs at least two classes, but y has only one class.")
-        self.classes_ = classes
-        return Examples(X, indices, weight, len(classes))
+        return classes, Examples(X, indices, weight, len(classes))
+
+    def _weighted(self, X: Any, y: Any, sample_weight: Any) -> Examples:
+        """On tiny data a solver's tolerance would show, so equal problems are made identical."""
+        examples = self._examples(X, y, sample_weight)
+        tiny = examples.X.shape[0] * examples.X.shape[1] <= _TINY_VALUES
+        return examples.local().merged() if tiny else examples
 
     def _rows(self, X: Any) -> Rows:
         """Check rows to predict."""
@@ -54,68 +72,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             and not hasattr(self, "feature_names_in_")
         ):
             return X
-        return validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=False)
-
-
-class LinearClassifier(Classifier):
-    """An estimator that ends in one linear layer, `head_`."""
-
-    head_: LinearHead
-    n_jobs: int | None
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "head_")
-
-    @property
-    def coef_(self) -> Array:
-        """Shape (n_classes, n_features), or (1, n_features) for two classes."""
-        return self._as_scikit_learn(self.head_.weights)
-
-    @property
-    def intercept_(self) -> Array:
-        """Shape (n_classes,), or (1,) for two classes."""
-        return self._as_scikit_learn(self.head_.bias)
-
-    def predict(self, X: Any) -> Array:
-        """Return each row's best label: (n,)."""
-        X = self._rows(X)
-        return self._ranker().predict(X, self.n_jobs)
-
-    def top_k(self, X: Any, k: int = 5, probabilities: bool = False) -> tuple[Array, Array]:
-        """Return each row's k best labels and their scores or probabilities: (n, k) each."""
-        X = self._rows(X)
-        return self._ranker().top_k(X, k, probabilities, self.n_jobs)
-
-    def decision_function(self, X: Any) -> Array:
-        """Return exact scores: (n, n_classes), or (n,) for two classes."""
-        X = self._rows(X)
-        scores = self._as_scikit_learn(self.head_.decision_function(X).T).T
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    @available_if(lambda self: self._has_probabilities())
-    def predict_proba(self, X: Any) -> Array:
-        """Return exact probabilities: (n, n_classes)."""
-        X = self._rows(X)
-        return self.head_.predict_proba(X)
-
-    def _has_probabilities(self) -> bool:
-        return not hasattr(self, "head_") or self.head_.link is not None
-
-    def _ranker(self) -> Ranker:
-        return self.head_
-
-    def _as_scikit_learn(self, by_class: Array) -> Array:
-        """Two classes get one row, which is positive for the second."""
-        if len(by_class) > 2:
-            return by_class
-        return (by_class[1:] - by_class[:1]) * self._binary_scale()
-
-    def _binary_scale(self) -> float:
-        # A softmax's log-odds are the difference; other heads hold one scorer and its negative.
-        return 1.0 if self.head_.link == "softmax" else 0.5
-
-    def _set_head(self, weights: Array, bias: Array, X: Rows, link: str | None) -> None:
-        self.head_ = LinearHead(weights.astype(X.dtype, copy=False), bias, self.classes_, link)
+        return check_rows(validate_data(self, X, accept_sparse="csr", reset=False))
 
 
 def encode_labels(y: Array) -> tuple[Array, Array]:
@@ -145,6 +102,8 @@ def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
-def check_penalty(C: Any) -> None:
-    if not isinstance(C, int | float | np.number) or not 0 < C < np.inf:
-        raise ValueError(f"C must be a positive number, not {C!r}.")
+def check_objective(loss: str, C: Any, tol: Any = Objective.tol, max_iter: Any = Objective.max_iter) -> Objective:
+    for name, value in (("C", C), ("tol", tol)):
+        if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
+            raise ValueError(f"{name} must be a positive number, not {value!r}.")
+    return Objective(loss, float(C), float(tol), check_count(max_iter, "max_iter"))

@@ -2,13 +2,47 @@
 
 from typing import Any, Self
 
+import numpy as np
+
+from ..blocks import blas_threads
+from ..rows import Array, to_dense
 from ..solvers import lda
-from ..solvers.data import Statistics
-from .base import LinearClassifier, check_choice
+from ..solvers.crammer_singer import crammer_singer
+from ..solvers.data import Examples, Statistics
+from ..solvers.problems import Objective
+from ..solvers.softmax import softmax
+from .base import check_choice, check_objective
+from .closed_form import WithClosedForm
 
 
-class DiscriminantClassifier(LinearClassifier):
-    """All classes' linear scores, trained together."""
+class DiscriminantClassifier(WithClosedForm):
+    """All classes' linear scores, trained together. No matrix of rows × classes is ever held.
+
+    Parameters
+    ----------
+    loss : "softmax", "crammer_singer" or "lda"
+        Softmax has the objective of scikit-learn's `LogisticRegression`, and Crammer–Singer that
+        of LIBLINEAR, with no probabilities. LDA has a closed form, and `partial_fit`.
+    C : float
+        The weight of the losses against ½ |W|². LDA ignores it.
+    shrinkage : float in [0, 1], optional
+        LDA's pull of the covariance toward a multiple of the identity. By default it is
+        estimated, and the pull is toward the diagonal, so the features' units do not matter.
+    class_weight, tol, max_iter, n_jobs
+        As for :class:`OneVsAllClassifier`.
+
+    Attributes
+    ----------
+    head_, coef_, intercept_ : the linear layer
+
+    Examples
+    --------
+    >>> model = DiscriminantClassifier().fit([[0, 2], [2, 0], [-2, -2]], ["north", "east", "back"])
+    >>> model.predict([[3, 1]]).tolist()
+    ['east']
+    """
+
+    _closed_form = "lda"
 
     def __init__(
         self,
@@ -17,20 +51,55 @@ class DiscriminantClassifier(LinearClassifier):
         *,
         shrinkage: float | None = None,
         class_weight: Any = None,
+        tol: float = Objective.tol,
+        max_iter: int = Objective.max_iter,
         n_jobs: int | None = None,
     ) -> None:
         self.loss = loss
         self.C = C
         self.shrinkage = shrinkage
         self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_choice("loss", self.loss, ("lda",))
-        examples = self._examples(X, y, sample_weight)
-        if self.n_features_in_ <= 4096:
-            weights, bias = lda.from_statistics(Statistics.of(examples), self.shrinkage)
-        else:
-            weights, bias = lda.from_wide_rows(examples, self.shrinkage)
-        self._set_head(weights, bias, examples.X, "softmax")
+        """Fit on X, (n, n_features), and labels y, (n,)."""
+        objective = self._check_parameters()
+        examples = self._weighted(X, y, sample_weight)
+        with blas_threads(self.n_jobs):
+            if self._is_closed_form(examples.X):
+                self._learn(examples)
+                return self
+            if self.loss == "softmax":
+                scorers = softmax(examples, objective)
+            elif self.loss == "lda":
+                scorers = lda.from_wide_rows(examples.local(), self.shrinkage)
+            else:
+                scorers = crammer_singer(examples.local(), objective, self.n_jobs)
+        self.class_means_ = examples.means().astype(np.float32)
+        self._set_head(scorers, examples.X, "softmax" if self._has_probabilities() else None)
         return self
+
+    def _check_parameters(self) -> Objective:
+        check_choice("loss", self.loss, ("softmax", "crammer_singer", "lda"))
+        shrinkage = 0 if self.shrinkage is None else self.shrinkage
+        if not isinstance(shrinkage, int | float | np.number) or not 0 <= shrinkage <= 1:
+            raise ValueError(f"shrinkage must be None or in [0, 1], not {shrinkage!r}.")
+        return check_objective(self.loss, self.C, self.tol, self.max_iter)
+
+    def _learn(self, examples: Examples, before: Statistics | None = None) -> None:
+        statistics = self._keep(Statistics.of(examples), before)
+        if examples.n_classes > 1:
+            self._set_head(lda.from_statistics(statistics, self.shrinkage), examples.X, "softmax")
+
+    def _scorers_for(self, examples: Examples) -> tuple[Array, Array]:
+        if not hasattr(self, "statistics_"):
+            return super()._scorers_for(examples)
+        return lda.for_new_classes(self.statistics_, self.shrinkage, to_dense(examples.means()[1:], float))
+
+    def _has_probabilities(self) -> bool:
+        return self.loss != "crammer_singer"
+
+    def _binary_scale(self) -> float:
+        return 1.0

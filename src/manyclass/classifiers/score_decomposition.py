@@ -7,15 +7,16 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import validate_data
 
+from ..cluster import Partitioned, is_dask
 from ..decomposition.certify import rows_to_tune
 from ..decomposition.compress import DEFAULT_AGREEMENT, check_request, compress
 from ..decomposition.report import Report
 from ..head import LinearHead
 from ..ranking import Ranker
 from ..rows import Array, Rows, is_sparse
-from ..solvers.data import Examples
-from .base import LinearClassifier
+from ..solvers.data import MAX_GRAM_FEATURES, Examples
 from .discriminant import DiscriminantClassifier
+from .linear import LinearClassifier
 from .linear_models import head_of
 from .one_vs_all import OneVsAllClassifier
 
@@ -53,6 +54,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
     True
     """
 
+    estimator_: Any  # the fitted estimator, where it is one of ours
+
     def __init__(
         self,
         estimator: Any = None,
@@ -77,9 +80,9 @@ class ScoreDecompositionClassifier(LinearClassifier):
         check_request(self.agreement, self.agreement_at, self.rank, self.shortlist)
         rng = np.random.default_rng(self.random_state)
         if isinstance(self.estimator, FrozenEstimator | LinearHead):
-            head, calibration = head_of(self.estimator), validate_data(self, X, accept_sparse="csr")
+            head, calibration = self._adopt(X, rng)
         else:
-            head, calibration = self._train(self._examples(X, y), rng)
+            head, calibration = self._train(X, y, rng)
         self.compressed_ = compress(
             head,
             calibration,
@@ -105,23 +108,44 @@ class ScoreDecompositionClassifier(LinearClassifier):
             return super()._has_probabilities()
         return hasattr(self.estimator, "predict_proba")
 
-    def _train(self, examples: Examples, rng: np.random.Generator) -> tuple[LinearHead, Rows]:
-        X, y = examples.X, self.classes_[examples.y]
-        estimator = default_estimator(X) if self.estimator is None else clone(self.estimator)
-        held_out = hold_out(examples.y, min(int(len(y) * _HELD_OUT_SHARE), _MAX_HELD_OUT), rng)
+    def _scorers_for(self, examples: Examples) -> tuple[Array, Array]:
+        if isinstance(self.estimator_, DiscriminantClassifier) and self.estimator_.loss == "lda":
+            return self.estimator_._scorers_for(examples)
+        return super()._scorers_for(examples)
+
+    def _extend(self, weights: Any, bias: Any, classes: Any, calibration: Any) -> None:
+        self.compressed_ = self.compressed_.add_classes(weights, bias, classes, calibration=calibration)
+        self.head_ = self.compressed_.head
+
+    def _adopt(self, X: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows]:
+        if is_dask(X):
+            X = Partitioned(X)
+            X = X[np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])]
+        head, X = head_of(self.estimator), validate_data(self, X, accept_sparse="csr")
+        # The true classes are unknown, so rows stand in for their means.
+        self.estimator_, self.class_means_ = None, X[rng.permutation(X.shape[0])[: min(head.n_classes, 2048)]]
+        return head, X
+
+    def _train(self, X: Any, y: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows]:
+        examples = self._examples(X, y)
+        rows, y = examples.X, self.classes_[examples.y]
+        estimator = default_estimator(rows) if self.estimator is None else clone(self.estimator)
+        held_out = examples.hold_out(min(int(len(y) * _HELD_OUT_SHARE), _MAX_HELD_OUT), rng)
+        calibration = held_out
         if not self._worth_holding_out(len(held_out)):
             # So few rows certify nothing, so seen ones may set the exact scan's ranges.
-            few = min(
-                _MAX_HELD_OUT, rows_to_tune(min(self.agreement or DEFAULT_AGREEMENT, 0.999)) - 1
-            )
-            return head_of(estimator.fit(X, y)), X[np.sort(rng.permutation(len(y))[:few])]
-        kept = np.ones(len(y), bool)
-        kept[held_out] = False
+            few = rows_to_tune(min(self.agreement or DEFAULT_AGREEMENT, 0.999)) - 1
+            held_out, calibration = held_out[:0], np.sort(rng.permutation(len(y))[:few])
+        kept = examples.without(held_out).weight > 0
         if isinstance(estimator, DiscriminantClassifier | OneVsAllClassifier):
-            estimator.fit(X, y, sample_weight=kept)  # spares a copy of X
+            if estimator.n_jobs is None:
+                estimator.set_params(n_jobs=self.n_jobs)
+            estimator.fit(X if is_dask(X) else rows, y, sample_weight=kept)  # spares a copy of X
+            self.estimator_, self.class_means_ = estimator, estimator.class_means_
         else:
-            estimator.fit(X[kept], y[kept])
-        return head_of(estimator), X[held_out]
+            estimator.fit(rows[np.flatnonzero(kept)], y[kept])
+            self.estimator_, self.class_means_ = None, examples.means().astype(np.float32)
+        return head_of(estimator), rows[calibration]
 
     def _worth_holding_out(self, n_rows: int) -> bool:
         if self.agreement is None and (self.rank, self.shortlist) != (None, None):
@@ -132,11 +156,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
 
 
 def default_estimator(X: Rows) -> LinearClassifier:
-    return OneVsAllClassifier("squared") if is_sparse(X) else DiscriminantClassifier("lda")
-
-
-def hold_out(y: Array, n_rows: int, rng: np.random.Generator) -> Array:
-    """Return at most `n_rows` random row indices, leaving every class at least one row."""
-    shuffled = rng.permutation(len(y))
-    first_of_each_class = np.unique(y[shuffled], return_index=True)[1]
-    return np.sort(np.delete(shuffled, first_of_each_class)[:n_rows])
+    """docs/methods.md has the measurements behind this choice."""
+    if is_sparse(X) or X.shape[1] > MAX_GRAM_FEATURES:
+        return OneVsAllClassifier(C=10.0)
+    return DiscriminantClassifier("lda")

@@ -22,6 +22,7 @@ def compress(
     shortlist: options.Shortlist = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Speed up a classifier that you already have."""
@@ -29,21 +30,23 @@ def compress(
     from ..persistence.file import save
     from ..readers.data import read_data
     from ..readers.heads import load_head
+    from .scheduler import on_cluster
 
     options.check_output(output, Path(head), calibrate)
     exact = load_head(head)
     dataset = calibrate and read_data(calibrate)
-    fast = compress(
-        exact,
-        dataset and dataset.X,
-        agreement=agreement,
-        agreement_at=agreement_at,
-        rank=rank,
-        shortlist=shortlist,
-        groups=dataset and dataset.groups,
-        random_state=seed,
-        n_jobs=jobs,
-    )
+    with on_cluster(scheduler, dataset and dataset.X) as X:
+        fast = compress(
+            exact,
+            X,
+            agreement=agreement,
+            agreement_at=agreement_at,
+            rank=rank,
+            shortlist=shortlist,
+            groups=dataset and dataset.groups,
+            random_state=seed,
+            n_jobs=jobs,
+        )
     save(fast, output)
     if as_json:
         print_figures(fast.report.to_dict(), as_json)

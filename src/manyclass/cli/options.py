@@ -19,6 +19,9 @@ Rank = Annotated[int | None, Option(help="Fix the number of pseudo-classifiers."
 Shortlist = Annotated[int | None, Option(help="Fix the number of classes verified.")]
 Seed = Annotated[int, Option(help="The same data and seed give the same model.")]
 Jobs = Annotated[int, Option(help="Threads; -1 is all cores.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

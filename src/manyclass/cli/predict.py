@@ -8,7 +8,6 @@ from typer import Option
 from . import options
 
 _FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?\d*\.?\d+\Z)[=+\-@]")
-_BLOCK_ROWS = 2**13
 
 
 def predict(
@@ -19,26 +18,28 @@ def predict(
         bool, Option("--probabilities", help="Print probabilities for scores.")
     ] = False,
     jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Print each row's best labels as CSV: row,rank,label,score."""
-    from ..blocks import slices, track
     from ..readers.data import read_data
     from ..rows import require_finite
     from .models import Predictor
+    from .scheduler import on_cluster
 
     predictor = Predictor.load(model)
     X = read_data(data).X
     require_finite(X)  # before any output, so that a failure leaves no partial table
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    for rows in track(slices(X.shape[0], _BLOCK_ROWS), "Predicting"):
-        labels, scores = predictor.top_k(X[rows], top, probabilities, jobs)
-        if not rows.start:
-            writer.writerow(["row", "rank", "label", "score"])
-        for row, best in enumerate(map(zip, labels.tolist(), scores.tolist()), rows.start):
-            writer.writerows(
-                (row, rank, as_cell(label), f"{score:.7g}")
-                for rank, (label, score) in enumerate(best, 1)
-            )
+    with on_cluster(scheduler, X) as rows:
+        answers = predictor.top_k_by_block(rows, top, probabilities, jobs)
+        for first, (labels, scores) in answers:
+            if not first:
+                writer.writerow(["row", "rank", "label", "score"])
+            for row, best in enumerate(map(zip, labels.tolist(), scores.tolist()), first):
+                writer.writerows(
+                    (row, rank, as_cell(label), f"{score:.7g}")
+                    for rank, (label, score) in enumerate(best, 1)
+                )
 
 
 def as_cell(value: Any) -> Any:

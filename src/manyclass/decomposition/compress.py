@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..blocks import count_threads
+from ..blocks import blas_threads
+from ..cluster import Partitioned, is_dask
 from ..head import LinearHead
 from ..rows import Array, Rows, check_count, check_rows, require_finite
 from .certify import MIN_GROUPS, Split, agreement_bound, rows_to_tune
@@ -75,7 +76,9 @@ def compress(
     k = min(int(agreement_at), head.n_classes)
     rank = None if rank is None else int(rank)
     shortlist = None if shortlist is None else min(int(shortlist), head.n_classes)
-    if X is not None:
+    if is_dask(X):
+        X = Partitioned(X, head.n_features)  # only the rows that are drawn get fetched
+    elif X is not None:
         X = check_rows(X, head.n_features)
         require_finite(X)
     if groups is not None:
@@ -87,7 +90,7 @@ def compress(
     promise = DEFAULT_AGREEMENT if agreement is None else float(agreement)
     split, shortage = _split(X, groups, promise, rng)
     n_given = (rank is not None) + (shortlist is not None)
-    with nullcontext() if n_jobs is None else threadpool_limits(count_threads(n_jobs)):
+    with blas_threads(n_jobs):
         if n_given == 2 or (n_given == 1 and agreement is None and (shortage or shortlist == 0)):
             shortlist = min(_UNTUNED_SHORTLIST, head.n_classes) if shortlist is None else shortlist
             return _as_given(head, X, groups, k, rank or _UNTUNED_RANK, shortlist, rng, n_jobs)

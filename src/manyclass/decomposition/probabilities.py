@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..blocks import blocks, map_threads
-from ..ranking import Best, probabilities_of
+from ..ranking import Best
 from ..rows import Array, Rows, to_native
 from .search import Search
 
@@ -34,7 +34,7 @@ def top_probabilities(search: Search, X: Rows, best: Best, n_jobs: int | None) -
             np.put_along_axis(estimates, likely, exact, axis=1)
         # The answer says that no other class beats its last one.
         np.minimum(estimates, scores[rows, -1:], out=estimates)
-        return probabilities_of((indices[rows], scores[rows]), estimates, head.link)
+        return head._probabilities_of((indices[rows], scores[rows]), estimates)
 
     spans = blocks(X.shape[0], head.n_classes, max(_CACHED_VALUES, 6 * head.n_classes))
     return np.concatenate(map_threads(normalise, spans, n_jobs))

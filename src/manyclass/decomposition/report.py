@@ -80,7 +80,7 @@ class Report:
     def _agreement_lines(self) -> list[tuple[str, str]]:
         if self.plan.mode != "screen":
             return [("Agreement", "100% on any input, up to float32 ties")]
-        measured = "not measured: no rows to spare"
+        measured = "not measured"
         if self.agreement is not None:
             measured = (
                 f"{self.agreement:.2%} of top-{self.agreement_at} answers on {self.n_rows:,} "

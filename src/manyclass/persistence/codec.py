@@ -23,6 +23,7 @@ _MODULES = {
     "Table": "manyclass.decomposition.table",
     "Report": "manyclass.decomposition.report",
     "ClassMisses": "manyclass.decomposition.report",
+    "Statistics": "manyclass.solvers.data",
     "DiscriminantClassifier": "manyclass.classifiers.discriminant",
     "OneVsAllClassifier": "manyclass.classifiers.one_vs_all",
     "ScoreDecompositionClassifier": "manyclass.classifiers.score_decomposition",
@@ -58,6 +59,8 @@ class Encoder:
         self._seen[id(value)] = (value, path)  # holding the value keeps its id unique
         if isinstance(value, np.ndarray):
             return self._array(value, path)
+        if getattr(value, "format", None) == "csr":
+            return {"csr": self.encode([value.data, value.indices, value.indptr, value.shape], path)}
         if not is_storable(value):
             raise ValueError(f"{type(value).__name__} cannot be saved: only manyclass models can.")
         state = {name: self.encode(part, f"{path}.{name}") for name, part in _state(value).items()}
@@ -124,6 +127,13 @@ class Decoder:
                 return self._tensors[name].view(dtype)
             case {"tensor": name}:
                 return self._tensors[name]
+            case {"csr": list(parts)}:
+                import scipy.sparse
+
+                *arrays, shape = self.decode(parts, path)
+                matrix = scipy.sparse.csr_array(tuple(arrays), shape)
+                matrix.check_format()
+                return matrix
             case {"values": list(values), "kind": "O" | "U" | "T" as kind}:
                 return np.array(values, dtype=kind)
         kind = getattr(import_module(_MODULES[node["type"]]), node["type"])

@@ -1,21 +1,73 @@
 """Labelled, weighted rows, and the sums over them that the closed forms need."""
 
-from dataclasses import dataclass
-from typing import Self
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import scipy.sparse
 
 from ..blocks import blocks, track
+from ..cluster import Partitioned
+from ..memory import WORKING_BYTES, require_memory
 from ..rows import Array, Rows, is_sparse, to_dense
+
+Result = TypeVar("Result")
+
+MAX_GRAM_FEATURES = 4096
+_MAX_COPY_BYTES = 2**31
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    X: Rows
+    X: Rows  # or Partitioned
     y: Array  # class indices
     weight: Array  # a row of weight zero takes no part
     n_classes: int
+
+    def on(self, X: Rows) -> Self:
+        return replace(self, X=X)
+
+    def local(self) -> Self:
+        return self.on(self.X.gather()) if isinstance(self.X, Partitioned) else self
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
+
+    def without(self, rows: Array) -> Self:
+        weight = self.weight.copy()
+        weight[rows] = 0
+        return replace(self, weight=weight)
+
+    def hold_out(self, n_rows: int, rng: np.random.Generator) -> Array:
+        """Return at most `n_rows` random row indices, leaving every class at least one row."""
+        shuffled = rng.permutation(np.flatnonzero(self.weight))
+        first_of_each_class = np.unique(self.y[shuffled], return_index=True)[1]
+        return np.sort(np.delete(shuffled, first_of_each_class)[:n_rows])
+
+    def merged(self) -> Self:
+        """Sort the rows and merge equal ones: a weight of 2 is then exactly a repeated row."""
+        live = self.take(np.flatnonzero(self.weight))
+        table = np.column_stack([live.y, to_dense(live.X, float)])
+        _, first, same = np.unique(table, axis=0, return_index=True, return_inverse=True)
+        return replace(live.take(first), weight=np.bincount(same.ravel(), live.weight))
+
+    def reduce(
+        self,
+        work: Callable[[Self, Any], Result],
+        merge: Callable[[Result, Result], Result],
+        shared: Any = None,
+    ) -> Result:
+        """Return work(self, shared), or its results on each partition merged."""
+        if not isinstance(self.X, Partitioned):
+            return work(self, shared)
+        kind, n_classes = type(self), self.n_classes
+
+        def on_partition(X: Rows, y: Array, weight: Array, shared: Any) -> Result:
+            return work(kind(X, y, weight, n_classes), shared)
+
+        return self.X.reduce(on_partition, merge, (self.y, self.weight), shared)
 
     def membership(self, rows: slice = slice(None)) -> Rows:
         """Return a sparse (n_classes, rows) matrix that holds each row's weight at its class."""
@@ -25,6 +77,23 @@ class Examples:
 
     def counts(self) -> Array:
         return np.bincount(self.y, self.weight, self.n_classes)
+
+    def means(self) -> Rows:
+        """Each class's mean row, sparse if the rows are."""
+        counts = self.counts()
+        inverse = scipy.sparse.diags_array(1 / np.where(counts > 0, counts, 1))
+        return inverse @ self.reduce(_class_sums, lambda a, b: a + b)
+
+
+def _class_sums(examples: Examples, _: None) -> Rows:
+    X = examples.X
+    if is_sparse(X):
+        return scipy.sparse.csr_array(examples.membership() @ X)
+    sums = np.zeros((examples.n_classes, X.shape[1]))
+    for rows in blocks(X.shape[0], X.shape[1], 2**22):
+        present = np.unique(examples.y[rows])
+        sums[present] += examples.membership(rows)[present] @ X[rows].astype(float)
+    return sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,21 +105,60 @@ class Statistics:
     scatter: Array  # (n_features, n_features): about each row's own class mean
 
     @classmethod
-    def of(cls, examples: Examples) -> Self:
-        X, (n_rows, n_features) = examples.X, examples.X.shape
-        counts, spans = examples.counts(), blocks(n_rows, n_features, 2**22)
-        means = np.zeros((examples.n_classes, n_features))
-        for rows in spans:
-            present = np.unique(examples.y[rows])
-            means[present] += to_dense(examples.membership(rows)[present] @ X[rows], np.float64)
-        means /= np.where(counts > 0, counts, 1)[:, None]
+    def of(cls, examples: Examples) -> "Statistics":
+        n_classes, n_features = examples.n_classes, examples.X.shape[1]
+        require_memory(
+            8 * n_features * (4 * n_classes + 6 * n_features) + WORKING_BYTES,
+            f"A closed form for {n_classes:,} classes of {n_features:,} features",
+        )
+        return examples.reduce(_statistics, cls.merge)
 
-        if is_sparse(X) and X.nnz < 0.05 * n_rows * n_features:
-            gram = to_dense(X.T @ (scipy.sparse.diags_array(examples.weight) @ X), np.float64)
-            return cls(counts, means, gram - means.T * counts @ means)
-        scatter = np.zeros((n_features, n_features))
-        for rows in track(spans, "Training"):
-            centred = to_dense(X[rows], np.float64) - means[examples.y[rows]]
-            centred *= np.sqrt(examples.weight[rows, None])
-            scatter += centred.T @ centred
-        return cls(counts, means, scatter)
+    def merge(self, other: "Statistics") -> "Statistics":
+        """Chan, Golub and LeVeque's update, which loses no digits to a large mean."""
+        counts, apart = self.counts + other.counts, other.means - self.means
+        share = other.counts / np.where(counts > 0, counts, 1)
+        both = np.flatnonzero(self.counts * share)
+        between = apart[both].T * (self.counts * share)[both] @ apart[both]
+        return Statistics(counts, self.means + share[:, None] * apart, self.scatter + other.scatter + between)
+
+    def placed(self, positions: Array, n_classes: int) -> "Statistics":
+        """Return these classes at `positions` among more."""
+        counts, means = np.zeros(n_classes), np.zeros((n_classes, len(self.scatter)))
+        counts[positions], means[positions] = self.counts, self.means
+        return Statistics(counts, means, self.scatter)
+
+    def with_constant(self) -> tuple[Array, Array]:
+        """Return each class's sum of [x 1], and the Gram matrix of [X 1]."""
+        means = np.column_stack([self.means, np.ones(len(self.counts))])
+        sums = means * self.counts[:, None]
+        gram = means.T @ sums
+        gram[:-1, :-1] += self.scatter
+        return sums, gram
+
+
+def _statistics(examples: Examples, _: None) -> Statistics:
+    X, (n_rows, n_features) = examples.X, examples.X.shape
+    counts, means = examples.counts(), to_dense(examples.means(), float)
+    if is_sparse(X) and X.nnz < 0.05 * n_rows * n_features:
+        gram = to_dense(X.T @ (scipy.sparse.diags_array(examples.weight) @ X), float)
+        return Statistics(counts, means, gram - means.T * counts @ means)
+    scatter = np.zeros((n_features, n_features))
+    for rows in track(blocks(n_rows, n_features, 2**22), "Training"):
+        centred = to_dense(X[rows], float) - means[examples.y[rows]]
+        centred *= np.sqrt(examples.weight[rows, None])
+        scatter += centred.T @ centred
+    return Statistics(counts, means, scatter)
+
+
+def as_float32(X: Rows) -> Rows:
+    """Return X as native code reads it. A copy too large for memory goes to a temporary file."""
+    if is_sparse(X):
+        X = X.astype(np.float32, copy=not X.has_canonical_format)
+        X.sum_duplicates()
+        return X
+    if (X.dtype == np.float32 and X.flags.c_contiguous) or 4 * X.size <= _MAX_COPY_BYTES:
+        return np.ascontiguousarray(X, np.float32)
+    with tempfile.TemporaryFile() as file:
+        copy = np.memmap(file, np.float32, "w+", shape=X.shape)
+    copy[:] = X
+    return np.asarray(copy)

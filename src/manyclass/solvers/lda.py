@@ -5,20 +5,34 @@ the overall mean m changes no probability, and keeps the scores small enough for
 """
 
 import numpy as np
-import scipy.linalg
 
 from ..blocks import blocks, track
 from ..decomposition.moments import Moments
 from ..rows import Array, to_dense
 from .data import Examples, Statistics
 from .normal_equations import Design, wide_solver
+from .problems import Scorers
 
 _MIN_AUTOMATIC_SHRINKAGE = 1e-3
 _WIDE_SHRINKAGE = 0.5  # the automatic choice needs the covariance, which is not formed there
 
 
-def from_statistics(statistics: Statistics, shrinkage: float | None) -> tuple[Array, Array]:
-    """Return weights (n_classes, n_features) and biases (n_classes,)."""
+def from_statistics(statistics: Statistics, shrinkage: float | None) -> Scorers:
+    counts, means = statistics.counts, statistics.means
+    mean, precision = _metric(statistics, shrinkage)
+    weights = (means - mean) @ precision
+    return Scorers(weights, _biases(weights, means, mean, counts / counts.sum()))
+
+
+def for_new_classes(statistics: Statistics, shrinkage: float | None, means: Array) -> tuple[Array, Array]:
+    """Score more classes in the same metric. Having few examples does not make a class rare."""
+    mean, precision = _metric(statistics, shrinkage)
+    weights, prior = (means - mean) @ precision, np.median(statistics.counts) / statistics.counts.sum()
+    return weights, _biases(weights, means, mean, prior)
+
+
+def _metric(statistics: Statistics, shrinkage: float | None) -> tuple[Array, Array]:
+    """Return the overall mean and S⁻¹."""
     counts, means = statistics.counts, statistics.means
     mean = counts @ means / counts.sum()
     covariance = statistics.scatter / counts.sum()
@@ -36,12 +50,11 @@ def from_statistics(statistics: Statistics, shrinkage: float | None) -> tuple[Ar
         target = np.full_like(variance, variance.mean() or 1.0)
     covariance = (1 - shrinkage) * covariance + np.diag(shrinkage * target)
     unit = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
-    precision = scipy.linalg.pinvh(covariance / np.outer(unit, unit)) / np.outer(unit, unit)
-    weights = (means - mean) @ precision
-    return weights, _biases(weights, means, mean, counts / counts.sum())
+    scale = np.outer(unit, unit)
+    return mean, np.linalg.pinv(covariance / scale, hermitian=True) / scale
 
 
-def from_wide_rows(examples: Examples, shrinkage: float | None) -> tuple[Array, Array]:
+def from_wide_rows(examples: Examples, shrinkage: float | None) -> Scorers:
     shrinkage = np.clip(_WIDE_SHRINKAGE if shrinkage is None else shrinkage, 1e-6, 1 - 1e-6)
     X, y, counts = examples.X, examples.y, examples.counts()
     averaging = (examples.membership() / np.where(counts > 0, counts, 1)[:, None]).tocsr()
@@ -62,7 +75,7 @@ def from_wide_rows(examples: Examples, shrinkage: float | None) -> tuple[Array, 
         means = to_dense(averaging[classes] @ X, np.float64)
         weights[classes] = block = solve(np.pad(means - mean, [(0, 0), (0, 1)]).T)[:-1].T
         bias[classes] = _biases(block, means, mean, counts[classes] / counts.sum())
-    return weights, bias
+    return Scorers(weights, bias)
 
 
 def _biases(weights: Array, means: Array, mean: Array, priors: Array) -> Array:

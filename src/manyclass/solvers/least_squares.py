@@ -1,37 +1,48 @@
-"""One-vs-all under the squared loss, with LIBLINEAR's C and its penalised intercept:
+"""The squared loss, when no problem ignores a class: all then share one linear system."""
 
-min ½ |w|² + ½ b² + C Σ weight_i (y_i − w·x_i − b)²,  y_i = ±1.
-"""
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import scipy.linalg
 
-from ..blocks import blocks, track
 from ..rows import Array
-from .data import Examples, Statistics
+from .data import MAX_GRAM_FEATURES, Examples, Statistics
 from .normal_equations import Design, wide_solver
+from .problems import Bank, Objective, Solution, Stage
 
 
-def from_statistics(statistics: Statistics, C: float) -> tuple[Array, Array]:
-    """Return weights (n_classes, n_features) and biases (n_classes,)."""
-    means = np.column_stack([statistics.means, np.ones(len(statistics.counts))])
-    sums = means * statistics.counts[:, None]
-    gram = means.T @ sums + np.eye(means.shape[1]) / (2 * C)
-    gram[:-1, :-1] += statistics.scatter
-    solution = scipy.linalg.lu_solve(scipy.linalg.lu_factor(gram), (2 * sums - sums.sum(axis=0)).T)
-    return solution[:-1].T, solution[-1]
+def from_statistics(statistics: Statistics, C: float) -> Callable[[Bank], Array]:
+    """Return a function from problems to their scorers, (n_problems, n_features + 1)."""
+    sums, gram = statistics.with_constant()
+    factor = scipy.linalg.lu_factor(gram + np.eye(len(gram)) / (2 * C))
+    by_class = scipy.linalg.lu_solve(factor, sums.T).T
+    return lambda bank: np.subtract(*bank.totals(by_class))
 
 
-def from_wide_rows(examples: Examples, C: float) -> tuple[Array, Array]:
+def from_wide_rows(examples: Examples, C: float) -> Callable[[Bank], Array]:
     root = np.sqrt(examples.weight)[:, None]
-    design = Design(examples.X, 1.0, lambda outputs: root * outputs, lambda outputs: root * outputs)
+    design = Design(examples.X, 1.0, partial(np.multiply, root), partial(np.multiply, root))
     solve = wide_solver(design, 1 / (2 * C))
-    # The target is twice a class's indicator less a constant, whose solution all classes share.
+    # A target is twice the positives' indicator less a constant, whose solution all share.
     shared = solve(design.transpose_times(root))
-    weights = np.empty((examples.n_classes, examples.X.shape[1]), np.float32)
-    bias = np.empty(examples.n_classes)
-    for classes in track(blocks(examples.n_classes, max(examples.X.shape), 2**22), "Training"):
-        indicators = examples.y[:, None] == np.arange(classes.start, classes.stop)
-        solution = 2 * solve(design.transpose_times(root * indicators)) - shared
-        weights[classes], bias[classes] = solution[:-1].T, solution[-1]
-    return weights, bias
+
+    def scorers(bank: Bank) -> Array:
+        positive = (bank.signs() > 0).T[examples.y]
+        return (2 * solve(design.transpose_times(root * positive)) - shared).T
+
+    return scorers
+
+
+class LeastSquares:
+    def __init__(self, examples: Examples, objective: Objective, stages: list[Stage]) -> None:
+        staged = [replace(examples, weight=stage.weight) for stage in stages]
+        if examples.X.shape[1] > MAX_GRAM_FEATURES:
+            self.solvers = [from_wide_rows(rows, objective.C) for rows in staged]
+        else:
+            self.solvers = [from_statistics(Statistics.of(rows), objective.C) for rows in staged]
+
+    def fit(self, bank: Bank) -> list[Solution]:
+        """Return the solution after each stage."""
+        return [Solution(solve(bank), np.ones(len(bank), bool)) for solve in self.solvers]

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 from sklearn.exceptions import ConvergenceWarning
 
-from ..blocks import blocks
+from ..blocks import blocks, checkpoint
 from ..rows import Array, Rows, to_dense
 
 MAX_GRAM_SIDE = 8192  # half a gigabyte in float64
@@ -25,11 +25,11 @@ class Design:
     unmix: Callable[[Array], Array]  # multiplies by M'
 
     def times(self, W: Array) -> Array:
-        return self.mix(self.X @ W[:-1].astype(self.X.dtype) + self.constant * W[-1])
+        return self.mix(self.X @ W[:-1].astype(np.result_type(self.X.dtype, np.float32)) + self.constant * W[-1])
 
     def transpose_times(self, outputs: Array) -> Array:
         outputs = self.unmix(outputs)
-        by_feature = self.X.T @ outputs.astype(self.X.dtype)
+        by_feature = self.X.T @ outputs.astype(np.result_type(self.X.dtype, np.float32))
         return np.vstack([by_feature, self.constant * outputs.sum(axis=0)])
 
 
@@ -59,6 +59,7 @@ def _conjugate_gradients(design: Design, ridge: float, B: Array) -> Array:
     W, residual, direction = np.zeros_like(B), B.copy(), B.copy()
     squares = start = np.einsum("ij,ij->j", B, B)
     for _ in range(_MAX_STEPS):
+        checkpoint()
         if np.all(squares <= _TOLERANCE**2 * start):
             return W
         image = design.transpose_times(design.times(direction)) + ridge * direction

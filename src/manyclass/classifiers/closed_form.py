@@ -1,0 +1,61 @@
+"""Learning a batch at a time, for the losses that need only sums over their rows."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from ..rows import Rows
+from ..solvers.data import MAX_GRAM_FEATURES, Examples, Statistics
+from .linear import LinearClassifier
+
+
+class WithClosedForm(LinearClassifier):
+    loss: str
+    class_weight: Any
+    statistics_: Statistics
+    _closed_form: str  # the loss that has one
+
+    @available_if(lambda self: self.loss == self._closed_form)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch, with the result of one fit on all batches so far.
+
+        A batch may lack classes or bring new ones, so `classes` is never needed.
+        """
+        self._check_parameters()
+        if self.class_weight == "balanced":
+            raise ValueError("partial_fit cannot know the balanced weights: give them as a dict.")
+        first = not hasattr(self, "classes_")
+        labels, examples = self._labelled(X, y, sample_weight, reset=first)
+        if self.n_features_in_ > MAX_GRAM_FEATURES:
+            raise ValueError(f"partial_fit takes at most {MAX_GRAM_FEATURES:,} features: use fit.")
+        if not first and len(getattr(getattr(self, "statistics_", None), "counts", ())) != len(self.classes_):
+            raise ValueError("partial_fit cannot follow add_classes, or a fit with another loss.")
+        known = labels[:0] if first else self.classes_
+        if (known.dtype.kind in "iufb") != (labels.dtype.kind in "iufb"):
+            raise ValueError("This batch's labels are of another type than the earlier ones.")
+        named = labels[:0] if classes is None else np.asarray(classes)
+        everything = np.unique(np.concatenate([known, labels, named]))
+
+        positions = np.searchsorted(everything, labels)[examples.y]
+        examples = Examples(examples.X, positions, examples.weight, len(everything))
+        before = None if first else self.statistics_.placed(np.searchsorted(everything, known), len(everything))
+        self.classes_ = everything
+        self._learn(examples, before)
+        return self
+
+    def _learn(self, examples: Examples, before: Statistics | None = None) -> None:
+        """Add the examples to the statistics, and solve once there are two classes."""
+        raise NotImplementedError
+
+    def _check_parameters(self) -> Any:
+        raise NotImplementedError
+
+    def _keep(self, statistics: Statistics, *more: Statistics | None) -> Statistics:
+        for other in filter(None, more):
+            statistics = statistics.merge(other)
+        self.statistics_, self.class_means_ = statistics, statistics.means
+        return statistics
+
+    def _is_closed_form(self, X: Rows) -> bool:
+        return self.loss == self._closed_form and X.shape[1] <= MAX_GRAM_FEATURES

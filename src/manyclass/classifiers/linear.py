@@ -1,0 +1,126 @@
+"""Estimators that end in one linear layer."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ..cluster import over_partitions
+from ..head import LinearHead
+from ..ranking import Ranker
+from ..rows import Array, Rows, stack_rows, to_float32
+from ..solvers.data import Examples
+from ..solvers.new_classes import scorers_for
+from ..solvers.problems import Scorers
+from .base import Classifier
+
+
+class LinearClassifier(Classifier):
+    """An estimator that ends in one linear layer, `head_`."""
+
+    head_: LinearHead
+    class_means_: Rows
+    n_jobs: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "head_")
+
+    @property
+    def coef_(self) -> Array:
+        """Shape (n_classes, n_features), or (1, n_features) for two classes."""
+        return self._as_scikit_learn(self.head_.weights)
+
+    @property
+    def intercept_(self) -> Array:
+        """Shape (n_classes,), or (1,) for two classes."""
+        return self._as_scikit_learn(self.head_.bias)
+
+    @over_partitions
+    def predict(self, X: Any) -> Array:
+        """Return each row's best label: (n,)."""
+        X = self._rows(X)
+        return self._ranker().predict(X, self.n_jobs)
+
+    @over_partitions
+    def top_k(self, X: Any, k: int = 5, probabilities: bool = False) -> tuple[Array, Array]:
+        """Return each row's k best labels and their scores or probabilities: (n, k) each."""
+        X = self._rows(X)
+        return self._ranker().top_k(X, k, probabilities, self.n_jobs)
+
+    @over_partitions
+    def decision_function(self, X: Any) -> Array:
+        """Return exact scores: (n, n_classes), or (n,) for two classes."""
+        X = self._rows(X)
+        scores = self._as_scikit_learn(self.head_.decision_function(X).T).T
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @available_if(lambda self: self._has_probabilities())
+    @over_partitions
+    def predict_proba(self, X: Any) -> Array:
+        """Return exact probabilities: (n, n_classes)."""
+        X = self._rows(X)
+        return self.head_.predict_proba(X)
+
+    def add_classes(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        bias: Any = None,
+        classes: Any = None,
+        calibration: Any = None,
+    ) -> Self:
+        """Append classes to `classes_`. The old classes' scores stay as they are.
+
+        Give a few examples, X and y, or the new classes' `weights`, `bias` and `classes`. Rows of
+        old classes among the examples help as negatives. A compressed model is certified afresh
+        on `calibration` rows; without them its report marks the promise as void.
+        """
+        check_is_fitted(self)
+        if (weights is None) == (X is None):
+            raise ValueError("Give either examples, X and y, or weights.")
+        means = None
+        if X is not None:
+            labels, examples = self._labelled(X, y, None, reset=False)
+            known = set(self.classes_.tolist())
+            new = np.array([label not in known for label in labels.tolist()])
+            if not new.any():
+                raise ValueError("y has no new class.")
+            y = (np.cumsum(new) * new)[examples.y]
+            examples = Examples(examples.local().X, y, np.ones(len(y)), new.sum() + 1)
+            (weights, bias), classes = self._scorers_for(examples), labels[new]
+            means = examples.means()[1:]
+        self._extend(weights, bias, classes, calibration)
+        self.classes_ = self.head_.classes
+        if means is not None:
+            self.class_means_ = stack_rows([self.class_means_, means]).astype(np.float32)
+        return self
+
+    def _has_probabilities(self) -> bool:
+        return not hasattr(self, "head_") or self.head_.link is not None
+
+    def _ranker(self) -> Ranker:
+        return self.head_
+
+    def _as_scikit_learn(self, by_class: Array) -> Array:
+        """Two classes get one row, which is positive for the second."""
+        if len(by_class) > 2:
+            return by_class
+        return (by_class[1:] - by_class[:1]) * self._binary_scale()
+
+    def _binary_scale(self) -> float:
+        # A plain softmax's log-odds are the difference; other heads hold a scorer and its negative.
+        return 1.0 if self.head_.link == "softmax" and self.head_.temperature == 1 else 0.5
+
+    def _set_head(self, scorers: Scorers, like: Rows, link: str | None, temperature: float = 1.0) -> None:
+        weights = to_float32(scorers.weights) if like.dtype == np.float32 else scorers.weights
+        self.head_ = LinearHead(weights, scorers.bias, self.classes_, link, temperature=temperature)
+        self.n_iter_ = scorers.n_iter
+
+    def _scorers_for(self, examples: Examples) -> tuple[Array, Array]:
+        return scorers_for(self.head_, self.class_means_, examples, self.n_jobs)
+
+    def _extend(self, weights: Any, bias: Any, classes: Any, calibration: Any) -> None:
+        self.head_ = self.head_._extended(weights, bias, classes)

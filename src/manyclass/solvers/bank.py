@@ -1,0 +1,101 @@
+"""Train a bank of binary problems that share their rows, by whichever method suits them."""
+
+import warnings
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+
+from ..blocks import blas_threads, map_threads, slices
+from ..cluster import Partitioned
+from ..memory import WORKING_BYTES, require_memory
+from ..rows import Array, Rows, is_sparse
+from .data import MAX_GRAM_FEATURES, Examples
+from .least_squares import LeastSquares
+from .primal import Primal
+from .problems import Bank, Objective, Scorers, Solution, Stage
+from .working_sets import WorkingSets
+
+_BLOCK_PROBLEMS = 128
+_PROBE_TOLERANCE = 0.15
+
+
+def solve(examples: Examples, bank: Bank, objective: Objective, n_jobs: int | None = None) -> Scorers:
+    """Return each problem's scorer. It does not depend on the threads or workers."""
+    return solve_with_probes(examples, bank, objective, n_jobs, np.arange(0))[0]
+
+
+def solve_with_probes(
+    examples: Examples, bank: Bank, objective: Objective, n_jobs: int | None, probes: Array
+) -> tuple[Scorers, Array]:
+    """Return the scorers, and the scores of the rows at `probes` from before they were trained on.
+
+    Those rows join late, which shows at little cost how the scorers treat unseen ones.
+    """
+    n_rows, n_features = examples.X.shape
+    small = len(bank) * n_features <= 2**16 and examples.X.dtype == np.float64
+    require_memory(
+        4 * len(bank) * n_features + WORKING_BYTES,
+        f"Training {len(bank):,} scorers of {n_features:,} features",
+    )
+    weights = np.empty((len(bank), n_features), np.float64 if small else np.float32)
+    found = Scorers(weights, np.empty(len(bank)))
+    probe_scores = np.empty((len(probes), len(bank)), np.float32)
+    longest = max(n_rows, n_features, examples.n_classes)
+    spans = slices(len(bank), max(4, min(_BLOCK_PROBLEMS, 2**24 // longest)))
+    prepare = partial(_Job, _method(examples, bank, objective), examples.on(None), objective, probes)
+
+    def keep(span: slice, block: tuple[Solution, Array]) -> int:
+        (scorers, converged, n_iter), probe_scores[:, span] = block
+        found.n_iter = max(found.n_iter, n_iter)
+        found.weights[span], found.bias[span] = scorers[:, :-1], scorers[:, -1]
+        return int(np.sum(~converged))
+
+    if isinstance(examples.X, Partitioned):
+        solved = examples.X.spread(prepare, _Job.run, [bank[span] for span in spans])
+        n_unsolved = sum(map(keep, spans, solved))
+    else:
+        job = prepare(examples.X)
+        with blas_threads(n_jobs, shared_by=len(spans)):
+            n_unsolved = sum(map_threads(lambda at: keep(at, job.run(bank[at])), spans, n_jobs, "Training"))
+    if n_unsolved:
+        warn_unconverged(f"{n_unsolved:,} of {len(bank):,} scorers")
+    return found, probe_scores
+
+
+def warn_unconverged(what: str) -> None:
+    advice = "scale the features, lower C, or raise max_iter or tol"
+    warnings.warn(f"{what} did not converge: {advice}.", ConvergenceWarning, stacklevel=3)
+
+
+def _method(examples: Examples, bank: Bank, objective: Objective) -> Any:
+    if objective.loss == "squared" and not bank.ignores_classes():
+        return LeastSquares
+    n_rows, n_features = examples.X.shape
+    if objective.loss == "hinge" or is_sparse(examples.X) or n_features > MAX_GRAM_FEATURES:
+        return WorkingSets
+    positive, negative = bank.totals(np.bincount(examples.y, minlength=examples.n_classes))
+    crowded = np.median(np.minimum(positive, negative)) >= max(n_features / 2, n_rows / 64)
+    return Primal if crowded and np.median(positive + negative) >= n_rows / 4 else WorkingSets
+
+
+class _Job:
+    """What all blocks of problems share."""
+
+    def __init__(
+        self, method: Any, labels: Examples, objective: Objective, probes: Array, X: Rows
+    ) -> None:
+        stages = [Stage(labels.weight, objective.tol)]
+        if len(probes):
+            rough = max(objective.tol, _PROBE_TOLERANCE)
+            stages.insert(0, Stage(labels.without(probes).weight, rough))
+        self.probe_rows, self.method = X[probes], method(labels.on(X), objective, stages)
+
+    def run(self, bank: Bank) -> tuple[Solution, Array]:
+        solutions = self.method.fit(bank)
+        early = solutions[0].scorers
+        return solutions[-1], self.probe_rows @ early[:, :-1].T + early[:, -1]

@@ -1,0 +1,39 @@
+"""Scorers for new classes, on the scale of any head, from a few examples of each.
+
+Each is an SVM of its examples against all other rows, among them the old classes' means. Its
+margins of −1 and 1 are then mapped to the head's usual runner-up and to a usual win.
+"""
+
+import numpy as np
+
+from ..head import LinearHead
+from ..rows import Array, Rows, stack_rows, to_dense
+from .bank import solve
+from .data import Examples
+from .problems import Bank, Objective
+
+
+def scorers_for(
+    head: LinearHead, background: Rows, examples: Examples, n_jobs: int | None
+) -> tuple[Array, Array]:
+    """Class 0 of `examples` is any old class. Return the other classes' weights and biases."""
+    mean_weights, mean_bias = head.weights.mean(axis=0), head.bias.mean()
+
+    def leaders(X: Rows) -> Array:
+        return head.top_k(X, 2, n_jobs=n_jobs)[1] - (X @ mean_weights + mean_bias)[:, None]
+
+    usual_best, usual_rival = np.median(leaders(background[:2048]), axis=0)
+    counts = np.maximum(examples.counts(), 1)
+    to_beat = np.bincount(examples.y, leaders(examples.X)[:, 0])[1:] / counts[1:]
+    win = np.maximum(usual_best, to_beat + (usual_best - usual_rival) / 2)
+
+    n_old, n_new = background.shape[0], examples.n_classes - 1
+    X = stack_rows([background, examples.X])
+    # On centred rows of about unit length, one C suits all data.
+    sample = to_dense(X[:: max(1, X.shape[0] * X.shape[1] // 2**22)], float)
+    spread = sample.var(axis=0).sum() or 1.0
+    everything = Examples(X, np.pad(examples.y, (n_old, 0)), np.ones(X.shape[0]), n_new + 1)
+    bank = Bank.of(2 * np.eye(n_new + 1)[1:] - 1)
+    svm = solve(everything, bank, Objective(C=10 / spread), n_jobs)
+    gain, level = (win - usual_rival) / 2, (win + usual_rival) / 2
+    return mean_weights + gain[:, None] * svm.weights, mean_bias + gain * svm.bias + level

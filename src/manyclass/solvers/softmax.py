@@ -1,0 +1,139 @@
+"""Multinomial logistic regression, with scikit-learn's objective and its free intercept:
+
+min ½ Σ |w_c|² − C Σ weight_i log softmax(W x_i + b)[y_i].
+
+L-BFGS runs in coordinates that whiten the rows within classes, which is most of its speed.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..blocks import blocks, checkpoint
+from ..memory import WORKING_BYTES, require_memory
+from ..rows import Array, is_sparse, to_dense
+from . import lbfgs, lda
+from .bank import warn_unconverged
+from .data import MAX_GRAM_FEATURES, Examples, Statistics
+from .problems import Objective, Scorers
+
+_SAMPLE_ROWS = 2048
+_COPIES = 9  # of the weights that L-BFGS holds beside its memory
+
+
+def softmax(examples: Examples, objective: Objective) -> Scorers:
+    n_classes, n_features = examples.n_classes, examples.X.shape[1]
+    dtype = np.float64 if examples.X.dtype == np.float64 and n_classes * n_features <= 2**16 else np.float32
+    n_bytes = 4 * n_classes * (n_features + 1)
+    memory = int(np.clip(WORKING_BYTES / 2 / (2 * n_bytes), 2, 8))
+    require_memory(
+        (_COPIES + 2 * memory) * n_bytes + WORKING_BYTES,
+        f"Softmax over {n_classes:,} classes of {n_features:,} features",
+        "One-vs-all needs far less.",
+    )
+    # Two classes are one logistic regression, whose weights the two rows share by halves.
+    C = objective.C / 2 if n_classes == 2 else objective.C
+    start, precondition = _start(examples, C, dtype)
+
+    def evaluate(flat: Array) -> tuple[Array, Array]:
+        scorers = flat.reshape(n_classes, -1)
+        loss, gradient = examples.reduce(_loss_and_gradient, _add, scorers)
+        gradient *= C
+        gradient[:, :-1] += scorers[:, :-1]
+        penalty = np.vecdot(scorers[:, :-1], scorers[:, :-1]).sum(dtype=float) / 2
+        return np.array([C * loss + penalty]), gradient.reshape(1, -1)
+
+    flat, converged, n_iter = lbfgs.minimise(
+        evaluate,
+        start.reshape(1, -1),
+        lambda flat: precondition(flat.reshape(n_classes, -1)).reshape(1, -1),
+        objective.tol,
+        objective.max_iter,
+        memory,
+    )
+    if not converged.all():
+        warn_unconverged("Softmax")
+    scorers = flat.reshape(n_classes, -1)
+    scorers -= scorers.mean(axis=0)
+    return Scorers(scorers[:, :-1], scorers[:, -1], n_iter)
+
+
+def _loss_and_gradient(examples: Examples, scorers: Array) -> tuple[float, Array]:
+    weights, bias = np.ascontiguousarray(scorers[:, :-1].T), scorers[:, -1].copy()
+    loss, by_feature, by_bias = 0.0, np.zeros_like(weights), np.zeros_like(bias)
+    n_rows = len(examples.y)
+    for rows in blocks(n_rows, len(scorers), max(2**20, min(weights.size, 2**24))):
+        checkpoint()
+        X, weight = examples.X[rows].astype(scorers.dtype, copy=False), examples.weight[rows]
+        scores, own = X @ weights, (np.arange(X.shape[0]), examples.y[rows])
+        scores += bias
+        scores -= scores.max(axis=1, keepdims=True)
+        own_scores = scores[own]
+        # Subnormal numbers would slow the next product a hundredfold.
+        odds = np.exp(np.maximum(scores, -50, out=scores), out=scores)
+        totals = odds.sum(axis=1)
+        loss += weight @ (np.log(totals, dtype=float) - own_scores)
+        odds[own] -= totals
+        odds *= (weight / totals).astype(odds.dtype)[:, None]
+        by_feature += X.T @ odds
+        by_bias += odds.sum(axis=0)
+    return loss, np.column_stack([by_feature.T, by_bias])
+
+
+def _add(a: tuple[float, Array], b: tuple[float, Array]) -> tuple[float, Array]:
+    return a[0] + b[0], a[1] + b[1]
+
+
+def _start(examples: Examples, C: float, dtype: type) -> tuple[Array, Callable[[Array], Array]]:
+    """Return first scorers, and a rough inverse Hessian."""
+    counts, n_features = examples.counts(), examples.X.shape[1]
+    log_priors = np.log(np.maximum(counts / counts.sum(), 1e-300))
+    curvature = C * np.maximum(counts, 1e-3 * counts.mean()) / 8
+    if is_sparse(examples.X) or n_features > MAX_GRAM_FEATURES:
+        mean = counts @ examples.means() / counts.sum()
+        start = np.zeros((len(counts), n_features + 1), dtype)
+        start[:, -1] = log_priors
+        return start, _about(mean.astype(dtype), curvature, lambda gradient: gradient)
+
+    statistics = Statistics.of(examples)
+    mean = counts @ statistics.means / counts.sum()
+    between = (statistics.means - mean).T * counts @ (statistics.means - mean)
+    variances, axes = np.linalg.eigh((statistics.scatter + SHARE * between) / counts.sum())
+    axes = axes.astype(dtype)
+    start = _shrunk_lda(examples, statistics, log_priors, C).astype(dtype)
+    damping = (1 / (1 + np.outer(curvature * BEND, np.maximum(variances, 0)))).astype(dtype)
+    return start, _about(mean.astype(dtype), curvature * BEND * FREE, lambda gradient: (gradient @ axes * damping) @ axes.T)
+
+SHARE, BEND, FREE = 1.0, 1.0, 1.0
+
+def _about(mean: Array, curvature: Array, whiten: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Precondition as if the rows were centred, which frees the intercepts from the weights."""
+
+    def precondition(gradient: Array) -> Array:
+        step = np.empty_like(gradient)
+        step[:, :-1] = whiten(gradient[:, :-1] - gradient[:, -1:] * mean)
+        step[:, -1] = gradient[:, -1] / curvature - step[:, :-1] @ mean
+        return step
+
+    return precondition
+
+
+def _shrunk_lda(examples: Examples, statistics: Statistics, log_priors: Array, C: float) -> Array:
+    """LDA, at the shrinkage and scale whose objective on a sample of rows is lowest."""
+    live = np.flatnonzero(examples.weight)
+    n_rows = min(_SAMPLE_ROWS // 4, max(16, 2**22 // examples.n_classes))
+    sample = examples.take(np.sort(np.random.default_rng(0).permutation(live)[:n_rows]))
+    cost = C * sample.weight * examples.weight.sum() / sample.weight.sum()
+    best, lowest = np.zeros(()), np.inf
+    for shrinkage in (0.1, 0.5, 0.9):
+        found = lda.from_statistics(statistics, shrinkage)
+        weights, bias = found.weights, found.bias
+        scores = (to_dense(sample.X, float) @ weights.T + bias - log_priors).astype(np.float32)
+        scores -= scores.max(axis=1, keepdims=True)
+        for scale in 0.6 ** np.arange(20):
+            scaled = np.float32(scale) * scores + log_priors.clip(-50).astype(np.float32)
+            losses = np.log(np.exp(scaled).sum(axis=1)) - scaled[np.arange(len(cost)), sample.y]
+            if (value := cost @ losses + scale**2 * np.vdot(weights, weights) / 2) < lowest:
+                intercepts = scale * (bias - log_priors) + log_priors
+                best, lowest = np.column_stack([scale * weights, intercepts]), value
+    return best
