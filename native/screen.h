@@ -29,7 +29,7 @@ struct Screen {
   std::optional<Projector> projector;  // without one, `table` is at full width
   std::optional<Balancer> balancer;
   Table table;
-  int n_screened;  // any later classes were added afterwards, and are always verified
+  int n_screened;               // any later classes were added afterwards, and are always verified
   const int32_t* order;         // the class at each position of `table`
   float reach;                  // times a query's scale or spread, bounds every term of a bound
   std::optional<Table> router;  // an entry for each run of `group_size` positions

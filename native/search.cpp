@@ -334,9 +334,11 @@ void estimate(const Screen& screen, float margin, const Rows& rows, float* out) 
     screen.kernels->scan(screen.table, 0, size, tile, n, margin, bounds.data(), lane_peaks);
     for (std::ptrdiff_t r = 0; r < n; ++r, out += n_classes) {
       const float shift = rows.dot(*screen.kernels, first + r, screen.mean_class);
-      for (int at = 0; at < screen.n_screened; ++at) out[screen.order[at]] = bounds[r * size + at] + shift;
+      for (int at = 0; at < screen.n_screened; ++at)
+        out[screen.order[at]] = bounds[r * size + at] + shift;
       for (int added = screen.n_screened; added < n_classes; ++added) {
-        out[added] = rows.dot(*screen.kernels, first + r, screen.head.row(added)) + screen.head.bias[added];
+        out[added] =
+            rows.dot(*screen.kernels, first + r, screen.head.row(added)) + screen.head.bias[added];
       }
     }
   }

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster
+from problems import blobs, decaying
 from sklearn.base import clone
 
 import manyclass as mc
 from manyclass.cli.main import main
-from problems import blobs, decaying
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,9 @@ def test_sparse_partitions_and_unknown_sizes(client):
     local = mc.OneVsAllClassifier().fit(X[100:], y[100:])
     np.testing.assert_array_equal(clone(local).fit(filtered, y[100:]).coef_, local.coef_)
     sparse = da.from_array(X[100:], chunks=(100, 30)).map_blocks(scipy.sparse.csr_matrix)
-    np.testing.assert_array_equal(clone(local).fit(sparse, y[100:]).predict(sparse), local.predict(X[100:]))
+    np.testing.assert_array_equal(
+        clone(local).fit(sparse, y[100:]).predict(sparse), local.predict(X[100:])
+    )
 
 
 def test_compression_gives_the_local_plan(client):

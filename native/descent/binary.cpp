@@ -1,5 +1,6 @@
 // min ½ |w|² + Σ cost_i loss(y_i w·x_i), through its dual, max Σ gain(α_i) − ½ |Σ α_i y_i x_i|²
-// (Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008; for the logistic loss Yu, Huang and Lin, 2011).
+// (Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008; for the logistic loss Yu, Huang and Lin,
+// 2011).
 #include "descent.h"
 
 namespace manyclass {

@@ -13,7 +13,8 @@ template <class Isa>
 constexpr Kernels make_kernels(const char* name) {
   return {name,         peak,          project<Isa>,      project_sparse<Isa>,
           balance,      quantise<Isa>, scan<Isa>,         refine<Isa>,
-          collect<Isa>, score<Isa>,    score_panels<Isa>, score_sparse<Isa>, add_scaled};
+          collect<Isa>, score<Isa>,    score_panels<Isa>, score_sparse<Isa>,
+          add_scaled};
 }
 
 }  // namespace

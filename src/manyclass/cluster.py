@@ -67,7 +67,10 @@ class Partitioned:
         return tasks[0].compute()
 
     def spread(
-        self, prepare: Callable[[Rows], Any], work: Callable[[Any, Any], Result], items: Sequence[Any]
+        self,
+        prepare: Callable[[Rows], Any],
+        work: Callable[[Any, Any], Result],
+        items: Sequence[Any],
     ) -> Sequence[Result]:
         """Return work(prepare(all rows), item) for each item. A worker holds all rows, once."""
         import dask
@@ -102,10 +105,14 @@ def _map_rows(model: Any, name: str, X: Partitioned, args: Any, kwargs: Any) -> 
 
     def join(pieces: list[Any], like: Array) -> Any:
         shapes = [(size, *like.shape[1:]) for size in X.sizes]
-        return da.concatenate(list(map(da.from_delayed, pieces, shapes, [like.dtype] * len(shapes))))
+        return da.concatenate(
+            list(map(da.from_delayed, pieces, shapes, [like.dtype] * len(shapes)))
+        )
 
     if isinstance(example, tuple):
-        return tuple(join([result[i] for result in results], like) for i, like in enumerate(example))
+        return tuple(
+            join([result[i] for result in results], like) for i, like in enumerate(example)
+        )
     return join(results, example)
 
 

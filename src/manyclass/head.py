@@ -51,7 +51,13 @@ class LinearHead(Ranker):
     bias: Array
 
     def __init__(
-        self, weights: Any, bias: Any = None, classes: Any = None, link: str | None = "softmax", *, temperature: float = 1.0
+        self,
+        weights: Any,
+        bias: Any = None,
+        classes: Any = None,
+        link: str | None = "softmax",
+        *,
+        temperature: float = 1.0,
     ) -> None:
         weights = check_rows(weights, name="weights")
         require_finite(weights, "weights")
@@ -62,11 +68,20 @@ class LinearHead(Ranker):
         require_finite(bias, "bias")
         labels = np.arange(len(weights)) if classes is None else as_labels(classes)
         self.__setstate__(
-            {"weights": weights, "bias": bias.astype(dtype), "classes": labels, "link": link, "temperature": temperature}
+            {
+                "weights": weights,
+                "bias": bias.astype(dtype),
+                "classes": labels,
+                "link": link,
+                "temperature": temperature,
+            }
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("weights", "bias", "classes", "link", "temperature")}
+        return {
+            name: getattr(self, name)
+            for name in ("weights", "bias", "classes", "link", "temperature")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Reads no weight, so a memory-mapped head stays on disk until it is used.
@@ -134,7 +149,9 @@ class LinearHead(Ranker):
         indices, scores = best
         probabilities = np.empty_like(scores)
         for at in blocks(X.shape[0], self.n_classes):
-            probabilities[at] = self._probabilities_of((indices[at], scores[at]), self.decision_function(X[at]))
+            probabilities[at] = self._probabilities_of(
+                (indices[at], scores[at]), self.decision_function(X[at])
+            )
         return probabilities
 
     @cached_property
@@ -161,10 +178,14 @@ class LinearHead(Ranker):
         n_new, numbered = len(weights), self.classes.dtype.kind in "iu"
         if classes is None and not numbered:
             raise ValueError("Name the new classes with classes=.")
-        classes = self.classes.max() + 1 + np.arange(n_new) if classes is None else as_labels(classes)
+        classes = (
+            self.classes.max() + 1 + np.arange(n_new) if classes is None else as_labels(classes)
+        )
         if (classes.dtype.kind in "iuf") != (self.classes.dtype.kind in "iuf"):
             classes = classes.astype(object)  # or NumPy would turn the numbers into text
-        if np.shape(bias := np.zeros(n_new) if bias is None else bias) != classes.shape or classes.shape != (n_new,):
+        if np.shape(
+            bias := np.zeros(n_new) if bias is None else bias
+        ) != classes.shape or classes.shape != (n_new,):
             raise ValueError(f"bias and classes need one value for each of the {n_new} new rows.")
         if len(set(classes.tolist()) - set(self.classes.tolist())) < n_new:
             raise ValueError("A new class has the label of another class.")

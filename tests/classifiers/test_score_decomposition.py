@@ -39,7 +39,9 @@ def test_the_estimator_never_sees_the_rows_that_are_held_out():
 def test_no_class_loses_its_last_row():
     y = np.array([0, 1, 2, 2, 3, 3, 3])
     for seed in range(20):
-        assert set(np.delete(y, Examples(None, y, np.ones(7), 4).hold_out(7, np.random.default_rng(seed)))) == {0, 1, 2, 3}
+        assert set(
+            np.delete(y, Examples(None, y, np.ones(7), 4).hold_out(7, np.random.default_rng(seed)))
+        ) == {0, 1, 2, 3}
 
 
 def test_one_row_a_class_is_enough():

@@ -7,12 +7,12 @@ import tracemalloc
 import numpy as np
 import psutil
 import pytest
+from problems import blobs, documents
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 import manyclass as mc
-from problems import blobs, documents
 
 CLOSED_FORMS = [mc.DiscriminantClassifier("lda"), mc.OneVsAllClassifier("squared")]
 ITERATIVE = [
@@ -121,7 +121,10 @@ def test_ctrl_c_stops_a_fit_on_threads():
 def test_classes_are_added_from_a_few_examples(estimator, data, tmp_path):
     X, y = data
     old, few = np.flatnonzero(y[:900] < 55), np.flatnonzero(y[:300] >= 55)
-    mc.save(mc.ScoreDecompositionClassifier(estimator, rank=36, shortlist=8).fit(X[old], y[old]), tmp_path / "m")
+    mc.save(
+        mc.ScoreDecompositionClassifier(estimator, rank=36, shortlist=8).fit(X[old], y[old]),
+        tmp_path / "m",
+    )
     model = mc.load(tmp_path / "m")
     before = model.coef_
     right = model.add_classes(X[few], y[few]).predict(X[900:]) == y[900:]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from problems import decaying
 
 import manyclass as mc
-from problems import decaying
 
 HEAD, X = decaying(1300, 128, 3000, decay=0.85)
 OLD = mc.LinearHead(HEAD.weights[:1200], HEAD.bias[:1200])
@@ -17,7 +17,9 @@ def test_added_classes_are_found_without_a_new_screen(request_, tmp_path):
     fast, exact = mc.load(tmp_path / "model"), HEAD.predict(X)
     assert np.mean(fast.predict(X)[exact >= 1200] == exact[exact >= 1200]) > 0.9
     assert np.mean(fast.predict(X) == exact) > 0.9
-    np.testing.assert_allclose(fast.estimate_scores(X)[:, 1200:], HEAD.decision_function(X)[:, 1200:], atol=1e-4)
+    np.testing.assert_allclose(
+        fast.estimate_scores(X)[:, 1200:], HEAD.decision_function(X)[:, 1200:], atol=1e-4
+    )
     assert fast.report.promise == (1.0 if request_.get("agreement") else None)
 
 
@@ -28,7 +30,11 @@ def test_calibration_rows_renew_the_promise():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [([np.ones((1, 5))], "5 features"), ([X[:1], None, [7]], "another class"), ([X[:2], [1]], "each")],
+    [
+        ([np.ones((1, 5))], "5 features"),
+        ([X[:1], None, [7]], "another class"),
+        ([X[:2], [1]], "each"),
+    ],
 )
 def test_bad_additions_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from problems import blobs
 from scipy.optimize import brentq
 from scipy.special import expit
 
 from manyclass import _native
 from manyclass.rows import to_native
-from problems import blobs
 
 
 def best_alpha(loss, alpha, margin, q, cost):
@@ -25,7 +25,9 @@ def twin_binary(X, signed_costs, loss):
     alpha, scorer = np.zeros(len(X)), np.zeros(signed.shape[1])
     for i in np.random.default_rng(0).integers(len(X), size=400 * len(X)):
         row = signed[i]
-        change = best_alpha(loss, alpha[i], row @ scorer, row @ row, abs(signed_costs[i])) - alpha[i]
+        change = (
+            best_alpha(loss, alpha[i], row @ scorer, row @ row, abs(signed_costs[i])) - alpha[i]
+        )
         alpha[i] += change
         scorer += change * row
     return scorer

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from problems import blobs, documents
 from scipy.special import logsumexp
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
@@ -13,7 +14,6 @@ from manyclass.solvers import bank, lda, least_squares, normal_equations
 from manyclass.solvers.data import Examples
 from manyclass.solvers.losses import LOSSES
 from manyclass.solvers.problems import Bank, Objective
-from problems import blobs, documents
 
 pytestmark = pytest.mark.filterwarnings("ignore:Liblinear failed")
 
@@ -144,6 +144,11 @@ def test_closed_forms_without_their_gram_matrix(max_gram_side, monkeypatch):
     X, y = documents(10, 200, 12)
     examples = Examples(X, y, np.ones(len(y)), 10)
     wide = least_squares.from_wide_rows(examples, 2)(Bank.one_vs_all(10))
-    np.testing.assert_allclose(wide[:, :-1], mc.OneVsAllClassifier("squared", 2).fit(X, y).coef_, atol=5e-3)
+    np.testing.assert_allclose(
+        wide[:, :-1], mc.OneVsAllClassifier("squared", 2).fit(X, y).coef_, atol=5e-3
+    )
     direct = mc.DiscriminantClassifier("lda", shrinkage=0.5).fit(X, y)
-    assert np.corrcoef(lda.from_wide_rows(examples, 0.5).weights.ravel(), direct.coef_.ravel())[0, 1] > 0.999
+    assert (
+        np.corrcoef(lda.from_wide_rows(examples, 0.5).weights.ravel(), direct.coef_.ravel())[0, 1]
+        > 0.999
+    )

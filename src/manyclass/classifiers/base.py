@@ -6,9 +6,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 from ..cluster import Partitioned, is_dask
 from ..rows import Array, Rows, check_count, check_rows, is_sparse, require_finite
@@ -102,7 +106,9 @@ def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
-def check_objective(loss: str, C: Any, tol: Any = Objective.tol, max_iter: Any = Objective.max_iter) -> Objective:
+def check_objective(
+    loss: str, C: Any, tol: Any = Objective.tol, max_iter: Any = Objective.max_iter
+) -> Objective:
     for name, value in (("C", C), ("tol", tol)):
         if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
             raise ValueError(f"{name} must be a positive number, not {value!r}.")

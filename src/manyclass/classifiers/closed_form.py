@@ -29,7 +29,9 @@ class WithClosedForm(LinearClassifier):
         labels, examples = self._labelled(X, y, sample_weight, reset=first)
         if self.n_features_in_ > MAX_GRAM_FEATURES:
             raise ValueError(f"partial_fit takes at most {MAX_GRAM_FEATURES:,} features: use fit.")
-        if not first and len(getattr(getattr(self, "statistics_", None), "counts", ())) != len(self.classes_):
+        if not first and len(getattr(getattr(self, "statistics_", None), "counts", ())) != len(
+            self.classes_
+        ):
             raise ValueError("partial_fit cannot follow add_classes, or a fit with another loss.")
         known = labels[:0] if first else self.classes_
         if (known.dtype.kind in "iufb") != (labels.dtype.kind in "iufb"):
@@ -39,7 +41,11 @@ class WithClosedForm(LinearClassifier):
 
         positions = np.searchsorted(everything, labels)[examples.y]
         examples = Examples(examples.X, positions, examples.weight, len(everything))
-        before = None if first else self.statistics_.placed(np.searchsorted(everything, known), len(everything))
+        before = (
+            None
+            if first
+            else self.statistics_.placed(np.searchsorted(everything, known), len(everything))
+        )
         self.classes_ = everything
         self._learn(examples, before)
         return self

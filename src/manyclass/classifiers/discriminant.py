@@ -96,7 +96,9 @@ class DiscriminantClassifier(WithClosedForm):
     def _scorers_for(self, examples: Examples) -> tuple[Array, Array]:
         if not hasattr(self, "statistics_"):
             return super()._scorers_for(examples)
-        return lda.for_new_classes(self.statistics_, self.shrinkage, to_dense(examples.means()[1:], float))
+        return lda.for_new_classes(
+            self.statistics_, self.shrinkage, to_dense(examples.means()[1:], float)
+        )
 
     def _has_probabilities(self) -> bool:
         return self.loss != "crammer_singer"

@@ -114,7 +114,9 @@ class LinearClassifier(Classifier):
         # A plain softmax's log-odds are the difference; other heads hold a scorer and its negative.
         return 1.0 if self.head_.link == "softmax" and self.head_.temperature == 1 else 0.5
 
-    def _set_head(self, scorers: Scorers, like: Rows, link: str | None, temperature: float = 1.0) -> None:
+    def _set_head(
+        self, scorers: Scorers, like: Rows, link: str | None, temperature: float = 1.0
+    ) -> None:
         weights = to_float32(scorers.weights) if like.dtype == np.float32 else scorers.weights
         self.head_ = LinearHead(weights, scorers.bias, self.classes_, link, temperature=temperature)
         self.n_iter_ = scorers.n_iter

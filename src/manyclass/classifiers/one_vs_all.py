@@ -90,13 +90,18 @@ class OneVsAllClassifier(WithClosedForm):
         early = self._keep(Statistics.of(examples.without(probes)), before)
         final = self._keep(early, Statistics.of(probed) if len(probes) else None)
         if examples.n_classes > 1:
-            rough, scorers = (least_squares.from_statistics(s, self.C)(bank) for s in (early, final))
+            rough, scorers = (
+                least_squares.from_statistics(s, self.C)(bank) for s in (early, final)
+            )
             probe_scores = probed.X @ rough[:, :-1].T + rough[:, -1]
             self._finish(Scorers(scorers[:, :-1], scorers[:, -1]), probed, probe_scores)
 
     def _finish(self, scorers: Scorers, probed: Examples, probe_scores: Array) -> None:
         if probed.n_classes == 2:
-            scorers.weights, scorers.bias = np.outer([-1, 1], scorers.weights), [-1, 1] * scorers.bias
+            scorers.weights, scorers.bias = (
+                np.outer([-1, 1], scorers.weights),
+                [-1, 1] * scorers.bias,
+            )
             probe_scores = probe_scores * [-1, 1]
         if self.loss == "logistic":
             self._set_head(scorers, probed.X, "ovr")

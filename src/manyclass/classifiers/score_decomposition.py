@@ -114,7 +114,9 @@ class ScoreDecompositionClassifier(LinearClassifier):
         return super()._scorers_for(examples)
 
     def _extend(self, weights: Any, bias: Any, classes: Any, calibration: Any) -> None:
-        self.compressed_ = self.compressed_.add_classes(weights, bias, classes, calibration=calibration)
+        self.compressed_ = self.compressed_.add_classes(
+            weights, bias, classes, calibration=calibration
+        )
         self.head_ = self.compressed_.head
 
     def _adopt(self, X: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows]:
@@ -123,7 +125,10 @@ class ScoreDecompositionClassifier(LinearClassifier):
             X = X[np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])]
         head, X = head_of(self.estimator), validate_data(self, X, accept_sparse="csr")
         # The true classes are unknown, so rows stand in for their means.
-        self.estimator_, self.class_means_ = None, X[rng.permutation(X.shape[0])[: min(head.n_classes, 2048)]]
+        self.estimator_, self.class_means_ = (
+            None,
+            X[rng.permutation(X.shape[0])[: min(head.n_classes, 2048)]],
+        )
         return head, X
 
     def _train(self, X: Any, y: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows]:

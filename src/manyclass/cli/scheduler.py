@@ -18,7 +18,9 @@ def on_cluster(address: str | None, X: Rows | None) -> Iterator[Any]:
         import dask.array as da
         from distributed import Client
     except ImportError as error:
-        raise ImportError("--scheduler needs Dask: install manyclass with its [dask] extra.") from error
+        raise ImportError(
+            "--scheduler needs Dask: install manyclass with its [dask] extra."
+        ) from error
 
     row_values = X.nnz // X.shape[0] if is_sparse(X) else X.shape[1]
     sizes = tuple(rows.stop - rows.start for rows in blocks(X.shape[0], row_values, 2**22))

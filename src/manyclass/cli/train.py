@@ -21,8 +21,6 @@ def train(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Train a classifier on labelled rows, compress it and save it."""
-    from ..classifiers.discriminant import DiscriminantClassifier
-    from ..classifiers.one_vs_all import OneVsAllClassifier
     from ..classifiers.score_decomposition import ScoreDecompositionClassifier
     from ..persistence.file import save
     from ..readers.data import read_data

@@ -1,11 +1,9 @@
 """The way in: from a head and some rows to a compressed head."""
 
-from contextlib import nullcontext
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ..blocks import blas_threads
 from ..cluster import Partitioned, is_dask

@@ -68,17 +68,27 @@ class CompressedHead(Ranker):
         afresh. Without, the screen is kept, the new classes are scored exactly on every row, and
         the report marks the promise as void, unless the plan is exact.
         """
-        head, report, plan = self.head._extended(weights, bias, classes), self.report, self.report.plan
+        head, report, plan = (
+            self.head._extended(weights, bias, classes),
+            self.report,
+            self.report.plan,
+        )
         if calibration is not None:
             from .compress import compress
 
             fixed = report.promise is None and plan.shortlist is not None
-            request: dict[str, Any] = {"rank": plan.rank, "shortlist": plan.shortlist} if fixed else {"agreement": report.promise}
+            request: dict[str, Any] = (
+                {"rank": plan.rank, "shortlist": plan.shortlist}
+                if fixed
+                else {"agreement": report.promise}
+            )
             return compress(head, calibration, agreement_at=report.agreement_at, **request)
         report = replace(report, head_bytes=head.weights.nbytes, speedup=None, row_speedup=None)
         if plan.mode == "screen":
             note = "The promise is void: classes were added. Compress again to renew it."
-            report = Report(plan, None, report.agreement_at, report.head_bytes, report.screen_bytes, note=note)
+            report = Report(
+                plan, None, report.agreement_at, report.head_bytes, report.screen_bytes, note=note
+            )
         return CompressedHead(replace(self._search, head=head), report)
 
     def _best(self, X: Rows, k: int, n_jobs: int | None) -> Best:

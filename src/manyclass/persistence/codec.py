@@ -60,7 +60,9 @@ class Encoder:
         if isinstance(value, np.ndarray):
             return self._array(value, path)
         if getattr(value, "format", None) == "csr":
-            return {"csr": self.encode([value.data, value.indices, value.indptr, value.shape], path)}
+            return {
+                "csr": self.encode([value.data, value.indices, value.indptr, value.shape], path)
+            }
         if not is_storable(value):
             raise ValueError(f"{type(value).__name__} cannot be saved: only manyclass models can.")
         state = {name: self.encode(part, f"{path}.{name}") for name, part in _state(value).items()}

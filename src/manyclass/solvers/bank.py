@@ -1,14 +1,11 @@
 """Train a bank of binary problems that share their rows, by whichever method suits them."""
 
 import warnings
-from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
 from ..blocks import blas_threads, map_threads, slices
 from ..cluster import Partitioned
@@ -24,7 +21,9 @@ _BLOCK_PROBLEMS = 128
 _PROBE_TOLERANCE = 0.15
 
 
-def solve(examples: Examples, bank: Bank, objective: Objective, n_jobs: int | None = None) -> Scorers:
+def solve(
+    examples: Examples, bank: Bank, objective: Objective, n_jobs: int | None = None
+) -> Scorers:
     """Return each problem's scorer. It does not depend on the threads or workers."""
     return solve_with_probes(examples, bank, objective, n_jobs, np.arange(0))[0]
 
@@ -47,7 +46,9 @@ def solve_with_probes(
     probe_scores = np.empty((len(probes), len(bank)), np.float32)
     longest = max(n_rows, n_features, examples.n_classes)
     spans = slices(len(bank), max(4, min(_BLOCK_PROBLEMS, 2**24 // longest)))
-    prepare = partial(_Job, _method(examples, bank, objective), examples.on(None), objective, probes)
+    prepare = partial(
+        _Job, _method(examples, bank, objective), examples.on(None), objective, probes
+    )
 
     def keep(span: slice, block: tuple[Solution, Array]) -> int:
         (scorers, converged, n_iter), probe_scores[:, span] = block
@@ -61,7 +62,9 @@ def solve_with_probes(
     else:
         job = prepare(examples.X)
         with blas_threads(n_jobs, shared_by=len(spans)):
-            n_unsolved = sum(map_threads(lambda at: keep(at, job.run(bank[at])), spans, n_jobs, "Training"))
+            n_unsolved = sum(
+                map_threads(lambda at: keep(at, job.run(bank[at])), spans, n_jobs, "Training")
+            )
     if n_unsolved:
         warn_unconverged(f"{n_unsolved:,} of {len(bank):,} scorers")
     return found, probe_scores

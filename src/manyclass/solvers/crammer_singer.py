@@ -19,9 +19,7 @@ from .problems import Objective, Scorers
 _NEW_RIVALS = 4
 
 
-def crammer_singer(
-    examples: Examples, objective: Objective, n_jobs: int | None
-) -> Scorers:
+def crammer_singer(examples: Examples, objective: Objective, n_jobs: int | None) -> Scorers:
     n_classes, (n_rows, n_features) = examples.n_classes, examples.X.shape
     require_memory(
         8 * n_classes * n_features + 800 * n_rows + WORKING_BYTES,
@@ -40,15 +38,23 @@ def crammer_singer(
         rows, starts, classes, values = _lists(alpha, nearest, near & (cost > 0)[:, None], y)
         # Bounded in work, so that Ctrl-C is heard.
         max_epochs = int(np.clip(2e9 / (len(classes) * (row_values + 30)), 2, 200))
-        dual = descent.crammer_singer(rows, cost[rows], starts, classes, values, scorers, gap / 10, max_epochs)
+        dual = descent.crammer_singer(
+            rows, cost[rows], starts, classes, values, scorers, gap / 10, max_epochs
+        )
         owner = rows.repeat(np.diff(starts))
         support = (values < 0) & (classes != y[owner])
-        alpha = scipy.sparse.coo_array((values[support], (owner[support], classes[support])), alpha.shape)
+        alpha = scipy.sparse.coo_array(
+            (values[support], (owner[support], classes[support])), alpha.shape
+        )
 
         head = LinearHead(scorers[:, :-1], scorers[:, -1])
         nearest, scores = head.top_k(X, _NEW_RIVALS + 1, n_jobs=n_jobs)
-        shortfall = np.where(nearest == y[:, None], -np.inf, 1 + scores - _own_scores(head, X, y)[:, None])
-        primal = np.vecdot(scorers, scorers).sum(dtype=float) / 2 + cost @ shortfall.max(axis=1).clip(0).astype(float)
+        shortfall = np.where(
+            nearest == y[:, None], -np.inf, 1 + scores - _own_scores(head, X, y)[:, None]
+        )
+        primal = np.vecdot(scorers, scorers).sum(dtype=float) / 2 + cost @ shortfall.max(
+            axis=1
+        ).clip(0).astype(float)
         near, gap = shortfall > -0.1, primal - dual
         if gap <= objective.tol * primal:
             return Scorers(scorers[:, :-1], scorers[:, -1], n_iter)
@@ -68,7 +74,12 @@ def _lists(alpha: Rows, nearest: Array, near: Array, y: Array) -> tuple[Array, A
     lists.sort_indices()
     classes = lists.indices.astype(np.int32) - 1
     classes[lists.indptr[:-1]] = y[rows]
-    return rows.astype(np.int64), lists.indptr.astype(np.int64), classes, lists.data.astype(np.float32)
+    return (
+        rows.astype(np.int64),
+        lists.indptr.astype(np.int64),
+        classes,
+        lists.data.astype(np.float32),
+    )
 
 
 def _own_scores(head: LinearHead, X: Rows, y: Array) -> Array:

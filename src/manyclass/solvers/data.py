@@ -119,7 +119,9 @@ class Statistics:
         share = other.counts / np.where(counts > 0, counts, 1)
         both = np.flatnonzero(self.counts * share)
         between = apart[both].T * (self.counts * share)[both] @ apart[both]
-        return Statistics(counts, self.means + share[:, None] * apart, self.scatter + other.scatter + between)
+        return Statistics(
+            counts, self.means + share[:, None] * apart, self.scatter + other.scatter + between
+        )
 
     def placed(self, positions: Array, n_classes: int) -> "Statistics":
         """Return these classes at `positions` among more."""

@@ -24,10 +24,15 @@ def from_statistics(statistics: Statistics, shrinkage: float | None) -> Scorers:
     return Scorers(weights, _biases(weights, means, mean, counts / counts.sum()))
 
 
-def for_new_classes(statistics: Statistics, shrinkage: float | None, means: Array) -> tuple[Array, Array]:
+def for_new_classes(
+    statistics: Statistics, shrinkage: float | None, means: Array
+) -> tuple[Array, Array]:
     """Score more classes in the same metric. Having few examples does not make a class rare."""
     mean, precision = _metric(statistics, shrinkage)
-    weights, prior = (means - mean) @ precision, np.median(statistics.counts) / statistics.counts.sum()
+    weights, prior = (
+        (means - mean) @ precision,
+        np.median(statistics.counts) / statistics.counts.sum(),
+    )
     return weights, _biases(weights, means, mean, prior)
 
 

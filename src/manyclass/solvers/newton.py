@@ -19,7 +19,10 @@ def newton(
     spans = blocks(X.shape[0], X.shape[1], 2**20)
 
     def signed_rows(rows: slice) -> Array:
-        return np.pad(to_dense(X[rows], float), [(0, 0), (0, 1)], constant_values=1) * labels[rows, None]
+        return (
+            np.pad(to_dense(X[rows], float), [(0, 0), (0, 1)], constant_values=1)
+            * labels[rows, None]
+        )
 
     def margins_of(scorer: Array) -> Array:
         return np.concatenate([X[rows] @ scorer[:-1] + scorer[-1] for rows in spans]) * labels
@@ -45,7 +48,9 @@ def newton(
         if value - bound <= tol * value or -gradient @ step <= 1e-12 * value:
             return scorer, alpha, max(bound, value * (1 - tol))
         length = 1.0
-        while length > 1e-12 and objective(scorer + length * step, margins + length * change) >= value:
+        while (
+            length > 1e-12 and objective(scorer + length * step, margins + length * change) >= value
+        ):
             length /= 2
         scorer, margins = scorer + length * step, margins + length * change
     return scorer, alpha, bound

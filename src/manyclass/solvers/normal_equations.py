@@ -25,7 +25,9 @@ class Design:
     unmix: Callable[[Array], Array]  # multiplies by M'
 
     def times(self, W: Array) -> Array:
-        return self.mix(self.X @ W[:-1].astype(np.result_type(self.X.dtype, np.float32)) + self.constant * W[-1])
+        return self.mix(
+            self.X @ W[:-1].astype(np.result_type(self.X.dtype, np.float32)) + self.constant * W[-1]
+        )
 
     def transpose_times(self, outputs: Array) -> Array:
         outputs = self.unmix(outputs)

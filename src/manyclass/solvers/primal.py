@@ -31,12 +31,18 @@ class Primal:
         """Return the solution after each stage."""
         loss, C = self.objective.loss, self.objective.C
         pull_at_zero = losses.pull(loss, np.zeros(1))
-        scorers = (C * pull_at_zero * np.subtract(*bank.totals(self.sums)) @ self.inverse).astype(self.dtype)
+        scorers = (C * pull_at_zero * np.subtract(*bank.totals(self.sums)) @ self.inverse).astype(
+            self.dtype
+        )
         signs, results = np.ascontiguousarray(bank.signs().T), []
         for stage in self.stages:
             evaluate = partial(self._evaluate, signs, (C * stage.weight).astype(self.dtype))
             solution = lbfgs.minimise(
-                evaluate, scorers.copy(), lambda g: g @ self.inverse, stage.tol / 2, self.objective.max_iter
+                evaluate,
+                scorers.copy(),
+                lambda g: g @ self.inverse,
+                stage.tol / 2,
+                self.objective.max_iter,
             )
             results.append(solution)
             scorers = solution.scorers

@@ -23,7 +23,11 @@ _COPIES = 9  # of the weights that L-BFGS holds beside its memory
 
 def softmax(examples: Examples, objective: Objective) -> Scorers:
     n_classes, n_features = examples.n_classes, examples.X.shape[1]
-    dtype = np.float64 if examples.X.dtype == np.float64 and n_classes * n_features <= 2**16 else np.float32
+    dtype = (
+        np.float64
+        if examples.X.dtype == np.float64 and n_classes * n_features <= 2**16
+        else np.float32
+    )
     n_bytes = 4 * n_classes * (n_features + 1)
     memory = int(np.clip(WORKING_BYTES / 2 / (2 * n_bytes), 2, 8))
     require_memory(
@@ -102,11 +106,19 @@ def _start(examples: Examples, C: float, dtype: type) -> tuple[Array, Callable[[
     axes = axes.astype(dtype)
     start = _shrunk_lda(examples, statistics, log_priors, C).astype(dtype)
     damping = (1 / (1 + np.outer(curvature * BEND, np.maximum(variances, 0)))).astype(dtype)
-    return start, _about(mean.astype(dtype), curvature * BEND * FREE, lambda gradient: (gradient @ axes * damping) @ axes.T)
+    return start, _about(
+        mean.astype(dtype),
+        curvature * BEND * FREE,
+        lambda gradient: (gradient @ axes * damping) @ axes.T,
+    )
+
 
 SHARE, BEND, FREE = 1.0, 1.0, 1.0
 
-def _about(mean: Array, curvature: Array, whiten: Callable[[Array], Array]) -> Callable[[Array], Array]:
+
+def _about(
+    mean: Array, curvature: Array, whiten: Callable[[Array], Array]
+) -> Callable[[Array], Array]:
     """Precondition as if the rows were centred, which frees the intercepts from the weights."""
 
     def precondition(gradient: Array) -> Array:

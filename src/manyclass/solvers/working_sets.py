@@ -138,10 +138,15 @@ class WorkingSets:
         margins = (scores + problem.scorer[-1]) * signs
         near = np.flatnonzero(margins < _REACH[loss])
         near = near[signs[near] * cost[near] != 0]
-        primal = problem.scorer @ problem.scorer / 2 + cost[near] @ losses.value(loss, margins[near])
+        primal = problem.scorer @ problem.scorer / 2 + cost[near] @ losses.value(
+            loss, margins[near]
+        )
         problem.gap = 1 - problem.dual / primal if primal else 0.0
 
-        support, outside = problem.rows[problem.alpha[problem.rows] > 0], near[problem.alpha[near] == 0]
+        support, outside = (
+            problem.rows[problem.alpha[problem.rows] > 0],
+            near[problem.alpha[near] == 0],
+        )
         if len(outside) > (n_added := _ADDED_ROWS + len(support)):
             outside = outside[np.argpartition(margins[outside], n_added)[:n_added]]
         problem.rows = np.sort(np.concatenate([support, outside]))
