@@ -13,5 +13,6 @@ NB_MODULE(_native, module) {
     return names;
   });
   bind_search(module);
+  bind_scorers(module);
   bind_descent(module);
 }

@@ -115,6 +115,7 @@ class Borrower {
 };
 
 void bind_search(nb::module_&);
+void bind_scorers(nb::module_&);
 void bind_descent(nb::module_&);
 
 }  // namespace manyclass

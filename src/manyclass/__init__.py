@@ -4,14 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .classifiers.codes.attributes import AttributeClassifier as AttributeClassifier
+    from .classifiers.codes.output_code import OutputCodeClassifier as OutputCodeClassifier
     from .classifiers.discriminant import DiscriminantClassifier as DiscriminantClassifier
     from .classifiers.one_vs_all import OneVsAllClassifier as OneVsAllClassifier
+    from .classifiers.one_vs_one import OneVsOneClassifier as OneVsOneClassifier
     from .classifiers.score_decomposition import (
         ScoreDecompositionClassifier as ScoreDecompositionClassifier,
     )
+    from .classifiers.trees.label_tree import LabelTreeClassifier as LabelTreeClassifier
     from .decomposition.compress import compress as compress
     from .decomposition.compressed import CompressedHead as CompressedHead
     from .decomposition.eigenproblem import decompose as decompose
+    from .evaluation.bounds import error_bounds as error_bounds
     from .head import LinearHead as LinearHead
     from .persistence.file import load as load
     from .persistence.file import save as save
@@ -21,13 +26,18 @@ __version__ = "0.1.0"
 
 # Importing scikit-learn takes over a second, so each name is imported when first used.
 _MODULES = {
+    "AttributeClassifier": "classifiers.codes.attributes",
     "CompressedHead": "decomposition.compressed",
     "DiscriminantClassifier": "classifiers.discriminant",
+    "LabelTreeClassifier": "classifiers.trees.label_tree",
     "LinearHead": "head",
     "OneVsAllClassifier": "classifiers.one_vs_all",
+    "OneVsOneClassifier": "classifiers.one_vs_one",
+    "OutputCodeClassifier": "classifiers.codes.output_code",
     "ScoreDecompositionClassifier": "classifiers.score_decomposition",
     "compress": "decomposition.compress",
     "decompose": "decomposition.eigenproblem",
+    "error_bounds": "evaluation.bounds",
     "load": "persistence.file",
     "load_head": "readers.heads",
     "save": "persistence.file",

@@ -8,7 +8,7 @@ import numpy as np
 from . import _native
 from .blocks import blocks
 from .cluster import over_partitions
-from .ranking import LINKS, Best, Ranker, require_link, run_search
+from .ranking import LINKS, Best, Ranker, best_of, require_link, run_search
 from .rows import (
     LANES,
     Array,
@@ -137,11 +137,7 @@ class LinearHead(Ranker):
                 require_finite(X[rows])
                 block = np.ascontiguousarray(X[rows], dtype=np.float64)
                 scores = np.vecdot(block[:, None], self.weights) + self.bias
-            if k == 1:
-                indices[rows, 0] = scores.argmax(axis=1)
-            else:
-                indices[rows] = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-            best[rows] = np.take_along_axis(scores, indices[rows], axis=1)
+            indices[rows], best[rows] = best_of(scores, k)
         return indices, best
 
     def _top_probabilities(self, X: Rows, best: Best, n_jobs: int | None) -> Array:

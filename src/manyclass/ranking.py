@@ -61,6 +61,14 @@ class Ranker(ABC):
             odds /= odds.sum(axis=1, keepdims=True)
         return scores
 
+    def dot_products(self, X: Any) -> float:
+        """Return the mean number of scorers that `predict` evaluates for a row of X.
+
+        The number of classes over this is the paper's speed-up, S_te.
+        """
+        check_rows(X, self.n_features)
+        return float(self.n_classes)
+
     def _to_odds(self, scores: Array) -> Array:
         """Overwrite scores with numbers proportional to their probabilities; the largest is 1."""
         if self.temperature != 1:
@@ -103,6 +111,15 @@ def run_search(search: NativeSearch, X: Rows, k: int, n_jobs: int | None) -> Bes
         n_threads,
     )
     return indices, scores
+
+
+def best_of(scores: Array, k: int) -> Best:
+    """Return the k best of all scores. Ties go to the lowest index."""
+    if k == 1:
+        indices = scores.argmax(axis=1)[:, None]
+    else:
+        indices = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    return indices, np.take_along_axis(scores, indices, axis=1)
 
 
 def require_link(link: str | None) -> None:

@@ -7,6 +7,15 @@ ESTIMATORS = [
     *map(mc.OneVsAllClassifier, ["squared_hinge", "hinge", "logistic", "squared"]),
     mc.ScoreDecompositionClassifier(),
     mc.ScoreDecompositionClassifier(rank=2, shortlist=4),
+    *map(mc.OneVsOneClassifier, ["vote", "dag"]),
+    *map(
+        mc.LabelTreeClassifier,
+        ["spectral", "embedding", "fast_balanced", "probabilistic", "relaxed"],
+    ),
+    mc.LabelTreeClassifier(branching=2, beam=2),
+    *map(mc.OutputCodeClassifier, ["dense", "sparse", "hadamard", "spectral", "learned_sparse"]),
+    mc.OutputCodeClassifier(decoding="hamming", shortlist=2),
+    mc.AttributeClassifier(),
 ]
 
 

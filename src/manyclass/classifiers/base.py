@@ -63,16 +63,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """On tiny data a solver's tolerance would show, so equal problems are made identical."""
         examples = self._examples(X, y, sample_weight)
         tiny = examples.X.shape[0] * examples.X.shape[1] <= _TINY_VALUES
-        return examples.local().merged() if tiny else examples
+        own_solver = getattr(self, "estimator", None) is None
+        return examples.local().merged() if tiny and own_solver else examples
 
     def _rows(self, X: Any) -> Rows:
         """Check rows to predict."""
         check_is_fitted(self)
         # scikit-learn's check costs more than a fast prediction, and has nothing to add here.
         if (
-            type(X) is np.ndarray
+            (type(X) is np.ndarray or getattr(X, "format", None) == "csr")
             and X.dtype.kind == "f"
             and X.shape[1:] == (self.n_features_in_,)
+            and X.shape[0]
             and not hasattr(self, "feature_names_in_")
         ):
             return X
@@ -106,10 +108,11 @@ def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
-def check_objective(
-    loss: str, C: Any, tol: Any = Objective.tol, max_iter: Any = Objective.max_iter
-) -> Objective:
-    for name, value in (("C", C), ("tol", tol)):
+def check_objective(loss: str, model: Any) -> Objective:
+    """Check and collect the parameters that every solver takes."""
+    for name, value in (("C", model.C), ("tol", model.tol)):
         if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
             raise ValueError(f"{name} must be a positive number, not {value!r}.")
-    return Objective(loss, float(C), float(tol), check_count(max_iter, "max_iter"))
+    seed = int(np.random.default_rng(model.random_state).integers(2**31))
+    max_iter = check_count(model.max_iter, "max_iter")
+    return Objective(loss, float(model.C), float(model.tol), max_iter, seed)

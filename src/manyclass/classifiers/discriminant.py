@@ -28,7 +28,7 @@ class DiscriminantClassifier(WithClosedForm):
     shrinkage : float in [0, 1], optional
         LDA's pull of the covariance toward a multiple of the identity. By default it is
         estimated, and the pull is toward the diagonal, so the features' units do not matter.
-    class_weight, tol, max_iter, n_jobs
+    class_weight, tol, max_iter, random_state, n_jobs
         As for :class:`OneVsAllClassifier`.
 
     Attributes
@@ -53,6 +53,7 @@ class DiscriminantClassifier(WithClosedForm):
         class_weight: Any = None,
         tol: float = Objective.tol,
         max_iter: int = Objective.max_iter,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.loss = loss
@@ -61,6 +62,7 @@ class DiscriminantClassifier(WithClosedForm):
         self.class_weight = class_weight
         self.tol = tol
         self.max_iter = max_iter
+        self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -86,7 +88,7 @@ class DiscriminantClassifier(WithClosedForm):
         shrinkage = 0 if self.shrinkage is None else self.shrinkage
         if not isinstance(shrinkage, int | float | np.number) or not 0 <= shrinkage <= 1:
             raise ValueError(f"shrinkage must be None or in [0, 1], not {shrinkage!r}.")
-        return check_objective(self.loss, self.C, self.tol, self.max_iter)
+        return check_objective(self.loss, self)
 
     def _learn(self, examples: Examples, before: Statistics | None = None) -> None:
         statistics = self._keep(Statistics.of(examples), before)
@@ -102,6 +104,3 @@ class DiscriminantClassifier(WithClosedForm):
 
     def _has_probabilities(self) -> bool:
         return self.loss != "crammer_singer"
-
-    def _binary_scale(self) -> float:
-        return 1.0

@@ -7,12 +7,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..cluster import over_partitions
-from ..head import LinearHead
+from ..head import MAX_FLOAT64_WEIGHTS, LinearHead
 from ..ranking import Ranker
-from ..rows import Array, Rows, stack_rows, to_float32
+from ..rows import Array, Rows, stack_rows
 from ..solvers.data import Examples
 from ..solvers.new_classes import scorers_for
-from ..solvers.problems import Scorers
+from ..solvers.scorers import Scorers
 from .base import Classifier
 
 
@@ -52,7 +52,7 @@ class LinearClassifier(Classifier):
     def decision_function(self, X: Any) -> Array:
         """Return exact scores: (n, n_classes), or (n,) for two classes."""
         X = self._rows(X)
-        scores = self._as_scikit_learn(self.head_.decision_function(X).T).T
+        scores = self._as_scikit_learn(self._exact().decision_function(X).T).T
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @available_if(lambda self: self._has_probabilities())
@@ -60,7 +60,12 @@ class LinearClassifier(Classifier):
     def predict_proba(self, X: Any) -> Array:
         """Return exact probabilities: (n, n_classes)."""
         X = self._rows(X)
-        return self.head_.predict_proba(X)
+        return self._exact().predict_proba(X)
+
+    def dot_products(self, X: Any) -> float:
+        """Return the mean number of scorers that `predict` evaluates for a row of X."""
+        X = self._rows(X)
+        return self._ranker().dot_products(X)
 
     def add_classes(
         self,
@@ -101,8 +106,11 @@ class LinearClassifier(Classifier):
     def _has_probabilities(self) -> bool:
         return not hasattr(self, "head_") or self.head_.link is not None
 
-    def _ranker(self) -> Ranker:
+    def _exact(self) -> Ranker:
         return self.head_
+
+    def _ranker(self) -> Ranker:
+        return self._exact()
 
     def _as_scikit_learn(self, by_class: Array) -> Array:
         """Two classes get one row, which is positive for the second."""
@@ -111,13 +119,15 @@ class LinearClassifier(Classifier):
         return (by_class[1:] - by_class[:1]) * self._binary_scale()
 
     def _binary_scale(self) -> float:
-        # A plain softmax's log-odds are the difference; other heads hold a scorer and its negative.
-        return 1.0 if self.head_.link == "softmax" and self.head_.temperature == 1 else 0.5
+        return 1.0  # a softmax's log-odds are the difference
 
     def _set_head(
         self, scorers: Scorers, like: Rows, link: str | None, temperature: float = 1.0
     ) -> None:
-        weights = to_float32(scorers.weights) if like.dtype == np.float32 else scorers.weights
+        # Tiny heads cost nothing in float64, where near ties fall alike in every method.
+        precise = like.dtype != np.float32 or scorers.weights.size <= 1024
+        small = scorers.weights.size <= MAX_FLOAT64_WEIGHTS
+        weights = scorers.weights.astype(float if precise and small else np.float32, copy=False)
         self.head_ = LinearHead(weights, scorers.bias, self.classes_, link, temperature=temperature)
         self.n_iter_ = scorers.n_iter
 

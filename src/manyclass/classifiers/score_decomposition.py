@@ -108,6 +108,11 @@ class ScoreDecompositionClassifier(LinearClassifier):
             return super()._has_probabilities()
         return hasattr(self.estimator, "predict_proba")
 
+    def _binary_scale(self) -> float:
+        if self.estimator_ is not None:
+            return self.estimator_._binary_scale()
+        return 1.0 if self.head_.link == "softmax" else 0.5  # see head_of
+
     def _scorers_for(self, examples: Examples) -> tuple[Array, Array]:
         if isinstance(self.estimator_, DiscriminantClassifier) and self.estimator_.loss == "lda":
             return self.estimator_._scorers_for(examples)

@@ -59,6 +59,10 @@ class CompressedHead(Ranker):
             self._search.estimate(block, estimates[rows])
         return estimates
 
+    def dot_products(self, X: Any) -> float:
+        """Return the paper's count a row: pseudo-classifiers plus the mean number verified."""
+        return self._search.dot_products(check_rows(X, self.n_features), 1)
+
     def add_classes(
         self, weights: Any, bias: Any = None, classes: Any = None, *, calibration: Any = None
     ) -> "CompressedHead":

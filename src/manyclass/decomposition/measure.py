@@ -31,9 +31,7 @@ def finish(outcome: Outcome, X: Rows | None, k: int, promise: float | None) -> C
         }
 
     if X is not None and search.screen is not None:
-        work = search.work(X[:_PROBABILITY_ROWS], k)
-        checked = max(work.refined, work.verified)
-        figures["dot_products"] = (search.plan.rank or work.scanned) + checked
+        figures["dot_products"] = search.dot_products(X[:_PROBABILITY_ROWS], k)
         if head.link is not None:
             search = fit_tail(search, X[:_PROBABILITY_ROWS]) if search.plan.rank else search
             unused = (X if truth is None else truth.X)[:_PROBABILITY_ROWS]

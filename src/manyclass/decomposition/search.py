@@ -91,6 +91,13 @@ class Search:
         counts = self._top_k(to_native(X), np.empty(shape, np.int32), np.empty(shape, np.float32))
         return Work(*(count / X.shape[0] for count in counts))
 
+    def dot_products(self, X: Rows, k: int) -> float:
+        """The paper's count a row: pseudo-classifiers, or classes scanned, plus classes checked."""
+        if not self.screens(X):
+            return float(self.head.n_classes)
+        work = self.work(X, k)
+        return (self.plan.rank or work.scanned) + max(work.refined, work.verified)
+
     def estimate(self, X: Rows, out: Array, margin: float = 0.0) -> Array:
         """Fill `out`, (n, n_classes), with each estimate plus `margin` spreads."""
         self.native.estimate(margin, to_native(X), out)

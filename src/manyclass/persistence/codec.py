@@ -27,6 +27,12 @@ _MODULES = {
     "DiscriminantClassifier": "manyclass.classifiers.discriminant",
     "OneVsAllClassifier": "manyclass.classifiers.one_vs_all",
     "ScoreDecompositionClassifier": "manyclass.classifiers.score_decomposition",
+    "OneVsOneClassifier": "manyclass.classifiers.one_vs_one",
+    "LabelTreeClassifier": "manyclass.classifiers.trees.label_tree",
+    "OutputCodeClassifier": "manyclass.classifiers.codes.output_code",
+    "AttributeClassifier": "manyclass.classifiers.codes.attributes",
+    "Scorers": "manyclass.solvers.scorers",
+    "Tree": "manyclass.classifiers.trees.tree",
     "Pipeline": "sklearn.pipeline",
 }
 _SCALARS = (bool, int, float, str, type(None))
@@ -63,6 +69,12 @@ class Encoder:
             return {
                 "csr": self.encode([value.data, value.indices, value.indptr, value.shape], path)
             }
+        if type(value).__name__.startswith("NonLinear"):
+            raise ValueError(
+                "A model with a non-linear estimator cannot be saved: only weights can."
+            )
+        if hasattr(value, "to_numpy"):  # a user's matrix, as a data frame
+            return self._array(value.to_numpy(), path)
         if not is_storable(value):
             raise ValueError(f"{type(value).__name__} cannot be saved: only manyclass models can.")
         state = {name: self.encode(part, f"{path}.{name}") for name, part in _state(value).items()}
@@ -99,7 +111,8 @@ def _state(model: Any) -> dict[str, Any]:
         state["random_state"] = None  # a generator has moved on since the fit
     if state.get("estimator") is not None and not is_storable(state["estimator"]):
         check_is_fitted(model)
-        state["estimator"] = state.get("head_")  # another library's model is kept as its weights
+        # Another library's linear model is kept as its weights.
+        state["estimator"] = state["head_"] if "compressed_" in state else None
     return state
 
 

@@ -14,7 +14,8 @@ from ..rows import Array, Rows, is_sparse
 from .data import MAX_GRAM_FEATURES, Examples
 from .least_squares import LeastSquares
 from .primal import Primal
-from .problems import Bank, Objective, Scorers, Solution, Stage
+from .problems import Bank, Objective, Solution, Stage
+from .scorers import Scorers
 from .working_sets import WorkingSets
 
 _BLOCK_PROBLEMS = 128

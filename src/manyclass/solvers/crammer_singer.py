@@ -14,7 +14,8 @@ from ..memory import WORKING_BYTES, require_memory
 from ..rows import Array, Rows, is_sparse, to_native
 from .bank import warn_unconverged
 from .data import Examples, as_float32
-from .problems import Objective, Scorers
+from .problems import Objective
+from .scorers import Scorers
 
 _NEW_RIVALS = 4
 
@@ -30,7 +31,7 @@ def crammer_singer(examples: Examples, objective: Objective, n_jobs: int | None)
     descent = _native.Descent(to_native(X), n_features)
     scorers = np.zeros((n_classes, n_features + 1), np.float32)
     alpha = scipy.sparse.coo_array((n_rows, n_classes), dtype=np.float32)  # of the rivals
-    nearest = np.random.default_rng(0).integers(n_classes, size=(n_rows, _NEW_RIVALS))
+    nearest = np.random.default_rng(objective.seed).integers(n_classes, size=(n_rows, _NEW_RIVALS))
     near, gap = np.ones(nearest.shape, bool), cost.sum(dtype=float)
     row_values = X.nnz / n_rows if is_sparse(X) else n_features
 

@@ -35,6 +35,13 @@ class Examples:
     def take(self, rows: Array) -> Self:
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
 
+    def of_classes(self, classes: Array) -> Self:
+        """Return the rows of these sorted classes, numbered among themselves."""
+        if len(classes) == self.n_classes:
+            return self
+        part = self.take(np.flatnonzero(np.isin(self.y, classes)))
+        return replace(part, y=np.searchsorted(classes, part.y), n_classes=len(classes))
+
     def without(self, rows: Array) -> Self:
         weight = self.weight.copy()
         weight[rows] = 0

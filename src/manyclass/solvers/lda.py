@@ -11,7 +11,7 @@ from ..decomposition.moments import Moments
 from ..rows import Array, to_dense
 from .data import Examples, Statistics
 from .normal_equations import Design, wide_solver
-from .problems import Scorers
+from .scorers import Scorers
 
 _MIN_AUTOMATIC_SHRINKAGE = 1e-3
 _WIDE_SHRINKAGE = 0.5  # the automatic choice needs the covariance, which is not formed there

@@ -17,6 +17,7 @@ class Objective:
     C: float = 1.0
     tol: float = 5e-3
     max_iter: int = 300  # passes over X
+    seed: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +34,6 @@ class Solution(NamedTuple):
     n_iter: int = 1
 
 
-@dataclass(eq=False)
-class Scorers:
-    weights: Array  # (n_problems, n_features)
-    bias: Array
-    n_iter: int = 1
-
-
 @dataclass(frozen=True, eq=False)
 class Bank:
     """Each problem takes each class as positive (1), negative (−1) or neither (0)."""
@@ -52,10 +46,17 @@ class Bank:
         return cls(scipy.sparse.csr_array(np.asarray(signs, np.int8)))
 
     @classmethod
-    def one_vs_all(cls, n_classes: int) -> Self:
-        """Two classes make one problem, which is positive for the second."""
+    def one_vs_all(cls, n_classes: int, share_two: bool = True) -> Self:
+        """Two classes share one problem, which is positive for the second."""
         identity = scipy.sparse.eye_array(n_classes, dtype=np.int8, format="csr")
-        return cls(identity[1:] if n_classes == 2 else identity, rest=-1)
+        return cls(identity[1:] if n_classes == 2 and share_two else identity, rest=-1)
+
+    @classmethod
+    def pairs(cls, n_classes: int) -> Self:
+        """(0, 1), (0, 2), ..., (1, 2), ..., each positive for its second class."""
+        classes = np.column_stack(np.triu_indices(n_classes, 1)).ravel()
+        signs = np.tile(np.int8([-1, 1]), len(classes) // 2)
+        return cls(scipy.sparse.csr_array((signs, classes, np.arange(0, len(classes) + 1, 2))))
 
     def __len__(self) -> int:
         return self.listed.shape[0]

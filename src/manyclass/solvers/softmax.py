@@ -15,13 +15,20 @@ from ..rows import Array, is_sparse, to_dense
 from . import lbfgs, lda
 from .bank import warn_unconverged
 from .data import MAX_GRAM_FEATURES, Examples, Statistics
-from .problems import Objective, Scorers
+from .problems import Objective
+from .scorers import Scorers
 
 _SAMPLE_ROWS = 2048
 _COPIES = 9  # of the weights that L-BFGS holds beside its memory
 
 
-def softmax(examples: Examples, objective: Objective) -> Scorers:
+def softmax(
+    examples: Examples, objective: Objective, mixture: tuple[Scorers, Array] | None = None
+) -> Scorers:
+    """A `mixture` holds scorers to start from, and each row's likelihood under each class.
+
+    The classes are then hidden, and the loss is minus the log of a row's mean likelihood.
+    """
     n_classes, n_features = examples.n_classes, examples.X.shape[1]
     dtype = (
         np.float64
@@ -38,10 +45,14 @@ def softmax(examples: Examples, objective: Objective) -> Scorers:
     # Two classes are one logistic regression, whose weights the two rows share by halves.
     C = objective.C / 2 if n_classes == 2 else objective.C
     start, precondition = _start(examples, C, dtype)
+    likelihoods = None
+    if mixture:
+        start = np.column_stack([mixture[0].weights, mixture[0].bias]).astype(dtype)
+        likelihoods = mixture[1].astype(dtype)
 
     def evaluate(flat: Array) -> tuple[Array, Array]:
         scorers = flat.reshape(n_classes, -1)
-        loss, gradient = examples.reduce(_loss_and_gradient, _add, scorers)
+        loss, gradient = examples.reduce(_loss_and_gradient, _add, (scorers, likelihoods))
         gradient *= C
         gradient[:, :-1] += scorers[:, :-1]
         penalty = np.vecdot(scorers[:, :-1], scorers[:, :-1]).sum(dtype=float) / 2
@@ -62,7 +73,10 @@ def softmax(examples: Examples, objective: Objective) -> Scorers:
     return Scorers(scorers[:, :-1], scorers[:, -1], n_iter)
 
 
-def _loss_and_gradient(examples: Examples, scorers: Array) -> tuple[float, Array]:
+def _loss_and_gradient(
+    examples: Examples, shared: tuple[Array, Array | None]
+) -> tuple[float, Array]:
+    scorers, likelihoods = shared
     weights, bias = np.ascontiguousarray(scorers[:, :-1].T), scorers[:, -1].copy()
     loss, by_feature, by_bias = 0.0, np.zeros_like(weights), np.zeros_like(bias)
     n_rows = len(examples.y)
@@ -76,8 +90,13 @@ def _loss_and_gradient(examples: Examples, scorers: Array) -> tuple[float, Array
         # Subnormal numbers would slow the next product a hundredfold.
         odds = np.exp(np.maximum(scores, -50, out=scores), out=scores)
         totals = odds.sum(axis=1)
+        if likelihoods is None:
+            odds[own] -= totals
+        else:
+            joint = odds * likelihoods[rows] + 1e-30
+            own_scores = np.log(joint.sum(axis=1))
+            odds -= joint * (totals / joint.sum(axis=1))[:, None]
         loss += weight @ (np.log(totals, dtype=float) - own_scores)
-        odds[own] -= totals
         odds *= (weight / totals).astype(odds.dtype)[:, None]
         by_feature += X.T @ odds
         by_bias += odds.sum(axis=0)

@@ -6,19 +6,19 @@ from scipy.optimize import minimize_scalar
 from ..rows import Array
 from .data import Examples
 
-DEFAULT = 0.25  # for margins of ±1, where no row can be spared
+DEFAULT_TEMPERATURE = 0.25  # for margins of ±1, where no row can be spared
 
 
-def choose_probes(examples: Examples) -> Array:
+def choose_probes(examples: Examples, rng: np.random.Generator) -> Array:
     """A tenth of the rows, or as many as one number needs and memory allows."""
     n_rows = min(-(-len(examples.y) // 10), 1000, max(32, 2**22 // examples.n_classes))
-    return examples.hold_out(n_rows, np.random.default_rng(0))
+    return examples.hold_out(n_rows, rng)
 
 
 def fit_temperature(scores: Array, y: Array, weight: Array) -> float:
     """Maximise the likelihood. As in Platt scaling, a few rows cannot prove certainty."""
     if not len(y):
-        return DEFAULT
+        return DEFAULT_TEMPERATURE
     scores = scores - scores.max(axis=1, keepdims=True)
     own = np.arange(len(y)), y
     rivals = scores.copy()
@@ -30,5 +30,5 @@ def fit_temperature(scores: Array, y: Array, weight: Array) -> float:
         sharpness = float(np.exp(-log_temperature))
         return weight @ (np.log(np.exp(sharpness * scores).sum(axis=1)) - sharpness * targets)
 
-    best = minimize_scalar(loss, bounds=(-14, 3), method="bounded", options={"xatol": 0.02})
+    best = minimize_scalar(loss, bounds=(-14, 8), method="bounded", options={"xatol": 0.02})
     return float(np.exp(np.round(best.x, 2)))

@@ -40,7 +40,7 @@ class WorkingSets:
         self.stages = stages
         self.X, self.y, self.objective = as_float32(examples.X), examples.y, objective
         self.class_sizes = np.bincount(self.y, minlength=examples.n_classes)
-        self.shuffled = np.random.default_rng(0).permutation(len(self.y))
+        self.shuffled = np.random.default_rng(objective.seed).permutation(len(self.y))
 
     def __getstate__(self) -> dict[str, object]:
         return {name: part for name, part in vars(self).items() if name != "descent"}

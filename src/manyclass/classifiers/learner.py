@@ -1,0 +1,142 @@
+"""Who trains a bank of binary problems: the built-in solver, or a scikit-learn classifier."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from sklearn.base import clone
+
+from ..blocks import map_threads
+from ..ranking import Best, Ranker, best_of
+from ..rows import Array, Rows, to_dense
+from ..solvers.bank import solve_with_probes
+from ..solvers.data import Examples
+from ..solvers.losses import LOSSES
+from ..solvers.problems import Bank, Objective
+from ..solvers.scorers import Scorers
+from .base import check_choice, check_objective
+
+_NO_ROWS = np.arange(0)
+
+
+@dataclass(eq=False)
+class NonLinearScorers:
+    """Fitted classifiers that have no weights, with the methods of `Scorers`."""
+
+    models: list[Any]
+    n_iter: int = 1
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls([model for part in parts for model in part.models])
+
+    def scores(self, X: Rows) -> Array:
+        return np.column_stack([_binary_scores(model, X) for model in self.models])
+
+    def spans(self, X: Rows, starts: Array, counts: Array) -> Array:
+        scores = np.full((*starts.shape, counts.max()), -np.inf, np.float32)
+        for start in np.unique(starts[counts > 0]):
+            rows, runs = np.nonzero((starts == start) & (counts > 0))
+            models = self.models[start : start + counts[rows[0], runs[0]]]
+            scores[rows, runs, : len(models)] = NonLinearScorers(models).scores(X[rows])
+        return scores
+
+    def eliminate(self, X: Rows, n_classes: int) -> Array:
+        rounds = np.full((X.shape[0], n_classes), n_classes - 1, np.float32)
+        rows, low = np.arange(X.shape[0]), np.zeros(X.shape[0], int)
+        for round_ in range(n_classes - 1):
+            apart = n_classes - 1 - round_
+            pair = (low * (2 * n_classes - low - 1) // 2 + apart - 1)[:, None]
+            high_wins = self.spans(X, pair, np.ones_like(pair))[:, 0, 0] > 0
+            rounds[rows, np.where(high_wins, low, low + apart)] = round_
+            low += high_wins
+        return rounds
+
+
+@dataclass(eq=False)
+class NonLinearHead(Ranker):
+    """One-vs-all over such classifiers."""
+
+    scorers: NonLinearScorers
+    classes: Array
+    n_features: int
+    link: str | None
+    temperature: float
+
+    def __post_init__(self) -> None:
+        self.n_classes = len(self.classes)
+
+    def decision_function(self, X: Any) -> Array:
+        return self.scorers.scores(X) * ([-1.0, 1.0] if self.n_classes == 2 else 1.0)
+
+    def _best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
+        return best_of(self.decision_function(X), k)
+
+    def _top_probabilities(self, X: Rows, best: Best, n_jobs: int | None) -> Array:
+        return np.take_along_axis(self.predict_proba(X), best[0], axis=1)
+
+
+AnyScorers: TypeAlias = Scorers | NonLinearScorers
+
+
+@dataclass(frozen=True)
+class Learner:
+    objective: Objective
+    estimator: Any = None
+    n_jobs: int | None = None
+
+    @classmethod
+    def of(cls, model: Any, loss: str | None = None) -> Self:
+        """Check and collect an estimator's parameters."""
+        check_choice("loss", loss := loss or model.loss, LOSSES)
+        if model.estimator is not None and not hasattr(model.estimator, "fit"):
+            raise ValueError(f"estimator must be a binary classifier, not {model.estimator!r}.")
+        return cls(check_objective(loss, model), model.estimator, model.n_jobs)
+
+    def roughly(self) -> Self:
+        """For scorers that only guide the next step."""
+        return replace(self, objective=replace(self.objective, tol=max(self.objective.tol, 0.05)))
+
+    def train(self, examples: Examples, bank: Bank) -> AnyScorers:
+        return self.train_with_probes(examples, bank, _NO_ROWS)[0]
+
+    def train_with_probes(
+        self, examples: Examples, bank: Bank, probes: Array
+    ) -> tuple[AnyScorers, Array]:
+        """Also return the scores of the rows at `probes`, by scorers that had not seen them."""
+        if self.estimator is None:
+            return solve_with_probes(examples, bank, self.objective, self.n_jobs, probes)
+        examples = examples.local()
+        scorers = self._by_estimator(examples, bank)
+        if not len(probes):
+            return scorers, np.empty((0, len(bank)))
+        return scorers, self._by_estimator(examples.without(probes), bank).scores(
+            examples.X[probes]
+        )
+
+    def _by_estimator(self, examples: Examples, bank: Bank) -> AnyScorers:
+        def fit(problem: int) -> Any:
+            signs = bank[problem : problem + 1].signs()[0, examples.y]
+            rows = np.flatnonzero(signs * examples.weight)
+            weight = examples.weight[rows]
+            weighting = {} if np.all(weight == 1) else {"sample_weight": weight}
+            labels = (signs[rows] > 0).astype(int)
+            return clone(self.estimator).fit(examples.X[rows], labels, **weighting)
+
+        models = map_threads(fit, range(len(bank)), self.n_jobs, "Training")
+        if not all(hasattr(model, "coef_") for model in models):
+            return NonLinearScorers(models)
+        weights = np.vstack([to_dense(model.coef_, model.coef_.dtype) for model in models])
+        return Scorers(weights, np.hstack([model.intercept_ for model in models]))
+
+
+def _binary_scores(model: Any, X: Rows) -> Array:
+    if hasattr(model, "decision_function"):
+        return np.ravel(model.decision_function(X))
+    if not hasattr(model, "predict_proba"):
+        return 2.0 * model.predict(X) - 1
+    positive = model.predict_proba(X)[:, -1].clip(1e-3, 1 - 1e-3)
+    return np.log(positive / (1 - positive))

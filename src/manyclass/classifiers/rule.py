@@ -1,0 +1,94 @@
+"""Estimators that are a bank of scorers, and a rule that turns their scores into a class."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.utils.metaestimators import available_if
+
+from ..blocks import blocks, count_threads, map_threads
+from ..cluster import over_partitions
+from ..ranking import Best, best_of
+from ..rows import Array, Rows, check_count, require_finite
+from .base import Classifier
+from .learner import AnyScorers
+
+
+class RuleClassifier(Classifier):
+    """A subclass gives `_scores` for a block of rows, and `_best` if it knows a shorter way."""
+
+    scorers_: AnyScorers
+    n_jobs: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scorers_")
+
+    @property
+    def n_iter_(self) -> int:
+        return self.scorers_.n_iter
+
+    @over_partitions
+    def predict(self, X: Any) -> Array:
+        """Return each row's best label: (n,)."""
+        return self.top_k(X, 1)[0].ravel()
+
+    @over_partitions
+    def top_k(self, X: Any, k: int = 5, probabilities: bool = False) -> tuple[Array, Array]:
+        """Return each row's k best labels and their scores or probabilities: (n, k) each."""
+        X = self._rows(X)
+        k = min(check_count(k, "k"), len(self.classes_))
+        if probabilities and not self._has_probabilities():
+            raise ValueError(f"This {type(self).__name__} has no probabilities.")
+
+        def answer(block: Rows) -> Best:
+            indices, scores = self._best(block, k)
+            if probabilities:
+                scores = np.take_along_axis(self._probabilities(block), indices, axis=1)
+            return indices, scores
+
+        found = self._by_block(answer, X, len(self.classes_) if probabilities else k)
+        indices, scores = map(np.concatenate, zip(*found, strict=True))
+        return self.classes_.take(indices), scores
+
+    @over_partitions
+    def decision_function(self, X: Any) -> Array:
+        """Return every class's score: (n, n_classes), or (n,) for two classes."""
+        scores = np.concatenate(self._by_block(self._scores, self._rows(X), len(self.classes_)))
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    @available_if(lambda self: self._has_probabilities())
+    @over_partitions
+    def predict_proba(self, X: Any) -> Array:
+        """Return every class's probability: (n, n_classes)."""
+        X = self._rows(X)
+        return np.concatenate(self._by_block(self._probabilities, X, len(self.classes_)))
+
+    def dot_products(self, X: Any) -> float:
+        """Return the mean number of scorers that `predict` evaluates for a row of X."""
+        self._rows(X)
+        return float(len(self.scorers_))
+
+    def _by_block(self, work: Callable[[Rows], Any], X: Rows, n_outputs: int) -> list[Any]:
+        require_finite(X)
+        if X.shape[0] == 1:
+            return [work(X)]
+        row_values = max(n_outputs + self._row_values(), 2**11 * count_threads(self.n_jobs))
+        spans = blocks(X.shape[0], row_values, max(2**22, 32 * row_values))
+        return map_threads(lambda rows: work(X[rows]), spans, self.n_jobs)
+
+    def _row_values(self) -> int:
+        """About how many numbers the rule holds for a row."""
+        return len(self.scorers_)
+
+    def _has_probabilities(self) -> bool:
+        return False
+
+    def _scores(self, X: Rows) -> Array:
+        raise NotImplementedError
+
+    def _best(self, X: Rows, k: int) -> Best:
+        return best_of(self._scores(X), k)
+
+    def _probabilities(self, X: Rows) -> Array:
+        return softmax(self._scores(X).astype(float), axis=1)

@@ -1,0 +1,1 @@
+"""Label trees: a row is scored only along its way from the root to a class."""

@@ -1,0 +1,76 @@
+"""Train all of a tree's nodes together (Bengio, Weston and Grangier, 2010, relaxation 2).
+
+A row's loss is its worst margin: max(0, 1 + a sibling's score − the true edge's) over its path.
+"""
+
+import numpy as np
+
+from ...decomposition.factorise import factorise
+from ...head import LinearHead
+from ...rows import Array, Rows
+from ...solvers import lbfgs
+from ...solvers.data import Examples
+from ...solvers.problems import Objective
+from ...solvers.scorers import Scorers
+from .tree import Tree, edge_scores
+
+_SMOOTHING = 0.2  # of the maximum, for L-BFGS
+
+
+def embedding(head: LinearHead, X: Rows, width: int, rng: np.random.Generator) -> Scorers:
+    """The few directions that carry most of a flat classifier's scores, at about unit length."""
+    factors = factorise(head, X[np.sort(rng.permutation(X.shape[0])[:20_000])], width, rng)
+    weights = np.ascontiguousarray(factors.projection.T) / np.sqrt(factors.rank)
+    return Scorers(weights.astype(np.float32), -weights @ factors.mean_row)
+
+
+class TreeLoss:
+    def __init__(self, tree: Tree, examples: Examples, C: float) -> None:
+        self.X = np.pad(examples.X, [(0, 0), (0, 1)], constant_values=1)
+        self.cost = C * examples.weight
+        self.nodes = [
+            (tree.node_scorers(node), rows, leads.argmax(axis=1))
+            for node, rows, leads in tree.paths(examples.y)
+        ]
+
+    def value(self, flat: Array) -> float:
+        return float(np.vdot(flat, flat) / 2 + self.cost @ self._violations(flat)[1])
+
+    def smoothed(self, flat: Array) -> tuple[Array, Array]:
+        violations, worst = self._violations(flat)
+        totals = np.exp(-worst / _SMOOTHING)
+        for (_, rows, _), odds in zip(self.nodes, violations, strict=True):
+            np.exp(np.maximum((odds - worst[rows, None]) / _SMOOTHING, -50), out=odds)
+            totals[rows] += odds.sum(axis=1)
+        gradient = flat.reshape(-1, self.X.shape[1]).copy()
+        for (span, rows, true), odds in zip(self.nodes, violations, strict=True):
+            odds *= (self.cost / totals)[rows, None]
+            odds[np.arange(len(rows)), true] = -odds.sum(axis=1)
+            gradient[span] += (np.diff(odds) / 2 if odds.shape[1] == 2 else odds).T @ self.X[rows]
+        value = np.vdot(flat, flat) / 2 + self.cost @ (worst + _SMOOTHING * np.log(totals))
+        return np.array([value]), gradient.reshape(1, -1)
+
+    def _violations(self, flat: Array) -> tuple[list[Array], Array]:
+        scorers, violations, worst = flat.reshape(-1, self.X.shape[1]), [], np.zeros(len(self.X))
+        for span, rows, true in self.nodes:
+            scores, own = edge_scores(self.X[rows] @ scorers[span].T), (np.arange(len(rows)), true)
+            scores += 1 - scores[own][:, None]
+            scores[own] = -np.inf
+            worst[rows] = np.maximum(worst[rows], scores.max(axis=1))
+            violations.append(scores)
+        return violations, worst
+
+
+def train_jointly(tree: Tree, start: Scorers, examples: Examples, objective: Objective) -> Scorers:
+    loss = TreeLoss(tree, examples, objective.C)
+    first = np.column_stack([start.weights, start.bias]).astype(np.float32).reshape(1, -1)
+    # A node's curvature grows with its rows.
+    sizes = np.concatenate(
+        [[len(rows)] * (span.stop - span.start) for span, rows, _ in loss.nodes[::-1]]
+    )
+    steps = (1 / (1 + objective.C * sizes / 256)).astype(np.float32).repeat(loss.X.shape[1])
+    last, _, n_iter = lbfgs.minimise(
+        loss.smoothed, first.copy(), lambda g: g * steps, objective.tol, objective.max_iter
+    )
+    best = min(last, first, key=loss.value).reshape(len(start), -1)
+    return Scorers(np.ascontiguousarray(best[:, :-1]), best[:, -1].copy(), n_iter)
