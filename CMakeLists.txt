@@ -13,6 +13,7 @@ nanobind_add_module(_native NOMINSIZE
   native/descent/bindings.cpp
   native/descent/crammer_singer.cpp
   native/exhaustive.cpp
+  native/llc.cpp
   native/scorers.cpp
   native/search.cpp
   native/search_bindings.cpp

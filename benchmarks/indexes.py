@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from manyclass import _native
+
 BIAS_COLUMNS = 16
 
 
@@ -51,8 +53,8 @@ def onnx_int8(data):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     with tempfile.TemporaryDirectory() as folder:
-        # Seven bits, because AVX2 saturates on eight.
-        quantize_dynamic(model, Path(folder, "q.onnx"), per_channel=True, reduce_range=True)
+        seven_bits = _native.kernels() == "avx2"  # which saturates on eight
+        quantize_dynamic(model, Path(folder, "q.onnx"), per_channel=True, reduce_range=seven_bits)
         session = onnxruntime.InferenceSession(Path(folder, "q.onnx"), options)
 
     def search(k, X):

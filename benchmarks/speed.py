@@ -1,4 +1,4 @@
-"""Speed and agreement against plain float32 scoring, and each plan's share of the hardware limit."""
+"""Speed and agreement against float32 scoring, and each plan's share of the hardware limit."""
 
 import numpy as np
 from threadpoolctl import threadpool_limits

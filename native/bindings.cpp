@@ -15,4 +15,5 @@ NB_MODULE(_native, module) {
   bind_search(module);
   bind_scorers(module);
   bind_descent(module);
+  bind_llc(module);
 }

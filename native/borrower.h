@@ -117,5 +117,6 @@ class Borrower {
 void bind_search(nb::module_&);
 void bind_scorers(nb::module_&);
 void bind_descent(nb::module_&);
+void bind_llc(nb::module_&);
 
 }  // namespace manyclass

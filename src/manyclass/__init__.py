@@ -46,6 +46,8 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "vision":
+        return import_module(".vision", __name__)
     if name not in _MODULES:
         raise AttributeError(f"module 'manyclass' has no attribute {name!r}")
     return getattr(import_module(f".{_MODULES[name]}", __name__), name)

@@ -192,6 +192,16 @@ class LinearHead(Ranker):
         return type(self)(weights, bias, classes, self.link, temperature=self.temperature)
 
 
+def head_of_layer(
+    weights: Any, bias: Any, classes: Any = None, link: str | None = "softmax"
+) -> LinearHead:
+    """A single row is a binary model's, positive for the second class."""
+    if len(weights) == 1:  # normalised sigmoids of −s and s are the binary probabilities
+        bias = None if bias is None else np.outer([-1, 1], bias).ravel()
+        weights, link = np.vstack([-weights, weights]), link and "ovr"
+    return LinearHead(weights, bias, classes, link)
+
+
 def as_labels(labels: Any) -> Array:
     """Return labels as an array, of objects where NumPy's own types would alter one."""
     array = np.array(labels)

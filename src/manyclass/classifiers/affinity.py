@@ -24,16 +24,21 @@ def flat_head(examples: Examples, n_jobs: int | None) -> LinearHead:
 
 
 def confusion(examples: Examples, rng: np.random.Generator, n_jobs: int | None) -> Rows:
-    """Return the symmetrised confusion matrix on held-out rows, sparse, with a zero diagonal.
-
-    A good classifier errs too rarely to fill it, so a row's r-th best class counts 1 / r.
-    """
+    """Return the confusion of a flat classifier on rows that are held out of it."""
     held_out = examples.hold_out(min(len(examples.y) // 3, _MAX_HELD_OUT), rng)
     head = flat_head(examples.without(held_out), n_jobs)
     # A class that has no row to spare is asked on the one that it was trained on.
     present, first_rows = np.unique(examples.y, return_index=True)
     asked = examples.take(np.union1d(held_out, first_rows[~np.isin(present, examples.y[held_out])]))
-    rivals, _ = head.top_k(asked.X, _RIVALS, n_jobs=n_jobs)
+    return confusion_of(head, asked, n_jobs)
+
+
+def confusion_of(head: LinearHead, asked: Examples, n_jobs: int | None) -> Rows:
+    """Return the symmetrised confusion matrix, sparse, with a zero diagonal.
+
+    A good classifier errs too rarely to fill it, so a row's r-th best class counts 1 / r.
+    """
+    rivals, _ = head._best(asked.X, min(_RIVALS, head.n_classes), n_jobs)
     own = np.broadcast_to(asked.y[:, None], rivals.shape)
     share = (rivals != own) / np.arange(1, rivals.shape[1] + 1) / np.bincount(asked.y)[own]
     matrix = scipy.sparse.csr_array(

@@ -88,6 +88,8 @@ class LinearClassifier(Classifier):
             raise ValueError("Give either examples, X and y, or weights.")
         means = None
         if X is not None:
+            if not hasattr(self, "class_means_"):
+                raise ValueError("This model was saved without its classes' means: give weights.")
             labels, examples = self._labelled(X, y, None, reset=False)
             known = set(self.classes_.tolist())
             new = np.array([label not in known for label in labels.tolist()])

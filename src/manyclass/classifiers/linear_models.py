@@ -10,7 +10,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
-from ..head import LinearHead
+from ..head import LinearHead, head_of_layer
 from ..rows import Array, to_dense
 
 
@@ -38,10 +38,7 @@ def head_of(model: Any) -> LinearHead:
     else:
         (weights, bias), link = _layer(model), _link(model)
 
-    if len(weights) == 1:  # normalised sigmoids of −s and s are the binary probabilities
-        weights, bias = np.vstack([-weights, weights]), np.concatenate([-bias, bias])
-        link = link and "ovr"
-    return LinearHead(weights, bias, model.classes_, link)
+    return head_of_layer(weights, bias, model.classes_, link)
 
 
 def _layer(model: Any) -> tuple[Array, Array]:

@@ -112,7 +112,7 @@ class OneVsAllClassifier(WithClosedForm):
             self._finish(Scorers(scorers[:, :-1], scorers[:, -1]), probed, probe_scores)
 
     def _finish(self, scorers: AnyScorers, probed: Examples, probe_scores: Array) -> None:
-        both_ways = [-1, 1] if probed.n_classes == 2 else 1
+        both_ways = np.array([-1, 1] if probed.n_classes == 2 else 1, np.int8)
         link, temperature = "ovr", 1.0
         if not self._has_sigmoids():
             link = "softmax"

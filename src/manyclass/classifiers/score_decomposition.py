@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 from ..cluster import Partitioned, is_dask
 from ..decomposition.certify import rows_to_tune
 from ..decomposition.compress import DEFAULT_AGREEMENT, check_request, compress
+from ..decomposition.compressed import CompressedHead
 from ..decomposition.report import Report
 from ..head import LinearHead
 from ..ranking import Ranker
@@ -95,6 +96,18 @@ class ScoreDecompositionClassifier(LinearClassifier):
         )
         self.head_, self.classes_ = head, head.classes
         return self
+
+    @classmethod
+    def _around(cls, compressed: CompressedHead) -> Self:
+        """Return a compressed head as a fitted estimator, for the end of a pipeline."""
+        model = cls(agreement=compressed.report.promise)
+        model.compressed_, model.head_, model.classes_ = (
+            compressed,
+            compressed.head,
+            compressed.classes,
+        )
+        model.estimator_, model.n_features_in_ = None, compressed.n_features
+        return model
 
     @property
     def report_(self) -> Report:

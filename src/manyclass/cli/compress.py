@@ -1,21 +1,34 @@
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from . import options
 from .printing import print_figures, tell
 
+if TYPE_CHECKING:
+    from .models import Predictor
+
 
 def compress(
     head: Annotated[
-        str, Argument(metavar="HEAD", help="A model file, or an .npz file of weights.")
+        str,
+        Argument(
+            metavar="HEAD",
+            help="A manyclass or LIBLINEAR model, a safetensors checkpoint, a hub id, or .npz.",
+        ),
     ],
     output: options.Output,
     calibrate: Annotated[
         Path | None,
         Option(metavar="DATA", help="Rows like those to come. They need no labels."),
     ] = None,
+    tensor: Annotated[
+        str | None, Option(metavar="NAME", help="Which of a checkpoint's tensors is the head.")
+    ] = None,
+    label: options.Label = None,
     agreement: options.Agreement = None,
     agreement_at: options.AgreementAt = 1,
     rank: options.Rank = None,
@@ -27,17 +40,18 @@ def compress(
 ) -> None:
     """Speed up a classifier that you already have."""
     from ..decomposition.compress import compress
-    from ..persistence.file import save
-    from ..readers.data import read_data
-    from ..readers.heads import load_head
+    from ..readers.dataset import Schema
     from .scheduler import on_cluster
 
     options.check_output(output, Path(head), calibrate)
-    exact = load_head(head)
-    dataset = calibrate and read_data(calibrate)
+    predictor, dataset = _read_head(head, tensor), None
+    if calibrate is not None:
+        dataset = predictor.encoded(predictor.read(calibrate, label).first_part("val"), jobs)
+        if predictor.schema == Schema():
+            predictor = replace(predictor, schema=dataset.schema)
     with on_cluster(scheduler, dataset and dataset.X) as X:
         fast = compress(
-            exact,
+            predictor.model,
             X,
             agreement=agreement,
             agreement_at=agreement_at,
@@ -47,9 +61,27 @@ def compress(
             random_state=seed,
             n_jobs=jobs,
         )
-    save(fast, output)
+    replace(predictor, model=fast).save(output)
     if as_json:
         print_figures(fast.report.to_dict(), as_json)
     else:
         print(fast.report)
     tell(f"Saved {fast.n_classes:,} classes to {output}.")
+
+
+def _read_head(source: str, tensor: str | None) -> "Predictor":
+    """One of our own models keeps its encoder, and what it knows of its data files."""
+    from ..persistence.file import ForeignFileError
+    from ..readers.dataset import Schema
+    from ..readers.heads import load_head
+    from ..readers.liblinear import is_liblinear
+    from .models import Predictor
+
+    path = Path(source)
+    if path.is_file():
+        if is_liblinear(path):
+            return Predictor(load_head(path), schema=Schema(first_index=1))
+        with suppress(ForeignFileError):
+            ours = Predictor.load(path)
+            return replace(ours, model=load_head(ours.model))
+    return Predictor(load_head(source, tensor=tensor))

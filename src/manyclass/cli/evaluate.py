@@ -1,14 +1,18 @@
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
 from . import options
 from .printing import print_figures, tell
 
+if TYPE_CHECKING:
+    from ..readers.dataset import Dataset
+
 
 def evaluate(
     model: options.Model,
     data: options.Data,
+    label: options.Label = None,
     fail_under: Annotated[
         float | None,
         Option(min=0, max=1, help="Exit with 3 if agreement with the exact head is below this."),
@@ -20,15 +24,15 @@ def evaluate(
     import numpy as np
 
     from ..evaluation import metrics
-    from ..readers.data import read_data
     from .models import Predictor
 
     predictor = Predictor.load(model)
-    dataset = read_data(data)
+    dataset = predictor.encoded(_test_rows(predictor.read(data, label)), jobs)
     X, y, fast = dataset.X, dataset.y, predictor.compressed
     figures: dict[str, Any] = {"rows": X.shape[0], "accuracy": None, "mean_class_accuracy": None}
     first, _ = predictor.top_k(X, 1, False, jobs)
     if y is not None:
+        y = metrics.typed_like(y, predictor.classes)
         # A deeper search can find a better first label than the one that predict gives.
         several, _ = predictor.top_k(X, metrics.TOP, False, jobs)
         figures |= metrics.accuracies(first[:, 0], several, y)
@@ -40,3 +44,12 @@ def evaluate(
     if fail_under is not None and figures["agreement"] < fail_under:
         tell(f"Agreement is {figures['agreement']:.2%}, below {fail_under:.2%}: compress again.")
         raise Exit(3)
+
+
+def _test_rows(dataset: "Dataset") -> "Dataset":
+    """Of a split folder, the test part, or val where only that has labels."""
+    labelled = dataset if dataset.y is None else dataset.labelled()
+    rows = labelled.first_part("test", "val")
+    if rows.parts is not None:
+        tell(f"Evaluating the {rows.parts[0]} part.")
+    return rows

@@ -8,23 +8,29 @@ from .printing import print_figures
 
 
 def inspect(
-    path: Annotated[Path, Argument(metavar="MODEL_OR_DATA")], as_json: options.Json = False
+    path: Annotated[Path, Argument(metavar="MODEL_OR_DATA")],
+    label: options.Label = None,
+    as_json: options.Json = False,
 ) -> None:
     """Describe a model file or a data set."""
     from ..persistence.file import ForeignFileError
     from ..readers.data import is_data
+    from ..readers.liblinear import is_liblinear
     from .models import Predictor
 
     try:
         predictor = None if is_data(path) else Predictor.load(path)
-    except ForeignFileError:
+    except ForeignFileError as error:
+        if error.is_safetensors or is_liblinear(path):
+            raise ValueError(f"{error} Give it to manyclass compress.") from error
         predictor = None
     if predictor is None:
-        return print_figures(_describe_data(path), as_json)
+        return print_figures(_describe_data(path, label), as_json)
     figures: dict[str, Any] = {
         "model": type(predictor.model).__name__,
         "classes": len(predictor.classes),
         "features": predictor.n_features,
+        "encoder": predictor.encoder and repr(predictor.encoder),
     }
     fast = predictor.compressed
     print_figures(figures | (fast.report.to_dict() if fast and as_json else {}), as_json)
@@ -33,15 +39,23 @@ def inspect(
     return None
 
 
-def _describe_data(path: Path) -> dict[str, Any]:
+def _describe_data(path: Path, label: str | None) -> dict[str, Any]:
     import numpy as np
 
     from ..readers.data import read_data
+    from ..readers.dataset import PARTS
 
-    dataset = read_data(path)
-    figures: dict[str, Any] = {"rows": dataset.X.shape[0], "features": dataset.X.shape[1]}
+    dataset = read_data(path, label)
+    figures: dict[str, Any] = {
+        "rows": len(dataset),
+        "features": None if dataset.needs_encoding else dataset.X.shape[1],
+        "label_column": dataset.schema.label,
+    }
+    for name in PARTS:
+        if part := dataset.part(name):
+            figures[f"{name}_rows"] = len(part)
     if dataset.y is not None:
-        counts = np.unique(dataset.y, return_counts=True)[1].tolist()
+        counts = np.unique(dataset.labelled().require_labels(), return_counts=True)[1].tolist()
         figures |= {"classes": len(counts), "smallest_class": min(counts)}
         figures |= {"largest_class": max(counts)}
     return figures

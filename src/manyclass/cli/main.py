@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
+from .compare import compare
 from .compress import compress
 from .demo import demo
 from .evaluate import evaluate
@@ -16,7 +17,7 @@ from .printing import tell
 from .train import train
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, train, compress, predict, evaluate, inspect):
+for command in (demo, train, compress, predict, evaluate, compare, inspect):
     app.command()(command)
 
 

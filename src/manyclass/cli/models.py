@@ -1,16 +1,20 @@
 """One view of whatever a model file holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from ..blocks import slices, track
+from ..classifiers.catalogue import bare
 from ..cluster import is_dask
 from ..decomposition.compressed import CompressedHead
-from ..persistence.file import load
+from ..persistence.file import load_with_inputs, save_with_inputs
 from ..ranking import Ranker
+from ..readers.data import read_data
+from ..readers.dataset import Dataset, Schema
 from ..rows import Array, Rows
+from .encoding import encoded
 
 _BLOCK_ROWS = 2**13
 
@@ -18,13 +22,30 @@ _BLOCK_ROWS = 2**13
 @dataclass(frozen=True)
 class Predictor:
     model: Any  # a head, or an estimator that does not end in one
+    encoder: Any = None
+    schema: Schema = field(default_factory=Schema)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        model = load(path)
-        if hasattr(model, "steps"):
-            model = model.steps[-1][1]
-        return cls(getattr(model, "compressed_", None) or getattr(model, "head_", model))
+        model, inputs = load_with_inputs(path)
+        *encoders, model = [step for _, step in getattr(model, "steps", [("", model)])]
+        if len(encoders) > 1 or not hasattr(model, "top_k"):
+            raise ValueError(f"{path} holds no classifier, or more than an encoder before it.")
+        schema = Schema.from_json(inputs, path)
+        if (names := vars(model).pop("feature_names_in_", None)) is not None:
+            schema = replace(schema, features=tuple(names))
+        return cls(bare(model), encoders[0] if encoders else None, schema)
+
+    def save(self, path: Path) -> None:
+        model = self.model
+        if self.encoder is not None:
+            from sklearn.pipeline import Pipeline
+
+            from ..classifiers.score_decomposition import ScoreDecompositionClassifier
+
+            last = ScoreDecompositionClassifier._around(model) if self.compressed else model
+            model = Pipeline([("encoder", self.encoder), ("classifier", last)])
+        save_with_inputs(model, path, asdict(replace(self.schema, n_features=None)))
 
     @property
     def compressed(self) -> CompressedHead | None:
@@ -36,9 +57,15 @@ class Predictor:
 
     @property
     def n_features(self) -> int:
-        return (
-            self.model.n_features if isinstance(self.model, Ranker) else self.model.n_features_in_
-        )
+        is_head = isinstance(self.model, Ranker)
+        return self.model.n_features if is_head else self.model.n_features_in_
+
+    def read(self, path: Path, label: str | None = None) -> Dataset:
+        """Read a file as the training file was read."""
+        return read_data(path, label, replace(self.schema, n_features=self.n_features))
+
+    def encoded(self, dataset: Dataset, n_jobs: int) -> Dataset:
+        return encoded(dataset, self.encoder if dataset.needs_encoding else None, n_jobs)
 
     def top_k(self, X: Rows, k: int, probabilities: bool, n_jobs: int) -> tuple[Array, Array]:
         if isinstance(self.model, Ranker):

@@ -5,11 +5,29 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-DATA_HELP = "An .npz file with arrays X and y, or an .npy file of rows."
+DATA_HELP = "An image or a folder of them, .npz (arrays X and y), .npy, CSV, Parquet or LIBSVM."
 
 Data = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
+Label = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN", help="A table's label column: its name, or without a header its number."
+    ),
+]
+Encoder = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="For images: sift-llc (the default), backbone, a hub id or a folder."
+    ),
+]
+Cost = Annotated[
+    float | None,
+    Option(
+        "--C", "-C", help="The losses' weight against the penalty; by default set from the rows."
+    ),
+]
 Agreement = Annotated[
     float | None,
     Option(help="The share of answers that must equal the exact ones: 0.99 unless given."),

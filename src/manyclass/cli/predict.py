@@ -20,14 +20,14 @@ def predict(
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Print each row's best labels as CSV: row,rank,label,score."""
-    from ..readers.data import read_data
+    """Print each row's best labels as CSV: row,rank,label,score. An image's row is its path."""
     from ..rows import require_finite
     from .models import Predictor
     from .scheduler import on_cluster
 
     predictor = Predictor.load(model)
-    X = read_data(data).X
+    dataset = predictor.encoded(predictor.read(data), jobs)
+    X, paths = dataset.X, dataset.paths
     require_finite(X)  # before any output, so that a failure leaves no partial table
     writer = csv.writer(sys.stdout, lineterminator="\n")
     with on_cluster(scheduler, X) as rows:
@@ -37,7 +37,12 @@ def predict(
                 writer.writerow(["row", "rank", "label", "score"])
             for row, best in enumerate(map(zip, labels.tolist(), scores.tolist()), first):
                 writer.writerows(
-                    (row, rank, as_cell(label), f"{score:.7g}")
+                    (
+                        row if paths is None else as_cell(paths[row]),
+                        rank,
+                        as_cell(label),
+                        f"{score:.7g}",
+                    )
                     for rank, (label, score) in enumerate(best, 1)
                 )
 

@@ -23,3 +23,11 @@ def _as_text(name: str, value: Any) -> str:
     if name.endswith(("accuracy", "agreement")):
         return f"{value:.2%}"
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def print_table(title: str, rows: list[list[str]], notes: list[str]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print(title)
+    for name, *cells in rows:
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+    print(*notes, "", sep="\n")

@@ -1,17 +1,28 @@
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from ..classifiers import catalogue
 from . import options
 from .printing import tell
 
-Method = Literal["auto", "lda", "squared"]
+if TYPE_CHECKING:
+    from ..readers.dataset import Dataset
 
 
 def train(
     data: options.Data,
     output: options.Output,
-    method: Annotated[Method, Option(help="How to train.")] = "auto",
+    label: options.Label = None,
+    method: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help=f"One of: {', '.join(catalogue.METHODS)}. Those up to ova-squared are compressed.",
+        ),
+    ] = "decomposition",
+    cost: options.Cost = None,
+    encoder: options.Encoder = None,
     agreement: options.Agreement = None,
     agreement_at: options.AgreementAt = 1,
     rank: options.Rank = None,
@@ -20,19 +31,42 @@ def train(
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Train a classifier on labelled rows, compress it and save it."""
+    """Train a classifier on labelled rows or images, compress it and save it."""
     from ..classifiers.score_decomposition import ScoreDecompositionClassifier
-    from ..persistence.file import save
+    from ..decomposition.compress import check_request
     from ..readers.data import read_data
+    from .encoding import encoded, fit_encoder
+    from .models import Predictor
     from .scheduler import on_cluster
 
+    method, request = catalogue.method_named(method), (agreement, agreement_at, rank, shortlist)
+    check_request(*request)
+    linear = not method.startswith(("ovo", "tree", "code", "attributes"))
+    if not linear and request != (None, 1, None, None):
+        raise ValueError(
+            f"{method} is not compressed, so it takes no agreement, rank or shortlist."
+        )
     options.check_output(output, data)
-    dataset = read_data(data)
-    model = ScoreDecompositionClassifier(
-        None, agreement, agreement_at, rank, shortlist, random_state=seed, n_jobs=jobs
-    )
+    dataset = _training_rows(read_data(data, label, labelled=True))
+    fitted = fit_encoder(dataset, encoder, seed, jobs)
+    dataset = encoded(dataset, fitted, jobs)
+
+    shared: dict[str, Any] = {"random_state": seed, "n_jobs": jobs}
+    model = catalogue.make(method, dataset.X, cost, **shared)
+    if linear:
+        inner = model.estimator if method == "decomposition" else model
+        model = ScoreDecompositionClassifier(inner, *request, **shared)
     with on_cluster(scheduler, dataset.X) as X:
         model.fit(X, dataset.require_labels())
-    save(model.compressed_, output)  # a bare head loads without scikit-learn, a second sooner
-    print(model.report_)
+    Predictor(catalogue.bare(model), fitted, dataset.schema).save(output)
+    if linear:
+        print(model.report_)
     tell(f"Saved {len(model.classes_):,} classes to {output}.")
+
+
+def _training_rows(dataset: "Dataset") -> "Dataset":
+    """A folder's val and test parts are left for evaluate."""
+    rows = dataset.first_part("train")
+    if n_loose := len(rows) - len(labelled := rows.labelled()):
+        tell(f"Warning: {n_loose:,} files lie outside every class's folder, and are left out.")
+    return labelled

@@ -84,7 +84,7 @@ def _one_vs_one(model: OneVsOneClassifier, X: Rows, y: Array) -> ErrorBounds:
     (first, second), n_lost = model.pairs_, 0
     for rows in blocks(len(y), len(first)):
         losers = np.where(model.scorers_.scores(X[rows]) > 0, first, second)
-        n_lost += np.count_nonzero(losers == y[rows, None])
+        n_lost += int(np.sum(losers == y[rows, None]))
     lost, error = n_lost / len(y), float(np.mean(model.predict(X) != model.classes_[y]))
     return ErrorBounds(lost / (len(model.classes_) - 1), error, 2 * lost, lost)
 
@@ -98,7 +98,7 @@ def _tree(model: LabelTreeClassifier, X: Rows, y: Array) -> ErrorBounds:
             span, one = tree.node_scorers(node), np.ones((len(rows), 1), int)
             scores = model.scorers_.spans(X[rows], span.start * one, (span.stop - span.start) * one)
             taken = edge_scores(scores[:, 0]).argmax(axis=1)
-            n_wrong += np.count_nonzero(~leads[np.arange(len(rows)), taken])
+            n_wrong += int(np.sum(~leads[np.arange(len(rows)), taken]))
             n_decisions += len(rows)
     (found, _), _ = tree.search(model.scorers_, X, beam=1)
     epsilon, depth = n_wrong / n_decisions, math.ceil(math.log2(len(model.classes_)))

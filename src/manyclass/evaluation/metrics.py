@@ -1,5 +1,6 @@
 """How often a model is right, and how often it equals its exact head."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ TOP = 5
 def accuracies(predicted: Array, top_labels: Array, y: Array) -> dict[str, float]:
     """Score predicted labels, (n,), and the best few, (n, TOP), against the true ones."""
     y = as_text(y)
-    hits = as_text(predicted) == y
-    classes = np.unique(y, return_inverse=True)[1]
     return {
-        "accuracy": float(hits.mean()),
-        "mean_class_accuracy": float(np.mean(np.bincount(classes, hits) / np.bincount(classes))),
+        "accuracy": float(np.mean(as_text(predicted) == y)),
+        "mean_class_accuracy": mean_class_accuracy(predicted, y),
         "top5_accuracy": float((as_text(top_labels) == y[:, None]).any(axis=1).mean()),
     }
+
+
+def mean_class_accuracy(predicted: Array, y: Array) -> float:
+    hits, classes = as_text(predicted) == as_text(y), np.unique(y, return_inverse=True)[1]
+    return float(np.mean(np.bincount(classes, hits) / np.bincount(classes)))
 
 
 def agreement(fast: CompressedHead, X: Rows, n_jobs: int | None = None) -> float:
@@ -35,3 +39,12 @@ def as_text(labels: Any) -> Array:
     if labels.dtype.kind == "f" and np.all((labels == labels.round()) & (abs(labels) < 2**53)):
         labels = labels.astype(np.int64)
     return labels.astype(str)
+
+
+def typed_like(y: Array, classes: Array) -> Array:
+    """Where the classes are numbers, so are a text file's labels: "+1" is then 1."""
+    if classes.dtype.kind in "iuf" and y.dtype.kind == "U":
+        for kind in (np.int64, np.float64):
+            with suppress(ValueError, OverflowError):
+                return y.astype(kind)
+    return y

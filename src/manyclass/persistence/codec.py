@@ -2,6 +2,7 @@
 
 from dataclasses import fields, is_dataclass
 from importlib import import_module
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,9 @@ _MODULES = {
     "AttributeClassifier": "manyclass.classifiers.codes.attributes",
     "Scorers": "manyclass.solvers.scorers",
     "Tree": "manyclass.classifiers.trees.tree",
+    "SiftLlcEncoder": "manyclass.vision.sift_llc",
+    "Framing": "manyclass.vision.framing",
+    "BackboneEncoder": "manyclass.vision.backbone",
     "Pipeline": "sklearn.pipeline",
 }
 _SCALARS = (bool, int, float, str, type(None))
@@ -54,6 +58,8 @@ class Encoder:
             value = value.item()
         if isinstance(value, _SCALARS):
             return value
+        if isinstance(value, PurePath):
+            return str(value)
         if isinstance(value, list):
             return [self.encode(item, f"{path}.{i}") for i, item in enumerate(value)]
         if isinstance(value, tuple):

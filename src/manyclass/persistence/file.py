@@ -24,12 +24,21 @@ _DTYPES = {"F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8", "U8": "u1"}
 class ForeignFileError(ValueError):
     """The file is not a manyclass model at all."""
 
+    def __init__(self, path: Path, is_safetensors: bool = False) -> None:
+        super().__init__(f"{path} is not a manyclass model.")
+        self.is_safetensors = is_safetensors
+
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Save a head, a compressed head, a fitted estimator, or a Pipeline of manyclass estimators.
 
     The file appears whole or not at all, and an older file of that name survives a failure.
     """
+    save_with_inputs(model, path, {})
+
+
+def save_with_inputs(model: Any, path: str | os.PathLike[str], inputs: dict[str, Any]) -> None:
+    """`inputs` tells the command line how data files for this model are laid out."""
     if not is_storable(model):
         raise ValueError(f"{type(model).__name__} cannot be saved: only manyclass models can.")
     if hasattr(model, "fit"):
@@ -38,7 +47,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         check_is_fitted(model)
     encoder = Encoder()
     tree = encoder.encode(model, "model")
-    description = {"format": FORMAT_VERSION, "written_by": __version__, "model": tree}
+    description = {
+        "format": FORMAT_VERSION,
+        "written_by": __version__,
+        "model": tree,
+        "inputs": inputs,
+    }
     with replacing(Path(path)) as draft:
         try:
             save_file(encoder.tensors, draft, {"manyclass": json.dumps(description)})
@@ -48,6 +62,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Load what :func:`save` wrote. Weights are memory-mapped, and no code in a file is run."""
+    return load_with_inputs(path)[0]
+
+
+def load_with_inputs(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
     header, data = _open(Path(path))
     with _reporting_damage(path):
         description = json.loads(header.pop("__metadata__")["manyclass"])
@@ -66,7 +84,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         model = Decoder(tensors).decode(description["model"], "model")
         if not is_storable(model):
             raise ValueError("it holds no model")
-        return model
+        return model, dict(description["inputs"])
 
 
 @contextmanager
@@ -89,14 +107,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def _open(path: Path) -> tuple[dict[str, Any], Array]:
     """Return the safetensors header and the bytes after it. The library would copy them."""
-    foreign = ForeignFileError(f"{path} is not a manyclass model.")
     with path.open("rb") as file:
         start = file.read(9)
         if len(start) < 9:
             raise ValueError(f"{path} is empty or truncated.")
         length = int.from_bytes(start[:8], "little")
         if length > _MAX_HEADER_BYTES or start[8:] != b"{":
-            raise foreign
+            raise ForeignFileError(path)
         content = np.asarray(np.memmap(file, mode="r"))
     if 8 + length > len(content):
         raise ValueError(f"{path} is truncated: it ends inside its header.")
@@ -104,7 +121,7 @@ def _open(path: Path) -> tuple[dict[str, Any], Array]:
         header = json.loads(content[8 : 8 + length].tobytes())
         ours = "manyclass" in (header.get("__metadata__") or {})
     if not ours:
-        raise foreign
+        raise ForeignFileError(path, is_safetensors=True)
     return header, content[8 + length :]
 
 

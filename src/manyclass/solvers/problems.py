@@ -55,7 +55,7 @@ class Bank:
     def pairs(cls, n_classes: int) -> Self:
         """(0, 1), (0, 2), ..., (1, 2), ..., each positive for its second class."""
         classes = np.column_stack(np.triu_indices(n_classes, 1)).ravel()
-        signs = np.tile(np.int8([-1, 1]), len(classes) // 2)
+        signs = np.tile(np.array([-1, 1], np.int8), len(classes) // 2)
         return cls(scipy.sparse.csr_array((signs, classes, np.arange(0, len(classes) + 1, 2))))
 
     def __len__(self) -> int:

@@ -89,11 +89,14 @@ class OutputCodeClassifier(CodeClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""
+        return self._fit(X, y, sample_weight, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, affinity: Rows | None) -> Self:
         check_choice("decoding", self.decoding, ("loss", "hamming"))
         learner, examples = Learner.of(self), self._weighted(X, y, sample_weight)
         rng = np.random.default_rng(learner.objective.seed)
         if isinstance(self.code, str):
-            self.code_ = self._make_code(examples, rng)
+            self.code_ = self._make_code(examples, affinity, rng)
         else:
             self.code_, examples = self._given_code(examples)
         self.verifiers_ = None
@@ -103,10 +106,8 @@ class OutputCodeClassifier(CodeClassifier):
             bank = Bank.one_vs_all(examples.n_classes, share_two=False)
             self.verifiers_ = learner.train(examples, bank)
 
-        probes, loss = (
-            choose_probes(examples, rng),
-            self.loss if self.decoding == "loss" else "hamming",
-        )
+        probes = choose_probes(examples, rng)
+        loss = self.loss if self.decoding == "loss" else "hamming"
         scorers, probe_scores = learner.train_with_probes(examples, Bank.of(self.code_.T), probes)
         self._set_decoder(self.code_, loss)
         if len(probes):
@@ -129,7 +130,9 @@ class OutputCodeClassifier(CodeClassifier):
         """Return the number of scorers that `predict` evaluates for a row: bits and shortlist."""
         return super().dot_products(X) + self._n_verified()
 
-    def _make_code(self, examples: Examples, rng: np.random.Generator) -> Array:
+    def _make_code(
+        self, examples: Examples, affinity: Rows | None, rng: np.random.Generator
+    ) -> Array:
         check_choice("code", self.code, CODES)
         n_classes = examples.n_classes
         if self.n_bits is not None and 2 ** check_count(self.n_bits, "n_bits") < n_classes:
@@ -143,9 +146,9 @@ class OutputCodeClassifier(CodeClassifier):
         n_bits = self.n_bits or matrices.default_bits(n_classes, "sparse" in self.code)
         if self.code in ("dense", "sparse"):
             return getattr(matrices, self.code)(n_classes, n_bits, rng)
-        return getattr(matrices, self.code)(
-            confusion(examples.local(), rng, self.n_jobs), n_bits, rng
-        )
+        if affinity is None:
+            affinity = confusion(examples.local(), rng, self.n_jobs)
+        return getattr(matrices, self.code)(affinity, n_bits, rng)
 
     def _given_code(self, examples: Examples) -> tuple[Array, Examples]:
         code, examples = self._place_rows(np.asarray(self.code), examples, "code")

@@ -94,11 +94,14 @@ class LabelTreeClassifier(RuleClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""
+        return self._fit(X, y, sample_weight, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, affinity: Rows | None) -> Self:
         learner = self._check_parameters()
         examples = self._weighted(X, y, sample_weight).local()
         rng = np.random.default_rng(learner.objective.seed)
         with blas_threads(self.n_jobs):
-            divide, root, overlap = self._shape(examples, rng)
+            divide, root, overlap = self._shape(examples, affinity, rng)
             self.embedding_ = None
             if self.method == "embedding":
                 head = flat_head(examples, self.n_jobs)
@@ -134,7 +137,9 @@ class LabelTreeClassifier(RuleClassifier):
             raise ValueError(f"The {self.method} method learns its own hierarchy.")
         return Learner.of(self)
 
-    def _shape(self, examples: Examples, rng: np.random.Generator) -> tuple[Divide, Any, float]:
+    def _shape(
+        self, examples: Examples, affinity: Rows | None, rng: np.random.Generator
+    ) -> tuple[Divide, Any, float]:
         """Return how nodes are divided, the root's place, and the overlap allowed at a node."""
         if self.hierarchy is not None:
             return by_hierarchy, read_hierarchy(self.hierarchy, self.classes_), 1.0
@@ -142,7 +147,9 @@ class LabelTreeClassifier(RuleClassifier):
         if self.method == "relaxed":
             branching, depth = 2, 1 + round((depth - 1) * math.log2(branching))
         overlap = min(_OVERLAP.get(self.method, 1.0) ** (1 / max(1, depth - 1)), 0.7 * branching)
-        return ByConfusion(confusion(examples, rng, self.n_jobs), branching, rng), depth, overlap
+        if affinity is None:
+            affinity = confusion(examples, rng, self.n_jobs)
+        return ByConfusion(affinity, branching, rng), depth, overlap
 
     def _train_node(
         self, learner: Learner, overlap: float, examples: Examples, groups: Array

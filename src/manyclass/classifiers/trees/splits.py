@@ -65,7 +65,7 @@ def fast_balanced(examples: Examples, groups: Array, learner: Learner, overlap: 
 def probabilistic(examples: Examples, groups: Array, learner: Learner, overlap: float) -> Split:
     """Liu, Sadeghi, Tappen, Shamir and Liu, 2013: a softmax over children with label distributions.
 
-    The objective is the penalised negative log-likelihood of p(y | x) = Σ p(y | child) p(child | x).
+    The objective is the penalised −log p(y | x), where p(y | x) = Σ p(y | child) p(child | x).
     """
     members, C = _members_of(groups), learner.objective.C
     by_group = Examples(examples.X, groups[examples.y], examples.weight, len(members))

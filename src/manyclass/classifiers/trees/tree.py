@@ -82,7 +82,8 @@ class Tree:
                 )
         at, score = _merged(at, score)
         if passed:
-            others, scores = _merged(*map(np.hstack, zip(*passed, strict=True)))
+            others, scores = map(np.hstack, zip(*passed, strict=True))
+            others, scores = _merged(others, scores)
             # What the beam dropped ranks after its answer, which therefore does not depend on k.
             scores = np.minimum(scores, np.nextafter(score[:, :1], np.float32(-np.inf)))
             at, score = _merged(np.hstack([at, others]), np.hstack([score, scores]), np.maximum)

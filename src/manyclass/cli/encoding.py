@@ -1,0 +1,119 @@
+"""From image paths to rows, through a cache that lets an interrupted run go on."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from ..blocks import slices, track
+from ..persistence.codec import Encoder
+from ..persistence.file import load, replacing, save
+from ..readers import arrays
+from ..readers.dataset import Dataset
+from ..rows import Rows, is_sparse, stack_rows
+from .printing import tell
+
+SIFT = "sift-llc"
+_CACHED_FROM = 32  # images
+
+
+def fit_encoder(train: Dataset, name: str | None, seed: int, n_jobs: int) -> Any:
+    """Return the encoder that --encoder names, or None for rows that need none."""
+    if not train.needs_encoding:
+        if name is not None:
+            raise ValueError("--encoder is for images, but this data has features already.")
+        return None
+    from ..vision import BackboneEncoder, SiftLlcEncoder
+
+    if name is not None and name.lower() not in (SIFT, "sift"):
+        return (BackboneEncoder() if name.lower() == "backbone" else BackboneEncoder(name)).fit()
+    cached = _cache() / f"{_digest([str(seed), *_stamps(train.X)])}.encoder"
+    try:
+        return load(cached)
+    except (OSError, ValueError):
+        tell("Learning the codebook...")
+        encoder = SiftLlcEncoder(random_state=seed, n_jobs=n_jobs).fit(train.X)
+        save(encoder.set_params(n_jobs=None), cached)
+        return load(cached)
+
+
+def encoded(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:
+    """Return the readable images as rows. The others are named and skipped."""
+    if dataset.needs_encoding != (encoder is not None):
+        wanted, given = ("images", "features")[:: -1 if encoder is None else 1]
+        raise ValueError(f"This model takes {wanted}, but the data holds {given}.")
+    if encoder is None:
+        return dataset
+    from ..vision.encoder import BLOCK_IMAGES
+
+    key, rows, faults = _fingerprint(encoder), [], dict[int, str]()
+    for block in track(slices(len(dataset), BLOCK_IMAGES), "Encoding"):
+        X, own_faults = _encode_block(encoder, key, dataset.X[block].tolist(), n_jobs)
+        rows += [X] * (X.shape[0] > 0)
+        faults |= {block.start + at: fault for at, fault in own_faults.items()}
+    if not rows:
+        raise ValueError(faults[0] if len(faults) == 1 else f"No image can be read. {faults[0]}")
+    for fault in faults.values():
+        tell(f"Warning: {fault}")
+    if faults:
+        tell(f"Skipped {len(faults):,} of {len(dataset):,} files.")
+    readable = dataset.take(np.delete(np.arange(len(dataset)), list(faults)))
+    return replace(readable, X=stack_rows(rows))
+
+
+def _encode_block(
+    encoder: Any, key: str, paths: list[str], n_jobs: int
+) -> tuple[Rows, dict[int, str]]:
+    if len(paths) < _CACHED_FROM:
+        return encoder._encode(paths, n_jobs)
+    cached = _cache() / f"{_digest([key, *_stamps(paths)])}.npz"
+    try:
+        stored = arrays.read_dataset(cached)
+    except (OSError, ValueError):
+        X, faults = encoder._encode(paths, n_jobs)
+        _store(X, np.delete(np.arange(len(paths)), list(faults)), cached)
+        return X, faults
+    # What could not be read is tried again, which also gives the reason.
+    unread = np.delete(np.arange(len(paths)), stored.require_labels()).tolist()
+    faults = encoder._encode([paths[at] for at in unread], n_jobs)[1] if unread else {}
+    if len(faults) == len(unread):
+        return stored.X, {unread[at]: fault for at, fault in faults.items()}
+    cached.unlink()
+    return _encode_block(encoder, key, paths, n_jobs)
+
+
+def _store(X: Rows, positions: Any, path: Path) -> None:
+    names = ("data", "indices", "indptr", "shape", "format")
+    parts: Any = {name: getattr(X, name) for name in names} if is_sparse(X) else {"X": X}
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, y=positions, **parts)
+
+
+def _cache() -> Path:
+    folder = Path(os.environ.get("MANYCLASS_CACHE") or Path.home() / ".cache" / "manyclass")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _fingerprint(encoder: Any) -> str:
+    tree = (stored := Encoder()).encode(encoder, "encoder")
+    source = Path(getattr(encoder, "source_", "\0"))
+    files = sorted(source.iterdir()) if source.is_absolute() else []  # a backbone in a folder
+    contents = (hashlib.sha256(tensor.tobytes()).hexdigest() for tensor in stored.tensors.values())
+    return _digest([json.dumps(tree), *contents, *_stamps(files)])
+
+
+def _stamps(paths: Iterable[Any]) -> Iterable[str]:
+    for path in map(Path, paths):
+        status = path.stat() if path.exists() else None
+        yield f"{path.absolute()} {status and (status.st_size, status.st_mtime_ns)}"
+
+
+def _digest(parts: list[str]) -> str:
+    return hashlib.sha256(json.dumps([__version__, *parts]).encode()).hexdigest()[:32]

@@ -1,0 +1,73 @@
+"""The reports' figures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FormatStrFormatter, NullFormatter, PercentFormatter
+
+from .comparison import Result
+from .paper import Curves, Findings
+
+_FAMILIES = {
+    "decomposition": ("Score decomposition", "black"),
+    "ovo": ("One-vs-one", "tab:red"),
+    "tree": ("Label trees", "tab:green"),
+    "code": ("Codes and attributes", "tab:purple"),
+    "attributes": ("Codes and attributes", "tab:purple"),
+}
+_FLAT = ("One scorer a class", "tab:blue")
+
+
+def accuracy_against_speed(results: Sequence[Result]) -> Figure:
+    """A point bears its method's number in the table."""
+    figure = Figure((11, 4.8), layout="constrained")
+    ran: list[Any] = [result for result in results if result.accuracy is not None]
+    families = [_FAMILIES.get(result.method.split("-")[0], _FLAT) for result in ran]
+    titles = {"speedup": "Measured speed-up, one thread", "s_te": "S_te: classes over dot products"}
+    for axes, (speed, title) in zip(
+        figure.subplots(1, 2, sharey=True), titles.items(), strict=True
+    ):
+        for number, (result, (_, colour)) in enumerate(zip(ran, families, strict=True), 1):
+            point = getattr(result, speed), result.accuracy
+            axes.plot(*point, "o", color=colour, markersize=12, alpha=0.8)
+            axes.text(*point, str(number), color="white", size=7, ha="center", va="center")
+        _style(axes, title, "Top-1 accuracy" * (speed == "speedup"), "%g×")
+    keys = [Line2D([], [], marker="o", ls="", color=c, label=n) for n, c in dict(families).items()]
+    figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False)
+    return figure
+
+
+def paper_figures(findings: Findings) -> Figure:
+    figure = Figure((13, 4.2), layout="constrained")
+    first, second, third = figure.subplots(1, 3)
+    accuracy = "Mean per-class accuracy"
+    for axes in (first, second):
+        axes.axhline(findings.one_vs_all, color="black", linestyle="--", label="one-vs-all")
+    _draw(first, findings.by_shortlist, "1. Verification")
+    _style(first, "Classes verified, k", accuracy)
+    _draw(second, findings.by_rank, "2. Rank and rows a class, without verification")
+    _style(second, "Pseudo-classifiers, L", accuracy)
+    _draw(third, findings.seconds_by_batch, "3. Wall time, one thread")
+    _style(third, "Rows in the batch", "Seconds")
+    third.set_yscale("log")
+    return figure
+
+
+def _draw(axes: Any, curves: Curves, title: str) -> None:
+    for name, points in curves.items():
+        axes.plot(*zip(*points, strict=True), ".-", label=name)
+    axes.set_title(title, size=11)
+    if curves:
+        axes.legend(fontsize=8)
+
+
+def _style(axes: Any, x_label: str, y_label: str, x_format: str = "%g") -> None:
+    axes.set(xlabel=x_label, ylabel=y_label, xscale="log")
+    low, high = axes.get_xlim()
+    axes.xaxis.set_major_formatter(FormatStrFormatter(x_format))
+    narrow = high < 5 * low
+    axes.xaxis.set_minor_formatter(FormatStrFormatter(x_format) if narrow else NullFormatter())
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(alpha=0.3)

@@ -1,0 +1,130 @@
+"""Features from a pretrained CNN or vision transformer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..blocks import map_threads, slices
+from ..readers.images import UnreadableImageError, open_image
+from ..rows import Array, Rows, check_count
+from .encoder import ImageEncoder, sort_out
+
+DEFAULT_MODEL = "facebook/dinov2-small"
+
+
+class BackboneEncoder(ImageEncoder):
+    """Turns images into a pretrained model's pooled features, at unit length. Needs `[torch]`.
+
+    Parameters
+    ----------
+    model : str
+        A hub id or a folder, for the `transformers` library, with safetensors weights. The default
+        is small enough for a CPU, and was trained for linear classifiers on frozen features.
+    revision : str, optional
+        Of a hub model. `fit` pins the commit, and a saved encoder holds only the id and that.
+    batch_size : int
+    device : str, optional
+        By default a GPU if there is one.
+    n_jobs : int, optional
+        Threads that read images; -1 is all cores. The model uses PyTorch's own threads.
+    """
+
+    def __init__(
+        self,
+        model: str = DEFAULT_MODEL,
+        *,
+        revision: str | None = None,
+        batch_size: int = 16,
+        device: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.revision = revision
+        self.batch_size = batch_size
+        self.device = device
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Fetch the model. Nothing is learned from X."""
+        check_count(self.batch_size, "batch_size")
+        _require_torch()
+        if Path(self.model).is_dir():
+            source, revision = str(Path(self.model).resolve()), None
+        else:
+            from huggingface_hub import hf_hub_download
+
+            config = hf_hub_download(
+                source := str(self.model), "config.json", revision=self.revision
+            )
+            revision = Path(config).parent.name
+        _load(source, revision, self.device)
+        self.source_, self.revision_ = source, revision
+        return self
+
+    def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
+        backbone = _load(self.source_, self.revision_, self.device)
+
+        def prepare(source: Any) -> Any:
+            try:
+                image = open_image(source, "RGB")
+            except UnreadableImageError as error:
+                return error
+            return backbone.processor(images=[image], return_tensors="pt")["pixel_values"]
+
+        pixels, faults = sort_out(map_threads(prepare, images, n_jobs))
+        rows = [backbone.features(pixels[at]) for at in slices(len(pixels), self.batch_size)]
+        return np.concatenate(rows or [np.empty((0, 0), np.float32)]), faults
+
+
+@dataclass(frozen=True)
+class _Backbone:
+    processor: Any
+    network: Any
+    has_pooler: bool
+
+    def features(self, pixels: list[Any]) -> Array:
+        import torch
+
+        if len({image.shape for image in pixels}) > 1:
+            return np.concatenate([self.features([image]) for image in pixels])
+        with torch.inference_mode():
+            output = self.network(pixel_values=torch.cat(pixels).to(self.network.device))
+            if self.has_pooler and getattr(output, "pooler_output", None) is not None:
+                pooled = output.pooler_output.flatten(1)
+            elif (states := output.last_hidden_state).ndim == 4:
+                pooled = states.mean(dim=(2, 3))
+            else:
+                has_class_token = hasattr(getattr(self.network, "embeddings", None), "cls_token")
+                pooled = states[:, 0] if has_class_token else states.mean(dim=1)
+            return torch.nn.functional.normalize(pooled.float()).cpu().numpy()
+
+
+@lru_cache(maxsize=1)
+def _load(source: str, revision: str | None, device: str | None) -> _Backbone:
+    _require_torch()
+    import torch
+    from transformers import AutoModel
+    from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+    where: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    processor = AutoImageProcessor.from_pretrained(source, **where)
+    network, loaded = AutoModel.from_pretrained(
+        source, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **where
+    )
+    network = getattr(network, "vision_model", network)
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    # A classifier's checkpoint may lack the pooler, which is then random.
+    has_pooler = not any("pooler" in name for name in loaded["missing_keys"])
+    return _Backbone(processor, network.to(device).eval(), has_pooler)
+
+
+def _require_torch() -> None:
+    try:
+        import torch  # noqa: F401
+        import transformers  # noqa: F401
+    except ImportError as error:
+        raise ImportError("A backbone needs PyTorch: install manyclass's [torch] extra.") from error

@@ -1,0 +1,55 @@
+"""What the encoders share: images in, a row each out, a batch at a time."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from PIL.Image import Image
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..blocks import slices, track
+from ..readers.images import UnreadableImageError
+from ..rows import Rows, stack_rows
+
+BLOCK_IMAGES = 512
+
+
+class ImageEncoder(TransformerMixin, BaseEstimator):
+    n_jobs: int | None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.three_d_array = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def transform(self, X: Any) -> Rows:
+        """Return a row for each image: a path, a Pillow image or an array of pixels."""
+        check_is_fitted(self)
+        images, rows = as_images(X), []
+        for block in track(slices(len(images), BLOCK_IMAGES), "Encoding"):
+            features, faults = self._encode(images[block], self.n_jobs)
+            if faults:
+                raise UnreadableImageError(faults[min(faults)])
+            rows.append(features)
+        return stack_rows(rows)
+
+    def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
+        """Return the readable images' rows, and by position why the others are not."""
+        raise NotImplementedError
+
+
+def as_images(X: Any) -> list[Any]:
+    if isinstance(X, str | os.PathLike | Image):
+        raise ValueError("X must be a list of images. For one, pass [X].")
+    if not (images := list(X)):
+        raise ValueError("X has no images.")
+    return images
+
+
+def sort_out(opened: Sequence[Any]) -> tuple[list[Any], dict[int, str]]:
+    """Part the images from the errors that stand in some of their places."""
+    faults = {at: str(one) for at, one in enumerate(opened) if isinstance(one, Exception)}
+    return [one for at, one in enumerate(opened) if at not in faults], faults

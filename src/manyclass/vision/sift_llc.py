@@ -1,0 +1,181 @@
+"""The paper's features: dense SIFT, coded by LLC and pooled over a spatial pyramid."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+
+from ..blocks import blas_threads, map_threads, slices
+from ..decomposition.compress import check_request, compress
+from ..readers.images import UnreadableImageError, open_image
+from ..rows import Array, Rows, check_count, stack_rows
+from . import llc
+from .encoder import ImageEncoder, as_images, sort_out
+from .framing import PHOTO_SIZE, Framing
+from .sift import dense_sift
+
+_DESCRIPTORS_A_WORD, _CALIBRATION_ROWS = 30, 20_000
+_FRAMING_IMAGES, _FIT_IMAGES, _BATCH_IMAGES = 64, 5000, 16
+
+
+class SiftLlcEncoder(ImageEncoder):
+    """Turns images into sparse rows of ``n_words * sum(side**2 for side in pyramid)`` features.
+
+    Parameters
+    ----------
+    n_words : int
+        The size of the codebook, which `fit` learns by k-means.
+    pyramid : tuple of int
+        The grids that codes are pooled over: (1, 2) is the whole image and its four quarters.
+    crop : bool, optional
+        Whether images are drawings, to be cropped to their ink. By default `fit` looks at them.
+    image_size, patch_sizes, step : optional
+        In pixels: the longer side that images are brought to, the descriptors' sides, and the
+        distance between them. Photos get 300, (16, 24, 32) and 6, or less if they are small.
+        Drawings get 40, (28,) and 4.
+    agreement : float
+        The share of descriptors whose five words must be exactly the nearest five.
+    random_state : int, generator or None
+    n_jobs : int, optional
+        Threads; -1 is all cores.
+
+    Attributes
+    ----------
+    framing_ : the `crop`, `image_size`, `patch_sizes` and `step` in use
+    codebook_ : a `CompressedHead`, whose ``head.weights`` are the words
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).random((4, 64, 64))
+    >>> SiftLlcEncoder(n_words=50).fit_transform(images).shape
+    (4, 250)
+    """
+
+    def __init__(
+        self,
+        n_words: int = 10_000,
+        pyramid: Sequence[int] = (1, 2),
+        *,
+        crop: bool | None = None,
+        image_size: int | None = None,
+        patch_sizes: Sequence[int] | None = None,
+        step: int | None = None,
+        agreement: float = 0.9,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_words = n_words
+        self.pyramid = pyramid
+        self.crop = crop
+        self.image_size = image_size
+        self.patch_sizes = patch_sizes
+        self.step = step
+        self.agreement = agreement
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the codebook from a sample of the images. Unreadable ones are passed over."""
+        check_count(self.n_words, "n_words", llc.NEIGHBOURS)
+        check_request(self.agreement, 1, None, None)
+        self.pyramid_ = _counts(self.pyramid, "pyramid", 1)
+        images, rng = as_images(X), np.random.default_rng(self.random_state)
+        images = [images[at] for at in rng.permutation(len(images))[:_FIT_IMAGES]]
+        self.framing_ = self._choose_framing(images)
+        descriptors = self._sample(images, rng)
+        n_held_out = min(_CALIBRATION_ROWS, len(descriptors) // 10)
+        words = llc.k_means(descriptors[n_held_out:], self.n_words, rng, self.n_jobs)
+        self.codebook_ = compress(
+            llc.as_head(words),
+            descriptors[: max(1, n_held_out)],
+            agreement=self.agreement,
+            agreement_at=llc.NEIGHBOURS,
+            random_state=rng,
+            n_jobs=self.n_jobs,
+        )
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "codebook_")
+
+    def _choose_framing(self, images: list[Any]) -> Framing:
+        opened: list[Any] = []
+        for image in images:
+            try:
+                opened.append(open_image(image, "L", PHOTO_SIZE))
+            except UnreadableImageError as error:
+                fault = error
+            if len(opened) == _FRAMING_IMAGES:
+                break
+        if not opened:
+            raise UnreadableImageError(f"No image can be read. {fault}")
+        size = None if self.image_size is None else check_count(self.image_size, "image_size", 4)
+        framing = Framing.suiting(opened, self.crop, size)
+        if self.patch_sizes is not None:
+            framing = replace(framing, patch_sizes=_counts(self.patch_sizes, "patch_sizes", 4))
+        return (
+            framing if self.step is None else replace(framing, step=check_count(self.step, "step"))
+        )
+
+    def _sample(self, images: list[Any], rng: np.random.Generator) -> Array:
+        """Return descriptors image by image, so that the held-out ones share few images."""
+        n_wanted = _DESCRIPTORS_A_WORD * self.n_words + _CALIBRATION_ROWS
+        seed, each = int(rng.integers(2**31)), max(100, -(-n_wanted // len(images)))
+
+        def some(at: int) -> Array | None:
+            if isinstance(described := self._describe(images[at]), Exception):
+                return None
+            found = described[0]
+            return found[np.random.default_rng([seed, at]).permutation(len(found))[:each]]
+
+        chosen = range(min(len(images), 2 * n_wanted // each + 1))
+        with blas_threads(1):
+            parts = [
+                part
+                for part in map_threads(some, chosen, self.n_jobs, "Sampling")
+                if part is not None
+            ]
+        if not sum(map(len, parts)):
+            raise ValueError("The images are blank, so there are no words to learn.")
+        return np.concatenate(parts)[:n_wanted]
+
+    def _describe(self, source: Any) -> tuple[Array, Array] | UnreadableImageError:
+        framing = self.framing_
+        try:
+            image = open_image(source, "L", None if framing.crop else framing.image_size)
+        except UnreadableImageError as error:
+            return error
+        return dense_sift(framing.pixels(image), framing.patch_sizes, framing.step)
+
+    def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
+        with blas_threads(1):
+            work = partial(self._encode_batch, images)
+            batches = map_threads(work, slices(len(images), _BATCH_IMAGES), n_jobs)
+        rows, faults = sort_out([row for batch in batches for row in batch])
+        width = self.codebook_.n_classes * sum(side**2 for side in self.pyramid_)
+        return stack_rows(rows or [scipy.sparse.csr_array((0, width), dtype=np.float32)]), faults
+
+    def _encode_batch(self, images: Sequence[Any], batch: slice) -> list[Any]:
+        """Small images are coded together, since the search is faster on many rows."""
+        outcomes: list[Any] = list(map(self._describe, images[batch]))
+        described, faults = sort_out(outcomes)
+        if not described:
+            return outcomes
+        descriptors, centres = zip(*described, strict=True)
+        words, ends = self.codebook_.head.weights, np.cumsum(list(map(len, centres)))
+        codes = llc.code(np.concatenate(descriptors), self.codebook_, words)
+        each = zip(*(np.split(part, ends[:-1]) for part in codes), centres, strict=True)
+        rows = (
+            llc.pool(nearest, weights, at, len(words), self.pyramid_)
+            for nearest, weights, at in each
+        )
+        return [outcome if at in faults else next(rows) for at, outcome in enumerate(outcomes)]
+
+
+def _counts(values: Any, name: str, minimum: int) -> tuple[int, ...]:
+    if not np.size(values):
+        raise ValueError(f"{name} is empty.")
+    return tuple(check_count(value, name, minimum) for value in np.ravel(values).tolist())
