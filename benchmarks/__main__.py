@@ -7,7 +7,7 @@ from manyclass import _native
 from .workloads import Store
 
 # Each module has run(store, names), and its docstring says what it measures.
-BENCHMARKS = ("speed", "peers", "trust", "scaling")
+BENCHMARKS = ("speed", "peers", "trust", "scaling", "training", "methods", "vision", "frameworks")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("benchmark", choices=BENCHMARKS)

@@ -1,15 +1,15 @@
 """Compute the arrays behind each workload from fonts, public data and pretrained models."""
 
-import io
 import json
-import tarfile
 from pathlib import Path
 
 import numpy as np
 from matplotlib.ft2font import FT2Font
-from PIL import Image
 
 from manyclass.cli.glyphs import direction_features, draw_glyphs, jitter
+from manyclass.vision import BackboneEncoder, SiftLlcEncoder
+
+from . import pictures
 
 FONTS = Path("/usr/share/fonts")
 # File name and face: face 2 of a Noto collection is simplified Chinese.
@@ -78,8 +78,8 @@ def gpt2(data):
     np.random.default_rng(0).shuffle(queries)
     return {
         "weights": model.wte.weight.detach().numpy(),
-        "calibration": states(_wikitext(data, "valid"), CALIBRATION_ROWS),
-        "test": states(_wikitext(data, "test"), TEST_ROWS),
+        "calibration": states(wikitext(data, "valid"), CALIBRATION_ROWS),
+        "test": states(wikitext(data, "test"), TEST_ROWS),
         "drifted_queries": states("\n".join(queries), TEST_ROWS // 2),
         "drifted_manual": states(" ".join(" ".join(topics.values()).split()), TEST_ROWS // 2),
     }
@@ -112,25 +112,24 @@ def xlmr(data):
     return {
         "weights": head.decoder.weight.detach().numpy(),
         "bias": head.decoder.bias.detach().numpy(),
-        "calibration": states(_wikitext(data, "valid"), CALIBRATION_ROWS),
-        "test": states(_wikitext(data, "test"), TEST_ROWS // 2),
+        "calibration": states(wikitext(data, "valid"), CALIBRATION_ROWS),
+        "test": states(wikitext(data, "test"), TEST_ROWS // 2),
     }
 
 
 def resnet50(data):
     """ResNet-50's last layer, and its pooled features of the Caltech-101 photos."""
     import torch
-    from transformers import AutoImageProcessor, AutoModelForImageClassification
+    from transformers import AutoModelForImageClassification
+    from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
     prepare = AutoImageProcessor.from_pretrained("microsoft/resnet-50")
     model = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50").eval()
-    rows = []
-    with tarfile.open(data / "caltech101-45.tar.gz") as archive, torch.inference_mode():
-        for member in archive:
-            if member.name.endswith(".jpg"):
-                photo = Image.open(io.BytesIO(archive.extractfile(member).read())).convert("RGB")
-                pooled = model.resnet(**prepare(photo, return_tensors="pt")).pooler_output
-                rows.append(pooled.flatten().numpy())
+    photos, rows = [photo for images, _ in pictures.caltech(data) for photo in images], []
+    with torch.inference_mode():
+        for photo in photos:
+            pixels = prepare(photo.convert("RGB"), return_tensors="pt")
+            rows.append(model.resnet(**pixels).pooler_output.flatten().numpy())
     calibration, test = np.array_split(np.random.default_rng(0).permutation(np.stack(rows)), 2)
     layer = model.classifier[-1]
     return {
@@ -138,6 +137,29 @@ def resnet50(data):
         "bias": layer.bias.detach().numpy(),
         "calibration": calibration,
         "test": test,
+    }
+
+
+def omniglot(data):
+    """The paper's 50,000 SIFT-LLC features of 1,623 handwritten characters."""
+    return _encoded(SiftLlcEncoder(n_jobs=-1), pictures.omniglot(data))
+
+
+def caltech(data):
+    return _encoded(SiftLlcEncoder(pyramid=(1, 2, 4), n_jobs=-1), pictures.caltech(data))
+
+
+def caltech_backbone(data):
+    return _encoded(BackboneEncoder(n_jobs=-1), pictures.caltech(data))
+
+
+def _encoded(encoder, parts):
+    (train, y_train), (calibration, _), (test, y_test) = parts
+    arrays = {"X_train": encoder.fit_transform(train), "y_train": y_train, "y_test": y_test}
+    arrays["test"] = encoder.transform(test)
+    # Calibration reads no labels, so where no images are spare the test rows serve.
+    return arrays | {
+        "calibration": encoder.transform(calibration) if calibration else arrays["test"]
     }
 
 
@@ -163,7 +185,7 @@ def clinc150(data):
     }
 
 
-def _wikitext(data, split):
+def wikitext(data, split):
     return (data / "wikitext-2" / f"{split}.txt").read_text(encoding="utf-8")
 
 

@@ -149,7 +149,7 @@ def _probes(n_lists):
 
 
 def scann(data):
-    from scann.scann_ops_pybind import builder
+    from scann import scann_ops_pybind
 
     def search(index, shortlist, probes, X):
         if len(X) == 1:
@@ -157,7 +157,9 @@ def scann(data):
         return index.search_batched(X, 1, shortlist, probes)[0][:, 0]
 
     for per_code, shortlists in ((2, (16, 64)), (4, (64, 256))):
-        index = builder(data.points, 1, "dot_product").tree(data.n_lists, 1, 50_000)
+        index = scann_ops_pybind.builder(data.points, 1, "dot_product").tree(
+            data.n_lists, 1, 50_000
+        )
         index = index.score_ah(per_code, 0.2, 50_000).reorder(100).build()
         for shortlist in shortlists:
             yield [partial(search, index, shortlist, n) for n in _probes(data.n_lists)]

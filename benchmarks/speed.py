@@ -18,6 +18,8 @@ REQUESTS = {
     "xlmr": [TUNED],
     "resnet50": [TUNED],
     "clinc150": [TUNED],
+    "omniglot": [TUNED],
+    "caltech": [TUNED],
 }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 import manyclass as mc
+from manyclass.classifiers.score_decomposition import default_estimator
 from manyclass.persistence.file import replacing
 
 from . import features
@@ -48,9 +49,23 @@ class Store:
         if "weights" in arrays:
             head = mc.LinearHead(arrays["weights"], arrays.get("bias"), arrays.get("classes"))
         else:
-            model = mc.DiscriminantClassifier("lda") if name == "hanzi" else mc.OneVsAllClassifier()
+            model = default_estimator(arrays["X_train"]).set_params(n_jobs=-1)
             head = model.fit(arrays["X_train"], arrays["y_train"]).head_
         return Workload(name, head, arrays["calibration"], arrays["test"], arrays)
+
+
+def first_classes(hanzi, n_classes):
+    """A part of hanzi, tested on all its rows from the held-out faces."""
+    wanted = np.unique(hanzi["y_train"])[:n_classes]
+    X = np.vstack([hanzi["calibration"], hanzi["test"]])
+    y = np.concatenate([hanzi["y_calibration"], hanzi["y_test"]])
+    train, test = np.isin(hanzi["y_train"], wanted), np.isin(y, wanted)
+    return {
+        "X_train": hanzi["X_train"][train],
+        "y_train": hanzi["y_train"][train],
+        "test": X[test],
+        "y_test": y[test],
+    }
 
 
 def _fourfold(xlmr):

@@ -7,13 +7,6 @@ constexpr int kSegment = 96;             // classes scored between selections
 constexpr int kBlockFloats = 64 * 1024;  // a block of rows stays in the second-level cache
 constexpr int kWorthTransposing = 6;     // rows
 
-// Offers n scores, a multiple of 16, of the classes from `first` on.
-void offer_all(const Kernels& kernels, const float* scores, int n, int first, TopK& best) {
-  int32_t positions[kSegment];
-  const int count = kernels.collect(scores, n, best.floor(), positions);
-  for (int i = 0; i < count; ++i) best.offer({scores[positions[i]], first + positions[i]});
-}
-
 void score_rows(const Kernels& kernels, const Head& head, const float* rows, int n_rows,
                 TopK* best) {
   constexpr int kStep = 2 * kLanes;
@@ -90,13 +83,20 @@ void exhaustive_top_k(const Kernels& kernels, const Projection& by_feature, cons
                       Answers answers) {
   const int n = by_feature.n_panels * kLanes;
   const Scratch<float> scores(n);
+  const Scratch<int32_t> positions(n);
   TopK best;
   for (int64_t row = 0; row < rows.size; ++row) {
-    rows.require_finite(kernels, row, 1);
+    if (row % kSegment == 0) {
+      rows.require_finite(kernels, row, std::min<int64_t>(kSegment, rows.size - row));
+    }
+    float lane_peaks[kLanes];
     kernels.project_sparse(by_feature, rows.sparse(row), scores.data());
+    kernels.lane_peaks(scores.data(), n, lane_peaks);
+    const float cut = reached_by(answers.k, lane_peaks);
     best.reset(answers.k);
-    for (int first = 0; first < n; first += kSegment) {
-      offer_all(kernels, &scores[first], std::min(kSegment, n - first), first, best);
+    for (int i = 0, count = kernels.collect(scores.data(), n, cut, positions.data()); i < count;
+         ++i) {
+      best.offer({scores[positions[i]], positions[i]});
     }
     best.write(answers, row);
   }

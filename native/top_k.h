@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "kernels/kernels.h"
+
 namespace manyclass {
 
 struct Candidate {
@@ -71,5 +73,26 @@ class TopK {
   std::size_t k_ = 0;
   float floor_ = -FLT_MAX;
 };
+
+inline float largest(const float* lanes) {
+  float four[4];
+  for (int i = 0; i < 4; ++i) {
+    four[i] = std::max(std::max(lanes[i], lanes[i + 4]), std::max(lanes[i + 8], lanes[i + 12]));
+  }
+  return std::max(std::max(four[0], four[2]), std::max(four[1], four[3]));
+}
+
+// A value that at least k of some values reach: each lane's peak is one of them.
+inline float reached_by(int k, float* lane_peaks) {
+  if (k > kLanes) return -FLT_MAX;
+  if (k == 1) return std::max(largest(lane_peaks), -FLT_MAX);
+  float cut = -FLT_MAX;
+  for (int i = 0; i < kLanes; ++i) {
+    int reached = 0;
+    for (int j = 0; j < kLanes; ++j) reached += lane_peaks[j] >= lane_peaks[i];
+    cut = std::max(cut, reached >= k ? lane_peaks[i] : cut);
+  }
+  return cut;
+}
 
 }  // namespace manyclass

@@ -86,6 +86,8 @@ struct Kernels {
                float margin, float* bounds, float* lane_peaks);
   // One class's bound at margin 1. Codes are (size, width), and width is a multiple of 64.
   float (*refine)(const Table&, int index, const Query&);
+  // The largest value in every lane.
+  void (*lane_peaks)(const float* values, int n, float* peaks);
   // Writes the positions of the values that reach `floor`, and returns their count.
   int (*collect)(const float* values, int n, float floor, int32_t* positions);
   // out[c] = row . weights[c].

@@ -101,6 +101,14 @@ float refine(const Table& table, int index, const Query& query) {
 }
 
 template <class Isa>
+void lane_peaks(const float* values, int n, float* out) {
+  auto peaks = Isa::splat(-INFINITY);
+  for (int start = 0; start < n; start += kLanes)
+    peaks = Isa::max(peaks, Isa::load(values + start));
+  Isa::store(out, peaks);
+}
+
+template <class Isa>
 int collect(const float* values, int n, float floor, int32_t* positions) {
   int count = 0;
   const auto floors = Isa::splat(floor);

@@ -1,0 +1,1 @@
+"""Fast heads inside other libraries. These modules need the `[torch]` extra."""

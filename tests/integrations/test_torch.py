@@ -1,0 +1,74 @@
+import copy
+
+import pytest
+import torch
+from problems import decaying
+from torch import nn
+
+from manyclass.integrations.device_screen import DeviceScreen
+from manyclass.integrations.torch import FastLinear
+
+HEAD, ROWS = decaying(3000, 128, 5000)
+CALIBRATION, X = torch.from_numpy(ROWS[:4000]), torch.from_numpy(ROWS[4000:])
+
+
+def linear(dtype=torch.float32):
+    layer = nn.Linear(128, 3000)
+    layer.load_state_dict({"weight": torch.tensor(HEAD.weights), "bias": torch.tensor(HEAD.bias)})
+    return layer.to(dtype).eval()
+
+
+@pytest.fixture
+def pair():
+    plain = linear()
+    return plain, FastLinear.calibrate(plain, CALIBRATION, rank=32, shortlist=20)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16])
+def test_logits_are_finite_and_their_best_is_the_layers(dtype):
+    plain = linear(dtype)
+    fast = FastLinear.calibrate(plain, CALIBRATION.view(40, 100, 128))
+    assert fast.report.plan.mode == "screen"
+    logits = fast(rows := X.to(dtype).view(10, 100, 128))
+    assert (logits.shape, logits.dtype) == ((10, 100, 3000), dtype) and logits.isfinite().all()
+    exact = copy.deepcopy(plain).double()(rows.double())
+    assert (logits.argmax(-1) == exact.argmax(-1)).float().mean() >= 0.99
+    assert fast(rows[0, 0]).shape == (3000,) and fast(rows[:0]).shape == (0, 100, 3000)
+
+
+def test_it_is_exact_in_training_and_for_gradients(pair):
+    plain, fast = pair
+    assert fast.weight is plain.weight and fast.state_dict().keys() == plain.state_dict().keys()
+    assert torch.equal(fast(X), plain(X)) and fast(X).requires_grad
+    with torch.no_grad():
+        assert not torch.equal(fast(X), plain(X))
+        assert fast(X[:2] * torch.nan).isnan().all()
+        assert torch.equal(fast.train()(X), plain(X))
+
+
+@torch.no_grad()
+def test_changed_weights_are_noticed(pair):
+    plain, fast = pair
+    assert torch.equal(copy.deepcopy(fast)(X), fast(X))
+    plain.weight.mul_(-1)
+    with pytest.warns(UserWarning, match="weights have changed"):
+        assert torch.equal(fast(X), plain(X))
+    with pytest.raises(ValueError, match="other weights"):
+        FastLinear(plain, fast.compressed)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("k", [1, 3])
+def test_the_device_path_keeps_the_promise_and_never_reads_a_value(k):
+    plain = linear()
+    fast = FastLinear.calibrate(plain, CALIBRATION, agreement_at=k)
+    screen = DeviceScreen.certified(fast.compressed, CALIBRATION.numpy(), None, plain.weight)
+    logits, exact = screen(X, plain.weight, plain.bias, k), plain(X)
+    same = (logits.topk(k).indices.sort().values == exact.topk(k).indices.sort().values).all(1)
+    assert screen.shortlist < 100 and same.float().mean() >= 0.985
+    assert (logits - exact).abs().mean() < 0.1 * exact.std()
+    assert not screen.pays(1)  # so small a head is not worth more kernels
+    # Meta tensors have no values, so a round trip to the host would raise.
+    screen.to("meta"), plain.to("meta")
+    assert screen(X.to("meta"), plain.weight, plain.bias, k).shape == exact.shape
