@@ -120,9 +120,21 @@ class Cascade {
     int n = 0;
     for (std::size_t i = 0; i < visits_.size(); ++i) {
       const auto [group, slot, group_bound] = visits_[i];
+      if (active_.size() == 1 && i + 1 < visits_.size()) fetch_group(visits_[i + 1].group);
       if (group_bound >= states_[slot].floor) tile[n++] = &states_[slot];
       const bool last = i + 1 == visits_.size() || visits_[i + 1].group != group;
       if (n == kTileRows || (last && n)) scan(group * span_, tile, std::exchange(n, 0));
+    }
+  }
+
+  void fetch_group(int group) const {
+    const Table& table = screen_.table;
+    const std::ptrdiff_t first = group * span_, end = std::min<int>(first + span_, table.size);
+    for (std::ptrdiff_t block = first; block < end; block += kLanes) {
+      prefetch(table.codes + block * table.width, kLanes * table.width);
+    }
+    for (const float* column : {table.scale, table.offset, table.spread}) {
+      prefetch(column + first, (end - first) * sizeof(float));
     }
   }
 
@@ -173,7 +185,7 @@ class Cascade {
 
   void select(RowState& state, float* bounds, int size, const int32_t* classes, float* lane_peaks) {
     const float peak = largest(lane_peaks);
-    if (peak < state.floor) return;
+    if (by_margin_ && peak < state.floor) return;
     if (peak >= state.leaders.floor()) {
       const float cut = std::max(state.leaders.floor(), reached_by(n_leaders_, lane_peaks));
       for (int i = 0, n = collect(bounds, size, cut); i < n; ++i) {

@@ -25,7 +25,9 @@ inline void scan_chunk(const uint8_t* codes, int width, int start, const Query* 
   do {
     typename Isa::u8x64 block[Blocks];
     MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
-      block[b] = Isa::load_codes(codes + (b * width + j) * kLanes);
+      const uint8_t* at = codes + (b * width + j) * kLanes;
+      block[b] = Isa::load_codes(at);
+      if (Rows == 1) MANYCLASS_PREFETCH(at + 1024);  // a lone row waits on memory
     }
     MANYCLASS_UNROLL for (int r = 0; r < Rows; ++r) {
       MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {

@@ -6,9 +6,11 @@
 #if defined(__GNUC__)
 #define MANYCLASS_UNROLL _Pragma("GCC unroll 16")
 #define MANYCLASS_INLINE inline __attribute__((always_inline, flatten))
+#define MANYCLASS_PREFETCH __builtin_prefetch
 #else
 #define MANYCLASS_UNROLL
 #define MANYCLASS_INLINE __forceinline
+#define MANYCLASS_PREFETCH void
 #endif
 
 namespace manyclass {

@@ -97,6 +97,8 @@ class LinearHead(Ranker):
                     f"{name} has shape {array.shape}, but weights has {self.n_classes} rows: "
                     "weights must be (n_classes, n_features)."
                 )
+        if not self.weights.dtype == self.bias.dtype or self.bias.dtype.kind != "f":
+            raise ValueError("weights and bias must have one floating-point type.")
         if not 0 < self.temperature < np.inf:
             raise ValueError(f"temperature must be positive, not {self.temperature}.")
         if self.link not in LINKS:

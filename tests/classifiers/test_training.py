@@ -126,11 +126,11 @@ def test_classes_are_added_from_a_few_examples(estimator, data, tmp_path):
         tmp_path / "m",
     )
     model = mc.load(tmp_path / "m")
-    before = model.coef_
+    before, was_right = model.coef_, model.predict(X[900:]) == y[900:]
     right = model.add_classes(X[few], y[few]).predict(X[900:]) == y[900:]
     np.testing.assert_array_equal(model.coef_[:55], before)
     assert right[y[900:] >= 55].mean() > 0.85
-    assert right[y[900:] < 55].mean() > 0.95
+    assert right[y[900:] < 55].mean() > was_right[y[900:] < 55].mean() - 0.02
     assert "void" in model.report_.note
     assert model.report_.agreement is None
     assert model.predict_proba(X).shape == (len(y), 60)

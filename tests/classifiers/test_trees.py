@@ -35,7 +35,10 @@ def test_a_planted_hierarchy_is_recovered(method):
     found = [leaves(tree, child) for child in tree.children(0)]
     for members in (set(np.flatnonzero(family == f)) for f in range(n_families)):
         # A probabilistic tree may add a few classes to a second child.
-        assert any(members <= child and len(child - members) <= 2 * (method == "probabilistic") for child in found)
+        assert any(
+            members <= child and len(child - members) <= 2 * (method == "probabilistic")
+            for child in found
+        )
 
 
 @pytest.mark.parametrize("split", [splits.fast_balanced, splits.probabilistic, splits.relaxed])

@@ -39,3 +39,11 @@ def test_calibration_rows_renew_the_promise():
 def test_bad_additions_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         mc.compress(OLD).add_classes(*arguments)
+
+
+def test_a_new_class_pushes_no_old_one_off_a_fixed_shortlist():
+    head, X = decaying(300, 32, 500)
+    fast = mc.compress(head, X, rank=2, shortlist=20)
+    (labels, scores), level = fast.top_k(X, 1), np.median(fast.top_k(X, 1)[1])
+    found = fast.add_classes(np.zeros((1, 32)), [level]).predict(X)
+    np.testing.assert_array_equal(found, np.where(scores >= level, labels, 300).ravel())

@@ -15,7 +15,9 @@ SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 TEXT = {**SMALL, "vocab_size": 50, "intermediate_size": 8}
 NAMES = {0: "crane", 1: "hen", 2: "crane"}
 MODELS = {
-    "tied": lambda: hf.GPT2LMHeadModel(hf.GPT2Config(vocab_size=50, n_embd=16, n_layer=1, n_head=2)),
+    "tied": lambda: hf.GPT2LMHeadModel(
+        hf.GPT2Config(vocab_size=50, n_embd=16, n_layer=1, n_head=2)
+    ),
     "untied": lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**TEXT)),
     "bias apart": lambda: hf.BertForMaskedLM(hf.BertConfig(**TEXT)),
     "two layers": lambda: hf.RobertaForSequenceClassification(

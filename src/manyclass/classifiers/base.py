@@ -66,6 +66,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         own_solver = getattr(self, "estimator", None) is None
         return examples.local().merged() if tiny and own_solver else examples
 
+    def _verify(self) -> None:
+        """Raise if the parts of a loaded model do not fit together."""
+        raise NotImplementedError
+
     def _rows(self, X: Any) -> Rows:
         """Check rows to predict."""
         check_is_fitted(self)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ..blocks import count_threads
 from ..cluster import over_partitions
 from ..head import MAX_FLOAT64_WEIGHTS, LinearHead
 from ..ranking import Ranker
@@ -104,6 +105,13 @@ class LinearClassifier(Classifier):
         if means is not None:
             self.class_means_ = stack_rows([self.class_means_, means]).astype(np.float32)
         return self
+
+    def _verify(self) -> None:
+        count_threads(self.n_jobs)
+        shape = (len(self.classes_), self.n_features_in_)
+        for head in (self._exact(), self._ranker()):
+            if not isinstance(head, Ranker) or (head.n_classes, head.n_features) != shape:
+                raise ValueError("The head does not match its estimator.")
 
     def _has_probabilities(self) -> bool:
         return not hasattr(self, "head_") or self.head_.link is not None

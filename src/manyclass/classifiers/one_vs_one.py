@@ -1,5 +1,6 @@
 """One binary scorer for each pair of classes."""
 
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -67,13 +68,18 @@ class OneVsOneClassifier(RuleClassifier):
             "One-vs-all needs one scorer a class.",
         )
         self.scorers_ = learner.train(examples, Bank.pairs(n_classes))
-        self.pairs_ = np.array(np.triu_indices(n_classes, 1), np.int32)
         return self
 
     def dot_products(self, X: Any) -> float:
         """Return the number of scorers that `predict` evaluates for a row."""
         n_pairs = super().dot_products(X)
         return n_pairs if self.decision == "vote" else len(self.classes_) - 1.0
+
+    def _verify(self) -> None:
+        n_classes = len(self.classes_)
+        if len(self.scorers_) != n_classes * (n_classes - 1) // 2:
+            raise ValueError("The scorers are not the pairs of the classes.")
+        super()._verify()
 
     def _row_values(self) -> int:
         return len(self.scorers_ if self.decision == "vote" else self.classes_)
@@ -82,10 +88,16 @@ class OneVsOneClassifier(RuleClassifier):
         n_classes = len(self.classes_)
         if self.decision == "dag" and n_classes > 2:
             return self.scorers_.eliminate(X, n_classes)
-        first, second = self.pairs_.astype(np.intp)
+        first, second = pairs(n_classes)
         totals = np.empty((X.shape[0], n_classes))
         for total, scores in zip(totals, self.scorers_.scores(X), strict=True):
             margins = np.bincount(second, scores, n_classes) - np.bincount(first, scores, n_classes)
             votes = np.bincount(np.where(scores > 0, second, first), minlength=n_classes)
             total[:] = votes + margins / (3 * (np.abs(margins) + 1))  # within a third of a vote
         return totals
+
+
+@lru_cache(maxsize=1)
+def pairs(n_classes: int) -> tuple[Array, ...]:
+    """Each scorer's first and second class."""
+    return np.triu_indices(n_classes, 1)

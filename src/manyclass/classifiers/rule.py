@@ -69,6 +69,14 @@ class RuleClassifier(Classifier):
         self._rows(X)
         return float(len(self.scorers_))
 
+    def _verify(self) -> None:
+        first = getattr(self, "embedding_", None) or self.scorers_
+        if first.weights.shape[1] != self.n_features_in_ or self.classes_.ndim != 1:  # type: ignore[union-attr]
+            raise ValueError("The scorers do not match their estimator.")
+        X = np.zeros((2, self.n_features_in_), np.float32)
+        self._by_block(self._scores, X, len(self.classes_))[0].reshape(2, len(self.classes_))
+        self.classes_.take(self._best(X, 2)[0])
+
     def _by_block(self, work: Callable[[Rows], Any], X: Rows, n_outputs: int) -> list[Any]:
         require_finite(X)
         if X.shape[0] == 1:

@@ -74,7 +74,7 @@ class Search:
     def checked(self) -> Self:
         """Raise now, and not at the first prediction, if the parts do not fit together."""
         if self.screen is not None:
-            self.encode(np.zeros((1, self.head.n_features), np.float32))
+            self.best(np.zeros((1, self.head.n_features), np.float32), 1)
         return self
 
     def screens(self, X: Rows) -> bool:

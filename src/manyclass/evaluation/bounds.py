@@ -13,7 +13,7 @@ from ..classifiers.codes.decoding import CodeClassifier
 from ..classifiers.codes.matrices import minimum_distance
 from ..classifiers.codes.output_code import OutputCodeClassifier
 from ..classifiers.one_vs_all import OneVsAllClassifier
-from ..classifiers.one_vs_one import OneVsOneClassifier
+from ..classifiers.one_vs_one import OneVsOneClassifier, pairs
 from ..classifiers.trees.label_tree import LabelTreeClassifier
 from ..classifiers.trees.tree import edge_scores
 from ..rows import Array, Rows
@@ -81,7 +81,7 @@ def _one_vs_all(model: OneVsAllClassifier, X: Rows, y: Array) -> ErrorBounds:
 
 @_measure.register
 def _one_vs_one(model: OneVsOneClassifier, X: Rows, y: Array) -> ErrorBounds:
-    (first, second), n_lost = model.pairs_, 0
+    (first, second), n_lost = pairs(len(model.classes_)), 0
     for rows in blocks(len(y), len(first)):
         losers = np.where(model.scorers_.scores(X[rows]) > 0, first, second)
         n_lost += int(np.sum(losers == y[rows, None]))

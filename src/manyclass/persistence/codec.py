@@ -159,18 +159,29 @@ class Decoder:
                 return np.array(values, dtype=kind)
         kind = getattr(import_module(_MODULES[node["type"]]), node["type"])
         state = {name: self.decode(part, f"{path}.{name}") for name, part in node["state"].items()}
-        return _restore(kind, state)
+        return _restore(kind, state, fitted=not path.endswith(".estimator"))
 
 
-def _restore(kind: Any, state: dict[str, Any]) -> Any:
+def _restore(kind: Any, state: dict[str, Any], fitted: bool) -> Any:
+    """A damaged model is to fail here, and not at its first prediction."""
     if kind is LinearHead:
         head = LinearHead.__new__(LinearHead)
         head.__setstate__(state)
         return head
     if kind is Search:
         return Search(**state).checked()
-    if not hasattr(kind, "get_params") or "steps" in state:
+    if kind is CompressedHead:
+        repr(state["report"])  # raises if a figure is of the wrong type
+    if not hasattr(kind, "get_params"):
         return kind(**state)
+    if kind.__name__ == "Pipeline":
+        if not state["steps"] or not all(
+            is_storable(step) and str(name) == name for name, step in state["steps"]
+        ):
+            raise ValueError("A step of the pipeline is no model.")
+        return kind(state["steps"])
     estimator = kind()  # so that a parameter newer than the file has its default
     vars(estimator).update(state)
+    if fitted:
+        estimator._verify()
     return estimator

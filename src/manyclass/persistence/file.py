@@ -79,10 +79,10 @@ def load_with_inputs(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]
         )
     if missing > 0:
         raise ValueError(f"{path} is truncated: its last {missing:,} bytes are missing.")
-    with _reporting_damage(path):
+    with _reporting_damage(path), np.errstate(all="ignore"):
         tensors = {name: _tensor(entry, data) for name, entry in header.items()}
         model = Decoder(tensors).decode(description["model"], "model")
-        if not is_storable(model):
+        if not is_storable(model) or not hasattr(model, "predict") | hasattr(model, "fit"):
             raise ValueError("it holds no model")
         return model, dict(description["inputs"])
 

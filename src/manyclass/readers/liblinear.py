@@ -53,4 +53,7 @@ def read_liblinear(path: Path) -> LinearHead:
     with np.errstate(over="ignore", invalid="ignore"):
         intercept = bias * weights[:, -1] if bias >= 0 else None
     link = "ovr" if solver in _LOGISTIC else None
-    return LinearHead(weights[:, :n_features], intercept, labels, link)
+    try:
+        return LinearHead(weights[:, :n_features], intercept, labels, link)
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {error}") from error

@@ -16,6 +16,10 @@ class Scorers:
     bias: Array
     n_iter: int = 1
 
+    def __post_init__(self) -> None:
+        if self.weights.ndim != 2 or self.bias.shape != self.weights.shape[:1]:
+            raise ValueError("The scorers' weights and biases differ in shape.")
+
     def __len__(self) -> int:
         return len(self.bias)
 

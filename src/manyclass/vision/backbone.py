@@ -65,6 +65,11 @@ class BackboneEncoder(ImageEncoder):
         self.source_, self.revision_ = source, revision
         return self
 
+    def _verify(self) -> None:
+        check_count(self.batch_size, "batch_size")
+        if not isinstance(self.source_, str) or not isinstance(self.revision_, str | None):
+            raise ValueError("The backbone has no name.")
+
     def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
         backbone = _load(self.source_, self.revision_, self.device)
 

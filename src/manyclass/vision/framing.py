@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from ..rows import Array
+from ..rows import Array, check_count
 
-PHOTO_SIZE, DRAWING_SIZE = 300, 40
+PHOTO_SIZE, DRAWING_SIZE, MAX_SIZE = 300, 40, 2048
 _SMALLEST_PHOTO_SIZE = 64
 _INK = 0.25  # of the strongest contrast with the paper
 
@@ -20,6 +20,12 @@ class Framing:
     image_size: int
     patch_sizes: tuple[int, ...]
     step: int
+
+    def __post_init__(self) -> None:
+        check_count(self.step, "step")
+        for name, sizes in (("image_size", [self.image_size]), ("patch_sizes", self.patch_sizes)):
+            if not sizes or max(check_count(size, name, 4) for size in sizes) > MAX_SIZE:
+                raise ValueError(f"{name} must be from 4 to {MAX_SIZE:,} pixels.")
 
     @classmethod
     def suiting(cls, images: Sequence[Image.Image], crop: bool | None, size: int | None) -> Self:
@@ -43,13 +49,10 @@ class Framing:
         pixels = np.asarray(image.resize(size, Image.Resampling.BILINEAR), np.float32)
         pixels = (pixels - pixels.min() * (not self.crop)) / (np.ptp(pixels) or pixels.max() or 1)
         patch = max(self.patch_sizes)
-        side = max(patch, self.image_size + patch * MARGIN // 4) if self.crop else patch
+        side = max(patch, self.image_size + patch * 3 // 4) if self.crop else patch
         missing = np.maximum(side - np.array(pixels.shape), 0)
         margins = np.column_stack([missing // 2, missing - missing // 2])
         return np.pad(pixels, margins) if self.crop else np.pad(pixels, margins, "edge")
-
-
-MARGIN = 3
 
 
 def _is_drawing(image: Image.Image) -> bool:

@@ -8,15 +8,16 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from ..blocks import blas_threads, map_threads, slices
+from ..blocks import blas_threads, count_threads, map_threads, slices
 from ..decomposition.compress import check_request, compress
 from ..readers.images import UnreadableImageError, open_image
 from ..rows import Array, Rows, check_count, stack_rows
 from . import llc
 from .encoder import ImageEncoder, as_images, sort_out
 from .framing import PHOTO_SIZE, Framing
-from .sift import dense_sift
+from .sift import WIDTH, dense_sift
 
+MAX_FEATURES = 2**24
 _DESCRIPTORS_A_WORD, _CALIBRATION_ROWS = 30, 20_000
 _FRAMING_IMAGES, _FIT_IMAGES, _BATCH_IMAGES = 64, 5000, 16
 
@@ -81,7 +82,8 @@ class SiftLlcEncoder(ImageEncoder):
         """Learn the codebook from a sample of the images. Unreadable ones are passed over."""
         check_count(self.n_words, "n_words", llc.NEIGHBOURS)
         check_request(self.agreement, 1, None, None)
-        self.pyramid_ = _counts(self.pyramid, "pyramid", 1)
+        self.pyramid_ = tuple(np.ravel(self.pyramid).tolist())
+        _width(self.n_words, self.pyramid_)
         images, rng = as_images(X), np.random.default_rng(self.random_state)
         images = [images[at] for at in rng.permutation(len(images))[:_FIT_IMAGES]]
         self.framing_ = self._choose_framing(images)
@@ -101,6 +103,12 @@ class SiftLlcEncoder(ImageEncoder):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "codebook_")
 
+    def _verify(self) -> None:
+        _width(self.codebook_.n_classes, self.pyramid_)
+        count_threads(self.n_jobs)
+        if not isinstance(self.framing_, Framing) or self.codebook_.head.n_features != WIDTH:
+            raise ValueError("The codebook or the framing is not SIFT's.")
+
     def _choose_framing(self, images: list[Any]) -> Framing:
         opened: list[Any] = []
         for image in images:
@@ -115,7 +123,7 @@ class SiftLlcEncoder(ImageEncoder):
         size = None if self.image_size is None else check_count(self.image_size, "image_size", 4)
         framing = Framing.suiting(opened, self.crop, size)
         if self.patch_sizes is not None:
-            framing = replace(framing, patch_sizes=_counts(self.patch_sizes, "patch_sizes", 4))
+            framing = replace(framing, patch_sizes=tuple(np.ravel(self.patch_sizes).tolist()))
         return (
             framing if self.step is None else replace(framing, step=check_count(self.step, "step"))
         )
@@ -155,7 +163,7 @@ class SiftLlcEncoder(ImageEncoder):
             work = partial(self._encode_batch, images)
             batches = map_threads(work, slices(len(images), _BATCH_IMAGES), n_jobs)
         rows, faults = sort_out([row for batch in batches for row in batch])
-        width = self.codebook_.n_classes * sum(side**2 for side in self.pyramid_)
+        width = _width(self.codebook_.n_classes, self.pyramid_)
         return stack_rows(rows or [scipy.sparse.csr_array((0, width), dtype=np.float32)]), faults
 
     def _encode_batch(self, images: Sequence[Any], batch: slice) -> list[Any]:
@@ -175,7 +183,8 @@ class SiftLlcEncoder(ImageEncoder):
         return [outcome if at in faults else next(rows) for at, outcome in enumerate(outcomes)]
 
 
-def _counts(values: Any, name: str, minimum: int) -> tuple[int, ...]:
-    if not np.size(values):
-        raise ValueError(f"{name} is empty.")
-    return tuple(check_count(value, name, minimum) for value in np.ravel(values).tolist())
+def _width(n_words: int, pyramid: tuple[int, ...]) -> int:
+    width = n_words * sum(check_count(side, "pyramid") ** 2 for side in pyramid)
+    if not 0 < width <= MAX_FEATURES:
+        raise ValueError(f"n_words and pyramid must give 1 to {MAX_FEATURES:,} features.")
+    return width

@@ -70,4 +70,4 @@ class CodeClassifier(RuleClassifier):
         return self.decoder_.decision_function(self._evidence(self.scorers_.scores(X)))
 
     def _best(self, X: Rows, k: int) -> Best:
-        return self.decoder_.top_k(self._evidence(self.scorers_.scores(X)), k)
+        return self.decoder_._best(self._evidence(self.scorers_.scores(X)), k, None)

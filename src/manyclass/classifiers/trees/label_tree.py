@@ -137,6 +137,14 @@ class LabelTreeClassifier(RuleClassifier):
             raise ValueError(f"The {self.method} method learns its own hierarchy.")
         return Learner.of(self)
 
+    def _verify(self) -> None:
+        tree = self.tree_
+        if tree.scorer_counts.sum() != len(self.scorers_) or ~tree.targets.min() >= len(
+            self.classes_
+        ):
+            raise ValueError("The tree does not match its estimator.")
+        super()._verify()
+
     def _shape(
         self, examples: Examples, affinity: Rows | None, rng: np.random.Generator
     ) -> tuple[Divide, Any, float]:

@@ -27,9 +27,14 @@ class Tree:
     temperature: float
 
     def __post_init__(self) -> None:
-        parents = np.arange(len(self.degrees)).repeat(self.degrees)
-        inner = self.targets >= 0
-        if np.any(self.targets[inner] <= parents[inner]) or self.degrees.min() < 2:
+        if self.edge_starts[[0, -1]].tolist() != [0, len(self.targets)] or not (
+            2 <= self.degrees.min() <= self.degrees.max() <= len(self.targets)
+            and self.temperature > 0
+        ):
+            raise ValueError("The nodes do not share out the edges.")
+        parents, inner = np.arange(len(self.degrees)).repeat(self.degrees), self.targets >= 0
+        children = self.targets[inner]
+        if np.any(children <= parents[inner]) or sorted(children) != [*range(1, len(self.degrees))]:
             raise ValueError("The nodes do not form a tree.")
 
     @cached_property
