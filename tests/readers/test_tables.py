@@ -54,8 +54,13 @@ def test_headers_of_numbers_and_no_header_at_all(read):
     assert read(CLEAN.partition("\n")[2], label="3").y.tolist() == Y
     assert read("1,2,cat\n3,4,dog\n").X.tolist() == [[1, 2], [3, 4]]
     assert read(gzip.compress(CLEAN.encode()), "data.CSV.gz").X.tolist() == X
-    with pytest.warns(UserWarning, match="names the rows"):
+    with pytest.warns(UserWarning, match="numbers the rows"):
         assert read(",x,y,kind\n0,5,6,cat\n1,7,8,dog\n").X.tolist() == [[5, 6], [7, 8]]
+
+
+def test_a_column_of_remarks_is_left_out_with_a_warning(read):
+    with pytest.warns(UserWarning, match="'note' holds no numbers"):
+        assert read("a,note,label\n1,fine,x\n2,,y\n").X.tolist() == [[1], [2]]
 
 
 def test_columns_are_matched_by_name_at_prediction(read):

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import manyclass as mc
-from manyclass.solvers import bank, lda, least_squares, normal_equations
+from manyclass.solvers import bank, lda, least_squares, normal_equations, row_span
 from manyclass.solvers.data import Examples
 from manyclass.solvers.losses import LOSSES
 from manyclass.solvers.problems import Bank, Objective
@@ -64,6 +64,20 @@ def test_one_vs_all(data, loss, tol, excess):
         problem = loss, 3, X, np.where(y == c, 1, -1), weight * (1 + (y == 0))
         ours = binary_objective(*problem, model.coef_[c], model.intercept_[c])
         assert ours == pytest.approx(binary_objective(*problem, *reference(*problem)), rel=excess)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "logistic"])
+def test_few_long_rows_are_solved_in_their_span(sparse, loss):
+    X, y = blobs(12, 2500, 8, spread=0.3)
+    X = np.maximum(X, 0) / 40
+    X[-1] = X[0]  # with another label, and the products are singular
+    X, weight = scipy.sparse.csr_matrix(X) if sparse else X, np.ones(len(y))
+    assert row_span.pays(X, 12, 3)
+    model = mc.OneVsAllClassifier(loss, C=3, tol=1e-4).fit(X, y)
+    problem = loss, 3, X, np.where(y == 0, 1, -1), weight
+    ours = binary_objective(*problem, model.coef_[0], model.intercept_[0])
+    assert ours == pytest.approx(binary_objective(*problem, *reference(*problem)), rel=1e-3)
 
 
 @pytest.mark.parametrize("data", ["many classes", "sparse"])

@@ -11,6 +11,7 @@ from ..cluster import Partitioned, is_dask
 from ..decomposition.certify import rows_to_tune
 from ..decomposition.compress import DEFAULT_AGREEMENT, check_request, compress
 from ..decomposition.compressed import CompressedHead
+from ..decomposition.cost import screen_may_pay
 from ..decomposition.report import Report
 from ..head import LinearHead
 from ..ranking import Ranker
@@ -22,7 +23,6 @@ from .linear_models import head_of
 from .one_vs_all import OneVsAllClassifier
 
 _HELD_OUT_SHARE, _MAX_HELD_OUT = 0.2, 20_000
-_MIN_CLASSES_TO_SCREEN = 32
 
 
 class ScoreDecompositionClassifier(LinearClassifier):
@@ -155,7 +155,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         estimator = default_estimator(rows) if self.estimator is None else clone(self.estimator)
         held_out = examples.hold_out(min(int(len(y) * _HELD_OUT_SHARE), _MAX_HELD_OUT), rng)
         calibration = held_out
-        if not self._worth_holding_out(len(held_out)):
+        if not self._worth_holding_out(len(held_out), rows[np.arange(0, len(y), 1 + len(y) // 64)]):
             # So few rows certify nothing, so seen ones may set the exact scan's ranges.
             few = rows_to_tune(min(self.agreement or DEFAULT_AGREEMENT, 0.999)) - 1
             held_out, calibration = held_out[:0], np.sort(rng.permutation(len(y))[:few])
@@ -170,10 +170,10 @@ class ScoreDecompositionClassifier(LinearClassifier):
             self.estimator_, self.class_means_ = None, examples.means().astype(np.float32)
         return head_of(estimator), rows[calibration]
 
-    def _worth_holding_out(self, n_rows: int) -> bool:
+    def _worth_holding_out(self, n_rows: int, sample: Rows) -> bool:
         if self.agreement is None and (self.rank, self.shortlist) != (None, None):
             return n_rows > 0
-        if self.agreement == 1 or len(self.classes_) < _MIN_CLASSES_TO_SCREEN:
+        if self.agreement == 1 or not screen_may_pay(len(self.classes_), sample):
             return False
         return n_rows >= rows_to_tune(self.agreement or DEFAULT_AGREEMENT)
 

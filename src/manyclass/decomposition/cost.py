@@ -31,6 +31,11 @@ def cost(search: Search, X: Rows, k: int) -> float:
     return _ROW + width + encode + scan + refine + verify
 
 
+def screen_may_pay(n_classes: int, X: Rows) -> bool:
+    """Whether even the smallest screen could beat plain scoring."""
+    return _product_cost(X, n_classes) > 2 * _ROW + _product_cost(X, 16)
+
+
 def scan_cost(n_classes: float, width: int) -> float:
     return n_classes * (width + _SCAN_OVERHEAD) / _INT8_RATE
 

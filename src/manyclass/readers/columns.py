@@ -37,10 +37,12 @@ class Columns:
             label = None if all_features else self._label(schema, labelled, set(usable))
             if label is None and schema.label and schema.label in self.names:
                 label = self.names.index(schema.label) if self.has_header else None
+            usable = [at for at in usable if self.numeric[at] or not self.has_header]
             features = [at for at in usable if at != label]
-            for at in set(range(len(self.names))) - {*usable, label}:
+            for at in sorted(set(range(len(self.names))) - {*usable, label}):
                 name = quoted(self.names[at]) if self.names[at] else at + 1
-                warnings.warn(f"Column {name} names the rows, so it is no feature.", stacklevel=2)
+                why = "numbers the rows" if self.numeric[at] else "holds no numbers"
+                warnings.warn(f"Column {name} {why}, so it is left out.", stacklevel=2)
         if not features:
             raise ValueError(f"{self.source} has no column of features.")
         names = tuple(self.names[at] for at in features)

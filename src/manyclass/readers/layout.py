@@ -80,7 +80,7 @@ def _numberliness(rows: list[Record]) -> tuple[float, int]:
 
 def _is_numeric(cells: Iterable[str]) -> bool:
     filled = [cell for cell in cells if cell.strip().lower() not in _SHEET_ERRORS]
-    return 2 * sum(map(is_number, filled)) > len(filled)
+    return 2 * sum(map(is_number, filled)) >= len(filled)
 
 
 def _header(rows: list[Record], label_names: set[str]) -> tuple[int, list[str]]:

@@ -11,6 +11,7 @@ from ..blocks import blas_threads, map_threads, slices
 from ..cluster import Partitioned
 from ..memory import WORKING_BYTES, require_memory
 from ..rows import Array, Rows, is_sparse
+from . import row_span
 from .data import MAX_GRAM_FEATURES, Examples
 from .least_squares import LeastSquares
 from .primal import Primal
@@ -61,7 +62,8 @@ def solve_with_probes(
         solved = examples.X.spread(prepare, _Job.run, [bank[span] for span in spans])
         n_unsolved = sum(map(keep, spans, solved))
     else:
-        job = prepare(examples.X)
+        with blas_threads(n_jobs):
+            job = prepare(examples.X)
         with blas_threads(n_jobs, shared_by=len(spans)):
             n_unsolved = sum(
                 map_threads(lambda at: keep(at, job.run(bank[at])), spans, n_jobs, "Training")
@@ -80,6 +82,9 @@ def _method(examples: Examples, bank: Bank, objective: Objective) -> Any:
     if objective.loss == "squared" and not bank.ignores_classes():
         return LeastSquares
     n_rows, n_features = examples.X.shape
+    local = not isinstance(examples.X, Partitioned)
+    if local and row_span.pays(examples.X, len(bank), objective.C * examples.weight.max()):
+        return row_span.RowSpan
     if objective.loss == "hinge" or is_sparse(examples.X) or n_features > MAX_GRAM_FEATURES:
         return WorkingSets
     positive, negative = bank.totals(np.bincount(examples.y, minlength=examples.n_classes))

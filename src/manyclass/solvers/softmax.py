@@ -18,7 +18,8 @@ from .data import MAX_GRAM_FEATURES, Examples, Statistics
 from .problems import Objective
 from .scorers import Scorers
 
-_SAMPLE_ROWS = 2048
+_SAMPLE_ROWS = 512
+_BETWEEN_SHARE = 0.3  # a class is confused with near ones, so their spread counts for less
 _COPIES = 9  # of the weights that L-BFGS holds beside its memory
 
 
@@ -118,21 +119,18 @@ def _start(examples: Examples, C: float, dtype: type) -> tuple[Array, Callable[[
         start[:, -1] = log_priors
         return start, _about(mean.astype(dtype), curvature, lambda gradient: gradient)
 
-    statistics = Statistics.of(examples)
+    statistics, curvature = Statistics.of(examples), curvature / 3  # LDA starts near the answer
     mean = counts @ statistics.means / counts.sum()
     between = (statistics.means - mean).T * counts @ (statistics.means - mean)
-    variances, axes = np.linalg.eigh((statistics.scatter + SHARE * between) / counts.sum())
+    variances, axes = np.linalg.eigh((statistics.scatter + _BETWEEN_SHARE * between) / counts.sum())
     axes = axes.astype(dtype)
     start = _shrunk_lda(examples, statistics, log_priors, C).astype(dtype)
-    damping = (1 / (1 + np.outer(curvature * BEND, np.maximum(variances, 0)))).astype(dtype)
+    damping = (1 / (1 + np.outer(curvature, np.maximum(variances, 0)))).astype(dtype)
     return start, _about(
         mean.astype(dtype),
-        curvature * BEND * FREE,
+        curvature,
         lambda gradient: (gradient @ axes * damping) @ axes.T,
     )
-
-
-SHARE, BEND, FREE = 1.0, 1.0, 1.0
 
 
 def _about(
@@ -152,7 +150,7 @@ def _about(
 def _shrunk_lda(examples: Examples, statistics: Statistics, log_priors: Array, C: float) -> Array:
     """LDA, at the shrinkage and scale whose objective on a sample of rows is lowest."""
     live = np.flatnonzero(examples.weight)
-    n_rows = min(_SAMPLE_ROWS // 4, max(16, 2**22 // examples.n_classes))
+    n_rows = min(_SAMPLE_ROWS, max(16, 2**22 // examples.n_classes))
     sample = examples.take(np.sort(np.random.default_rng(0).permutation(live)[:n_rows]))
     cost = C * sample.weight * examples.weight.sum() / sample.weight.sum()
     best, lowest = np.zeros(()), np.inf

@@ -49,8 +49,9 @@ def learned_sparse(affinity: Rows, n_bits: int, rng: np.random.Generator) -> Arr
     affinity = affinity * (len(code) / (affinity.sum() or 1.0))
     value, share = sparse_objective(code, affinity), 0.5
     for _ in range(_LEARNING_STEPS):
-        # A row's overlap with itself is fixed, so it is left out of the push.
-        push = code @ (code.T @ code) - code * np.square(code).sum(axis=1, keepdims=True)
+        # A row's length is fixed, so what only pushes on that is left out.
+        own = np.square(code).sum(axis=1, keepdims=True)
+        push = code @ (code.T @ code) - code * own * (1 + (len(code) - 1) / n_bits)
         target = _ternary(affinity @ code - 2 * _SEPARATION * push / len(code) + code / 2)
         trial = np.where(rng.random((len(code), 1)) < share, target, code)
         if (trial_value := sparse_objective(trial, affinity)) < value:

@@ -1,0 +1,57 @@
+"""Few, very long rows, such as photos' codes, solved in the space that they span.
+
+Every scorer is a sum of rows, so only the rows' products matter. With X X' = Z Z', the short rows
+of Z give the same problems, and a scorer v on them is X' Z'⁻¹ v on X.
+"""
+
+import numpy as np
+import scipy.linalg
+
+from ..blocks import blocks, track
+from ..rows import Rows, is_sparse, to_dense
+from .data import Examples
+from .problems import Bank, Objective, Solution, Stage
+from .working_sets import WorkingSets
+
+_MAX_ROWS, _MIN_LENGTH = 6000, 1000
+_JITTER = 1e-5  # of the largest product: keeps X X' definite through rounding
+_EPOCHS, _BLAS_GAIN = 10, 80  # over coordinate descent, for one multiply-add
+
+
+def pays(X: Rows, n_problems: int, largest_cost: float) -> bool:
+    n_rows, n_features = X.shape
+    if n_rows > _MAX_ROWS or X.size < n_rows * max(2 * n_rows, _MIN_LENGTH):
+        return False
+    # The jitter acts as a lower C, so it must be lost beside 1 / C.
+    harmless = _JITTER * _largest_square(X) * largest_cost <= 2e-3
+    by_products = n_rows * n_features * (1 + n_rows / _BLAS_GAIN)
+    return harmless and by_products < n_problems * X.size * 2 * _EPOCHS
+
+
+class RowSpan:
+    def __init__(self, examples: Examples, objective: Objective, stages: list[Stage]) -> None:
+        self.X = X = examples.X
+        by_column = X.tocsc() if is_sparse(X) else X
+        products = np.zeros((X.shape[0],) * 2)
+        for columns in track(blocks(X.shape[1], X.shape[0]), "Training"):
+            block = to_dense(by_column[:, columns])
+            products += block @ block.T
+        products[np.diag_indices_from(products)] += _JITTER * (products.diagonal().max() or 1)
+        upper = scipy.linalg.cholesky(products.T, overwrite_a=True)
+        self.Z = upper.T.astype(np.float32, order="C")
+        self.inner = WorkingSets(examples.on(self.Z), objective, stages)
+
+    def fit(self, bank: Bank) -> list[Solution]:
+        """Return the solution after each stage."""
+        return list(map(self._on_features, self.inner.fit(bank)))
+
+    def _on_features(self, solution: Solution) -> Solution:
+        short = solution.scorers
+        shares = scipy.linalg.solve_triangular(self.Z.T, short[:, :-1].T)
+        return solution._replace(scorers=np.column_stack([(self.X.T @ shares).T, short[:, -1]]))
+
+
+def _largest_square(X: Rows) -> float:
+    if not is_sparse(X):
+        return float(np.einsum("ij,ij->i", X, X, dtype=float).max())
+    return max(float(row @ row) for row in np.split(X.data, X.indptr[1:-1]))
