@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml CMakeLists.txt $(shell find native src -type f -not -name '*.pyc')
 
-.PHONY: demo test clean
+.PHONY: demo test sanitise clean
 
 demo: .venv/installed
 	$(BIN)/manyclass demo
@@ -12,6 +12,15 @@ test: .venv/test-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+sanitise: .venv/test-tools
+	$(BIN)/pip install -q --no-deps --upgrade --target build/sanitised . \
+		-Cbuild-dir=build/sanitising -Ccmake.build-type=RelWithDebInfo \
+		-Ccmake.define.CMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all"
+	PYTHONPATH=build/sanitised ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		$(BIN)/pytest -q -s -k "not emulated" tests/native tests/persistence tests/test_head.py \
+		tests/decomposition/test_exact_mode.py tests/classifiers/test_trees.py tests/vision/test_sift_llc.py
 
 clean:
 	rm -rf .venv build dist
