@@ -120,7 +120,7 @@ def growth(store):
         *map(mc.DiscriminantClassifier, ("softmax", "crammer_singer", "lda")),
     ):
         short, long = (timed(partial(model.fit, *rows))[1] for rows in (few, many))
-        peak = traced(partial(model.fit, *many))[1] if long < 20 else np.nan
+        peak = traced(partial(model.fit, *many))[1]
         sizes = (f"{n_bytes / 1e6:.0f} MB" for n_bytes in (peak, many[0].nbytes))
         print_row(model.loss, f"{long / short:.1f}× of {short:.2f} s", *sizes)
 

@@ -47,3 +47,9 @@ def test_no_class_loses_its_last_row():
 def test_one_row_a_class_is_enough():
     X, y = blobs(40, 30, 1)
     assert mc.ScoreDecompositionClassifier().fit(X, y).score(X, y) == 1
+
+
+def test_groups_reach_the_certification():
+    X, y = blobs(300, 64, 10)
+    model = mc.ScoreDecompositionClassifier().fit(X, y, groups=np.arange(len(y)) % 3)
+    assert "Too few groups" in model.report_.note

@@ -76,14 +76,17 @@ class ScoreDecompositionClassifier(LinearClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit on X, (n, n_features), and labels y, (n,). A frozen estimator needs no labels."""
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Fit on X, (n, n_features), and labels y, (n,). A frozen estimator needs no labels.
+
+        `groups`, (n,), is as for :func:`manyclass.compress`.
+        """
         check_request(self.agreement, self.agreement_at, self.rank, self.shortlist)
+        if groups is not None and np.shape(groups) != np.shape(X)[:1]:
+            raise ValueError("groups needs one value for each row of X.")
         rng = np.random.default_rng(self.random_state)
-        if isinstance(self.estimator, FrozenEstimator | LinearHead):
-            head, calibration = self._adopt(X, rng)
-        else:
-            head, calibration = self._train(X, y, rng)
+        frozen = isinstance(self.estimator, FrozenEstimator | LinearHead)
+        head, calibration, drawn = self._adopt(X, rng) if frozen else self._train(X, y, rng)
         self.compressed_ = compress(
             head,
             calibration,
@@ -91,6 +94,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
             agreement_at=self.agreement_at,
             rank=self.rank,
             shortlist=self.shortlist,
+            groups=None if groups is None else np.asarray(groups)[drawn],
             random_state=rng,
             n_jobs=self.n_jobs,
         )
@@ -137,19 +141,19 @@ class ScoreDecompositionClassifier(LinearClassifier):
         )
         self.head_ = self.compressed_.head
 
-    def _adopt(self, X: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows]:
+    def _adopt(self, X: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows, Any]:
+        """Return the head, the calibration rows, and their positions in X."""
+        drawn: Any = slice(None)
         if is_dask(X):
             X = Partitioned(X)
-            X = X[np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])]
+            X = X[drawn := np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])]
         head, X = head_of(self.estimator), validate_data(self, X, accept_sparse="csr")
         # The true classes are unknown, so rows stand in for their means.
-        self.estimator_, self.class_means_ = (
-            None,
-            X[rng.permutation(X.shape[0])[: min(head.n_classes, 2048)]],
-        )
-        return head, X
+        self.class_means_ = X[rng.permutation(X.shape[0])[: min(head.n_classes, 2048)]]
+        self.estimator_ = None
+        return head, X, drawn
 
-    def _train(self, X: Any, y: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows]:
+    def _train(self, X: Any, y: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows, Any]:
         examples = self._examples(X, y)
         rows, y = examples.X, self.classes_[examples.y]
         estimator = default_estimator(rows) if self.estimator is None else clone(self.estimator)
@@ -168,7 +172,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         else:
             estimator.fit(rows[np.flatnonzero(kept)], y[kept])
             self.estimator_, self.class_means_ = None, examples.means().astype(np.float32)
-        return head_of(estimator), rows[calibration]
+        return head_of(estimator), rows[calibration], calibration
 
     def _worth_holding_out(self, n_rows: int, sample: Rows) -> bool:
         if self.agreement is None and (self.rank, self.shortlist) != (None, None):

@@ -57,7 +57,7 @@ def train(
         inner = model.estimator if method == "decomposition" else model
         model = ScoreDecompositionClassifier(inner, *request, **shared)
     with on_cluster(scheduler, dataset.X) as X:
-        model.fit(X, dataset.require_labels())
+        model.fit(X, dataset.require_labels(), **({"groups": dataset.groups} if linear else {}))
     Predictor(catalogue.bare(model), fitted, dataset.schema).save(output)
     if linear:
         print(model.report_)

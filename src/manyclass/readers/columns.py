@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from .dataset import Schema
 from .text import quoted
 
-LABEL_NAMES = ("label", "labels", "class", "target", "category", "y")
+LABEL_NAMES = ("label", "labels", "class", "target", "category")
 _ROW_NUMBERS = re.compile(r"|id|index|unnamed: 0|__index_level_\d+__")
 
 
 def folded(name: str) -> str:
     """Names match whatever their case, and whatever stands between their words."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold()) if name[:2] != "__" else name
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,8 @@ class Columns:
         return found[0] if found else None
 
     def _named(self, wanted: tuple[str, ...]) -> list[int]:
-        once = {name for name, count in Counter(self.names).items() if count == 1}
-        positions = {name: at for at, name in enumerate(self.names) if name in once}
-        loosely = Counter(map(folded, self.names))
-        by_folded = {folded(n): at for at, n in enumerate(self.names) if loosely[folded(n)] == 1}
-        found = [positions.get(name, by_folded.get(folded(name), -1)) for name in wanted]
+        exactly, loosely = _positions(self.names), _positions(list(map(folded, self.names)))
+        found = [exactly.get(name, loosely.get(folded(name), -1)) for name in wanted]
         if -1 in found:
             self._find(missing := wanted[found.index(-1)])
             raise ValueError(
@@ -83,10 +80,10 @@ class Columns:
                     f"{self.source} has no column {quoted(schema.label)}; it has {self._listing()}."
                 )
         texts = [at for at in sorted(among) if not self.numeric[at]]
-        usual = [at for name in LABEL_NAMES if (at := self._find(name)) in among]
         # Beside a column of text, or one named x, a y is a coordinate.
-        if usual and folded(self.names[usual[-1] or 0]) == "y":
-            usual = usual[:-1] if texts or len(usual) > 1 or self._find("x") is not None else usual
+        may_be_y = not texts and self._find("x") is None
+        usual = [at for at in sorted(among) if folded(self.names[at]) in LABEL_NAMES]
+        usual = usual or [at for at in among if may_be_y and folded(self.names[at]) == "y"]
         if len(found := usual or (texts if labelled or not schema.features else [])) == 1:
             return found[0]
         if labelled:
@@ -104,3 +101,9 @@ class Columns:
     def _listing(self) -> str:
         names = list(map(quoted, self.names)) if self.has_header else self.names
         return ", ".join(names if len(names) <= 8 else [*names[:4], "...", *names[-3:]])
+
+
+def _positions(names: list[str]) -> dict[str, int]:
+    """Of the names that occur once."""
+    counts = Counter(names)
+    return {name: at for at, name in enumerate(names) if counts[name] == 1}

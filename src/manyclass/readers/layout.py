@@ -110,5 +110,5 @@ def _header(rows: list[Record], label_names: set[str]) -> tuple[int, list[str]]:
 def _counts_columns(numbers: list[str], cells: list[str], label_names: set[str]) -> bool:
     """Whether this is the header that pandas writes for unnamed columns: 0, 1, 2, ..."""
     counting = numbers == [str(number) for number in range(len(numbers))]
-    named = bool(label_names & set(map(folded, cells)) - {"y"}) or ("y" in cells and counting)
-    return named or (counting and len(numbers) >= 3)
+    named = bool(label_names & set(map(folded, cells)))
+    return named or (counting and (len(numbers) >= 3 or "y" in cells))

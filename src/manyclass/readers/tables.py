@@ -1,5 +1,6 @@
 """CSV and TSV, as spreadsheets save them."""
 
+import warnings
 from collections.abc import Iterator
 from itertools import islice
 from operator import itemgetter
@@ -25,11 +26,13 @@ def read_table(path: Path, schema: Schema, labelled: bool) -> Dataset:
         labels += table.labels(block)
         if len(rows) % 256 == 0:
             require_memory(2 * len(rows) * rows[0].nbytes, f"Reading {path}")
-    if any(labels) or labelled:
-        table.require_every_label()
-    return Dataset(
-        np.concatenate(rows), np.array(labels) if any(labels) else None, schema=table.schema
-    )
+    if table.unlabelled_line and (labelled or any(labels)):
+        fault = f"{table.place(table.unlabelled_line, table.label)}: the label is missing"
+        if labelled:
+            raise ValueError(f"{fault}.")
+        warnings.warn(f"{fault}, so the labels are not used.", stacklevel=2)
+    y = np.array(labels) if labels and not table.unlabelled_line else None
+    return Dataset(np.concatenate(rows), y, schema=table.schema)
 
 
 class _Table:
@@ -66,21 +69,17 @@ class _Table:
     def labels(self, block: list[Record]) -> list[str]:
         if self.label is None:
             return []
-        labels = [check_label(cells[self.label].strip(), self._at(n)) for n, cells in block]
+        labels = [check_label(cells[self.label].strip(), self.place(n)) for n, cells in block]
         if "" in labels and not self.unlabelled_line:
             self.unlabelled_line = block[labels.index("")][0]
         return labels
-
-    def require_every_label(self) -> None:
-        if self.unlabelled_line:
-            raise ValueError(f"{self._at(self.unlabelled_line, self.label)}: the label is missing.")
 
     def _checked(self, record: Record) -> Record:
         line, cells = record
         spare = cells[self.width :] + [cells[at] for at in self.unused if at < len(cells)]
         if len(cells) < self.width - (self.label == self.width - 1) or any(map(str.strip, spare)):
             raise ValueError(
-                f"{self._at(line)} has {len(cells)} cells, but the table has "
+                f"{self.place(line)} has {len(cells)} cells, but the table has "
                 f"{len(self.names)} columns."
             )
         return line, cells + [""] * (self.width - len(cells))
@@ -90,7 +89,7 @@ class _Table:
         if self.mark is None and "," in cell and numbers.is_number(cell):
             if not (mark := numbers.decimal_mark([cell])):
                 raise ValueError(
-                    f"{self._at(line, at)}: the comma in {quoted(cell)} may mark decimals or "
+                    f"{self.place(line, at)}: the comma in {quoted(cell)} may mark decimals or "
                     "thousands. Save the file with decimal points and no thousands separators."
                 )
             value = numbers.parse(cell, mark)
@@ -102,9 +101,9 @@ class _Table:
             fault = f"{quoted(cell)} has another decimal mark than the other cells"
         else:
             fault = f"{quoted(cell)} is not a finite number"
-        raise ValueError(f"{self._at(line, at)}: {fault}.")
+        raise ValueError(f"{self.place(line, at)}: {fault}.")
 
-    def _at(self, line: int, column: int | None = None) -> str:
+    def place(self, line: int, column: int | None = None) -> str:
         if column is None:
             return f"{self.path}, line {line}"
         name = f" ({quoted(self.names[column])})" * self.layout.columns.has_header
