@@ -64,6 +64,25 @@ void score_transposed(const Kernels& kernels, const Head& head, const float* row
   }
 }
 
+// A row's score for a class is within `slack` of `shift` plus the score from rounded weights.
+struct Doubt {
+  double shift = 0, slack = 0;
+
+  Doubt(const RoundedWeights& weights, SparseRow row) {
+    double reach = 0;
+    for (int64_t i = 0; i < row.size; ++i) {
+      const auto [middle, step] = weights.grids[row.indices[i]];
+      const double value = row.values[i];
+      shift += value * middle;
+      slack += std::abs(value) * step / 2;
+      reach += std::abs(value) * (std::abs(middle) + 127.0 * step);
+    }
+    if (!(reach < FLT_MAX / 2)) throw std::invalid_argument(kOverflow);
+    // Each of the two float32 sums misrounds by at most half an epsilon of the reach a term.
+    slack += (row.size + 8) * (FLT_EPSILON * reach + FLT_MIN);
+  }
+};
+
 }  // namespace
 
 void exhaustive_top_k(const Kernels& kernels, const Head& head, const Rows& rows, Answers answers) {
@@ -97,6 +116,37 @@ void exhaustive_top_k(const Kernels& kernels, const Projection& by_feature, cons
     for (int i = 0, count = kernels.collect(scores.data(), n, cut, positions.data()); i < count;
          ++i) {
       best.offer({scores[positions[i]], positions[i]});
+    }
+    best.write(answers, row);
+  }
+}
+
+void exhaustive_top_k(const Kernels& kernels, const Head& head, const RoundedWeights& weights,
+                      const Rows& rows, Answers answers) {
+  const int n = weights.width;
+  const Scratch<float> estimates(n);
+  const Scratch<int32_t> positions(n);
+  const auto below = [&](int a, int b) { return estimates[a] < estimates[b]; };
+  // Adding the bias misrounds too, in proportion to the score.
+  const auto lowered = [](double score) { return score - 4 * FLT_EPSILON * std::abs(score); };
+  TopK best;
+  for (int64_t row = 0; row < rows.size; ++row) {
+    rows.require_finite(kernels, row, 1);
+    const Doubt doubt(weights, rows.sparse(row));
+    kernels.project_rounded(weights, rows.sparse(row), estimates.data());
+    kernels.add_scaled(head.bias, 1, head.n_classes, estimates.data());
+    std::fill(&estimates[head.n_classes], &estimates[n], -INFINITY);
+
+    float lane_peaks[kLanes];
+    kernels.lane_peaks(estimates.data(), n, lane_peaks);
+    const double cut = lowered(reached_by(answers.k, lane_peaks)) - 2 * doubt.slack;
+    int32_t* const heap = positions.data();
+    int count = kernels.collect(estimates.data(), n, std::max<double>(cut, -FLT_MAX), heap);
+    std::make_heap(heap, heap + count, below);
+    best.reset(answers.k);
+    while (count && estimates[*heap] + doubt.shift + doubt.slack >= lowered(best.floor())) {
+      best.offer({rows.dot(kernels, row, head.row(*heap)) + head.bias[*heap], *heap});
+      std::pop_heap(heap, heap + count--, below);
     }
     best.write(answers, row);
   }

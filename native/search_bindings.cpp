@@ -46,6 +46,35 @@ class SparseHead {
   Projection by_feature_;
 };
 
+class RoundedHead {
+ public:
+  RoundedHead(nb::handle weights, nb::handle bias, nb::handle codes, nb::handle grids)
+      : head_(arrays_.head(weights, bias)) {
+    const auto bytes = arrays_.borrow<Array<const int8_t, 2>>(codes);
+    const auto pairs = arrays_.borrow<Array<const float, 2>>(grids);
+    const std::size_t n_features = head_.n_features, width = round_up(head_.n_classes, kLanes);
+    require(bytes.size() == n_features * width && pairs.size() == n_features * 2,
+            "The rounded weights do not match their head.");
+    rounded_ = {bytes.data(), reinterpret_cast<const RoundedWeights::Grid*>(pairs.data()),
+                std::ptrdiff_t(width)};
+  }
+
+  void top_k(nb::handle X, nb::handle indices, nb::handle scores) const {
+    Borrower call;
+    const Rows rows = call.rows(X, head_.n_features);
+    require(rows.is_sparse(), "Dense rows need a Head.");
+    const Answers answers = call.answers(indices, scores, rows.size, head_.n_classes);
+    nb::gil_scoped_release released;
+    exhaustive_top_k(*kernels_, head_, rounded_, rows, answers);
+  }
+
+ private:
+  const Kernels* kernels_ = choose_kernels();
+  Borrower arrays_;
+  Head head_;
+  RoundedWeights rounded_;
+};
+
 class NativeScreen {
  public:
   // `screen` is a manyclass.decomposition.screen.Screen.
@@ -151,6 +180,9 @@ void bind_search(nb::module_& module) {
   nb::class_<SparseHead>(module, "SparseHead")
       .def(nb::init<nb::handle, nb::handle>())
       .def("top_k", &SparseHead::top_k);
+  nb::class_<RoundedHead>(module, "RoundedHead")
+      .def(nb::init<nb::handle, nb::handle, nb::handle, nb::handle>())
+      .def("top_k", &RoundedHead::top_k);
   nb::class_<NativeScreen>(module, "Screen")
       .def(nb::init<nb::handle, nb::handle, nb::handle>())
       .def("top_k", &NativeScreen::top_k)

@@ -12,6 +12,8 @@
 
 namespace manyclass {
 
+constexpr char kOverflow[] = "The scores overflow float32: scale X or the weights down.";
+
 struct Candidate {
   float score;
   int32_t index;
@@ -60,7 +62,7 @@ class TopK {
   void write(Answers answers, int64_t row, float shift = 0) {
     std::sort_heap(kept_.begin(), kept_.end(), Better{});
     if (!full() || !std::isfinite(kept_.front().score + shift)) {
-      throw std::invalid_argument("The scores overflow float32: scale X or the weights down.");
+      throw std::invalid_argument(kOverflow);
     }
     for (int i = 0; i < answers.k; ++i) {
       answers.indices[row * answers.k + i] = kept_[i].index;

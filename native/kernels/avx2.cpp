@@ -44,6 +44,13 @@ struct Avx2 {
     return _mm256_movemask_ps(_mm256_cmp_ps(a.low, b.low, _CMP_GE_OQ)) |
            _mm256_movemask_ps(_mm256_cmp_ps(a.high, b.high, _CMP_GE_OQ)) << 8;
   }
+  static f32x16 load_whole(const int8_t* p) {
+    const auto eight = [](const int8_t* at) {
+      const __m128i bytes = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(at));
+      return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(bytes));
+    };
+    return {eight(p), eight(p + 8)};
+  }
   static void store_codes(int8_t* p, f32x16 whole) {
     const __m256i interleaved =
         _mm256_packs_epi32(_mm256_cvtps_epi32(whole.low), _mm256_cvtps_epi32(whole.high));

@@ -26,6 +26,10 @@ struct Avx512 {
     _mm_storeu_ps(four, _mm_add_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps(eight, 1)));
   }
   static uint32_t reach(f32x16 a, f32x16 b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
+  static f32x16 load_whole(const int8_t* p) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(p));
+    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(bytes));
+  }
   static void store_codes(int8_t* p, f32x16 whole) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(p),
                      _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(whole)));

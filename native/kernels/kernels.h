@@ -51,6 +51,16 @@ struct SparseRow {
   int64_t size;
 };
 
+// A head in int8, by feature. A weight is within half a step of middle + step * code.
+struct RoundedWeights {
+  struct Grid {
+    float middle, step;
+  };
+  const int8_t* codes;
+  const Grid* grids;
+  std::ptrdiff_t width;
+};
+
 // Rows transposed, 16 to a panel. Features run 0, 16, 32, ..., 1, 17, 33, ... within each span,
 // whose weights stay in the first-level cache while they are read 16 times over.
 constexpr int kSpan = 768;
@@ -76,6 +86,8 @@ struct Kernels {
   // out[r] = rows[r] @ weights + bias.
   void (*project)(const Projection&, const float* rows, int n_rows, float* out);
   void (*project_sparse)(const Projection&, SparseRow, float* out);
+  // out = row @ (step * codes).
+  void (*project_rounded)(const RoundedWeights&, SparseRow, float* out);
   // out = (row - mean) * gain.
   void (*balance)(const float* row, const float* mean, const float* gain, int n, float* out);
   // Fills all of the query but its spread. `width` is a multiple of 16.

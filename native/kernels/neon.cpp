@@ -56,6 +56,13 @@ struct Neon {
     }
     return vaddvq_u32(mask);
   }
+  static f32x16 load_whole(const int8_t* p) {
+    const int16x8_t halves[2] = {vmovl_s8(vld1_s8(p)), vmovl_s8(vld1_s8(p + 8))};
+    return each([&](int i) {
+      const int16x8_t half = halves[i / 2];
+      return vcvtq_f32_s32(vmovl_s16(i % 2 ? vget_high_s16(half) : vget_low_s16(half)));
+    });
+  }
   static void store_codes(int8_t* p, f32x16 whole) {
     const auto narrow = [&](int i) { return vmovn_s32(vcvtq_s32_f32(whole.part[i])); };
     vst1q_s8(p, vcombine_s8(vmovn_s16(vcombine_s16(narrow(0), narrow(1))),

@@ -11,20 +11,9 @@ namespace {
 
 template <class Isa>
 constexpr Kernels make_kernels(const char* name) {
-  return {name,
-          peak,
-          project<Isa>,
-          project_sparse<Isa>,
-          balance,
-          quantise<Isa>,
-          scan<Isa>,
-          refine<Isa>,
-          lane_peaks<Isa>,
-          collect<Isa>,
-          score<Isa>,
-          score_panels<Isa>,
-          score_sparse<Isa>,
-          add_scaled};
+  return {name,         peak,          project<Isa>,      project_sparse<Isa>, project_rounded<Isa>,
+          balance,      quantise<Isa>, scan<Isa>,         refine<Isa>,         lane_peaks<Isa>,
+          collect<Isa>, score<Isa>,    score_panels<Isa>, score_sparse<Isa>,   add_scaled};
 }
 
 }  // namespace

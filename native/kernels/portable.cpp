@@ -53,6 +53,9 @@ struct Portable {
     for (int i = 0; i < kLanes; ++i) mask |= uint32_t(a.lane[i] >= b.lane[i]) << i;
     return mask;
   }
+  static f32x16 load_whole(const int8_t* p) {
+    return each([&](int i) { return p[i]; });
+  }
   static void store_codes(int8_t* p, f32x16 whole) {
     for (int i = 0; i < kLanes; ++i) p[i] = int8_t(whole.lane[i]);
   }

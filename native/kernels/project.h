@@ -61,5 +61,28 @@ void project_sparse(const Projection& p, SparseRow row, float* out) {
   });
 }
 
+// Memory is the limit here, so several features' codes are read side by side, each in one run.
+template <class Isa>
+void project_rounded(const RoundedWeights& weights, SparseRow row, float* out) {
+  const std::ptrdiff_t width = weights.width;
+  for (std::ptrdiff_t c = 0; c < width; ++c) out[c] = 0;
+  for_tiles<kTileRows>(0, int(row.size), [&](int first, auto n) {
+    const int8_t* codes[n.value];
+    typename Isa::f32x16 factors[n.value];
+    MANYCLASS_UNROLL for (int i = 0; i < n.value; ++i) {
+      const int32_t feature = row.indices[first + i];
+      codes[i] = weights.codes + feature * width;
+      factors[i] = Isa::splat(row.values[first + i] * weights.grids[feature].step);
+    }
+    for (std::ptrdiff_t c = 0; c < width; c += kLanes) {
+      auto sums = Isa::load(out + c);
+      MANYCLASS_UNROLL for (int i = 0; i < n.value; ++i) {
+        sums = Isa::fma(factors[i], Isa::load_whole(codes[i] + c), sums);
+      }
+      Isa::store(out + c, sums);
+    }
+  });
+}
+
 }  // namespace
 }  // namespace manyclass

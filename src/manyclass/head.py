@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _native
 from .blocks import blocks
+from .by_feature import round_by_feature, rounding_pays
 from .cluster import over_partitions
 from .ranking import LINKS, Best, Ranker, best_of, require_link, run_search
 from .rows import (
@@ -162,7 +163,9 @@ class LinearHead(Ranker):
         return _native.Head(self.weights, self.bias)
 
     @cached_property
-    def _sparse_native(self) -> _native.SparseHead:
+    def _sparse_native(self) -> _native.SparseHead | _native.RoundedHead:
+        if rounding_pays(self.weights):
+            return _native.RoundedHead(self.weights, self.bias, *round_by_feature(self.weights))
         return _native.SparseHead(as_panels(self._by_feature), pad(self.bias, LANES, fill=-np.inf))
 
     def _in_float32(self) -> Self:

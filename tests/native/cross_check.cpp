@@ -40,6 +40,11 @@ void run_float(const Kernels& kernels, int n, int n_features, Trace& trace) {
   const SparseRow sparse{indices, bias.data(), 3};
   kernels.project_sparse(projection, sparse, out.data());
   trace.record(out);
+  std::vector<int8_t> codes(n_features * width);
+  for (int8_t& code : codes) code = int8_t(trace.random());
+  const std::vector<RoundedWeights::Grid> grids(n_features, {0, 0.3f});
+  kernels.project_rounded({codes.data(), grids.data(), width}, sparse, out.data());
+  trace.record(out);
   kernels.score(rows.data(), weights.data(), n, n_features, out.data());
   out[n] = kernels.score_sparse(sparse, weights.data());
   trace.record(out);

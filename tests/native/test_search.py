@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -114,6 +115,31 @@ def test_plain_scoring_matches_float64(kernels, n_classes, n_features, n_rows, k
         labels, scores = head.top_k(rows, k)
         np.testing.assert_array_equal(labels, expected)
         np.testing.assert_array_equal(scores, np.take_along_axis(scores64(head, X), expected, 1))
+
+
+@given(
+    st.integers(2, 130),
+    st.integers(1, 300),
+    st.integers(1, 20),
+    st.integers(-20, 15),
+    st.integers(0, 7),
+)
+def test_rounded_weights_give_sparse_rows_the_same_bits(
+    kernels, n_classes, n_features, k, size, likeness
+):
+    rng = np.random.default_rng(n_features)
+    weights = rng.standard_t(2, (n_classes, n_features)) * 10.0**-likeness + rng.normal(
+        size=n_features
+    )
+    weights[::3] = weights[0]
+    bias = rng.normal(size=n_classes) * 10.0**-likeness + rng.choice([0, 0, 1000, -1e9], n_classes)
+    X = scipy.sparse.csr_array(
+        rng.normal(size=(30, n_features)) * (rng.random((30, n_features)) < 0.3)
+    )
+    arrays = np.float32(weights * 10.0**size), bias * 10.0**size
+    expected = mc.LinearHead(*arrays).top_k(X, k)
+    with mock.patch("manyclass.head.rounding_pays", return_value=True):
+        np.testing.assert_equal(mc.LinearHead(*arrays).top_k(X, k), expected)
 
 
 def test_sparse_rows_are_screened_like_dense_ones(kernels):

@@ -6,6 +6,7 @@ rates lie between those of AVX2 and AVX-512 VNNI; only their ratios matter.
 
 import numpy as np
 
+from ..by_feature import rounding_pays
 from ..head import LinearHead
 from ..rows import Rows, is_sparse
 from .search import Search
@@ -43,6 +44,9 @@ def scan_cost(n_classes: float, width: int) -> float:
 def plain_cost(head: LinearHead, X: Rows) -> float:
     if head.weights.dtype == np.float64 and not is_sparse(X):
         return head.n_classes * (15 + head.n_features / 8)
+    if is_sparse(X) and rounding_pays(head.weights):
+        scan = X.nnz / X.shape[0] * (10 + head.n_classes / 16) + head.n_classes * 0.3
+        return scan + 2 * _sparse_dot_cost(head, X)
     return _product_cost(X, head.n_classes) + head.n_classes * (0.2 if is_sparse(X) else 1)
 
 
