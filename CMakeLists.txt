@@ -35,12 +35,15 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND MSVC)
   add_kernels(avx2 /arch:AVX2)
+  add_kernels(avx512bw /arch:AVX512)
   add_kernels(avx512 /arch:AVX512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(avx2 -mavx2 -mfma)
   # GCC 12 takes the undefined registers in its own AVX-512 header for mistakes.
-  add_kernels(avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+  set(avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  add_kernels(avx512bw ${avx512})
+  add_kernels(avx512 ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND NOT MSVC)
   add_kernels(neon -march=armv8.2-a+dotprod)
 endif()

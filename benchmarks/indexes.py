@@ -53,7 +53,7 @@ def onnx_int8(data):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     with tempfile.TemporaryDirectory() as folder:
-        seven_bits = _native.kernels() == "avx2"  # which saturates on eight
+        seven_bits = _native.kernels() in ("avx2", "avx512bw")  # which saturate on eight
         quantize_dynamic(model, Path(folder, "q.onnx"), per_channel=True, reduce_range=seven_bits)
         session = onnxruntime.InferenceSession(Path(folder, "q.onnx"), options)
 

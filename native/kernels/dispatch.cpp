@@ -23,16 +23,17 @@ bool has_avx2() {
   return has_bits(1, 2, fma_and_osxsave) && has_bits(7, 1, 1u << 5) && (_xgetbv(0) & 6) == 6;
 }
 bool has_avx512() {
-  const unsigned f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31, vnni = 1u << 11;
-  return has_avx2() && has_bits(7, 1, f_dq_bw_vl) && has_bits(7, 2, vnni) &&
-         (_xgetbv(0) & 0xe0) == 0xe0;
+  const unsigned f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
+  return has_avx2() && has_bits(7, 1, f_dq_bw_vl) && (_xgetbv(0) & 0xe0) == 0xe0;
 }
+bool has_vnni() { return has_bits(7, 2, 1u << 11); }
 #elif defined(MANYCLASS_AVX2)
 bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 bool has_avx512() {
   return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
+         __builtin_cpu_supports("avx512vl");
 }
+bool has_vnni() { return __builtin_cpu_supports("avx512vnni"); }
 #elif defined(MANYCLASS_NEON) && defined(__linux__)
 bool has_neon() { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
 #elif defined(MANYCLASS_NEON)
@@ -43,10 +44,11 @@ bool has_neon() { return true; }  // every Apple processor has the dot product
 
 const Kernels* const* supported_kernels() {
   static const auto supported = [] {
-    std::array<const Kernels*, 4> found{};
+    std::array<const Kernels*, 5> found{};
     auto next = found.begin();
 #if defined(MANYCLASS_AVX2)
-    if (has_avx512()) *next++ = &avx512_kernels;
+    if (has_avx512() && has_vnni()) *next++ = &avx512_kernels;
+    if (has_avx512()) *next++ = &avx512bw_kernels;
     if (has_avx2()) *next++ = &avx2_kernels;
 #elif defined(MANYCLASS_NEON)
     if (has_neon()) *next++ = &neon_kernels;

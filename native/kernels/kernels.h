@@ -113,7 +113,7 @@ struct Kernels {
   void (*add_scaled)(const float* row, float factor, int n, float* total);
 };
 
-extern const Kernels portable_kernels, avx2_kernels, avx512_kernels, neon_kernels;
+extern const Kernels portable_kernels, avx2_kernels, avx512bw_kernels, avx512_kernels, neon_kernels;
 
 // The kernels that this processor can run, fastest first, ended by a null.
 const Kernels* const* supported_kernels();

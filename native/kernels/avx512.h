@@ -1,0 +1,50 @@
+// The lanes as one 512-bit register. With and without VNNI, only the int8 product differs.
+#pragma once
+
+#include <immintrin.h>
+
+#include "operations.h"
+
+namespace manyclass {
+namespace {
+
+struct Avx512Lanes {
+  static constexpr int kTileBlocks = 4, kSparsePanels = 12;
+
+  using f32x16 = __m512;
+  static float fma(float a, float b, float c) { return fmaf(a, b, c); }
+  static f32x16 splat(float x) { return _mm512_set1_ps(x); }
+  static f32x16 load(const float* p) { return _mm512_loadu_ps(p); }
+  static f32x16 load_first(const float* p, int n) {
+    return _mm512_maskz_loadu_ps(__mmask16((1u << n) - 1), p);
+  }
+  static void store(float* p, f32x16 a) { _mm512_storeu_ps(p, a); }
+  static f32x16 add(f32x16 a, f32x16 b) { return _mm512_add_ps(a, b); }
+  static f32x16 mul(f32x16 a, f32x16 b) { return _mm512_mul_ps(a, b); }
+  static f32x16 fma(f32x16 a, f32x16 b, f32x16 c) { return _mm512_fmadd_ps(a, b, c); }
+  static f32x16 max(f32x16 a, f32x16 b) { return _mm512_max_ps(a, b); }
+  static void fold(f32x16 a, float* four) {
+    const __m256 eight = _mm256_add_ps(_mm512_castps512_ps256(a), _mm512_extractf32x8_ps(a, 1));
+    _mm_storeu_ps(four, _mm_add_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps(eight, 1)));
+  }
+  static uint32_t reach(f32x16 a, f32x16 b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
+  static f32x16 load_whole(const int8_t* p) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(p));
+    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(bytes));
+  }
+  static void store_codes(int8_t* p, f32x16 whole) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(p),
+                     _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(whole)));
+  }
+
+  using u8x64 = __m512i;
+  static u8x64 load_codes(const uint8_t* p) { return _mm512_loadu_si512(p); }
+  static __m512i splat_bytes(const void* four) {
+    int32_t bytes;
+    memcpy(&bytes, four, sizeof bytes);
+    return _mm512_set1_epi32(bytes);
+  }
+};
+
+}  // namespace
+}  // namespace manyclass
