@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml CMakeLists.txt $(shell find native src -type f -not -name '*.pyc')
 
+# Bytecode is compiled on first import, since most of PyTorch is never imported.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test sanitise clean
 
 demo: .venv/installed
@@ -33,5 +36,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/test-tools: $(SOURCES) | $(BIN)/pip
-	$(BIN)/pip install -q '.[test]'
+	$(BIN)/pip install -q --no-compile '.[test]'
 	touch $@ .venv/installed

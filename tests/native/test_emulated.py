@@ -12,7 +12,7 @@ NATIVE = HERE.parents[1] / "native"
 
 def cross_check(name, compiler, flags, runner, folder):
     sources = [HERE / "cross_check.cpp", *(NATIVE / f"kernels/{n}.cpp" for n in (name, "portable"))]
-    common = ["-std=c++17", "-O1", "-ffp-contract=off", f"-I{NATIVE}", f"-DKERNELS={name}_kernels"]
+    common = ["-std=c++17", "-O0", "-ffp-contract=off", f"-I{NATIVE}", f"-DKERNELS={name}_kernels"]
     subprocess.run([compiler, *common, *flags, *sources, "-o", folder / "check"], check=True)
     return subprocess.run([*runner, folder / "check"], capture_output=True, text=True).stdout
 
