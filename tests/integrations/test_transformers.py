@@ -68,6 +68,15 @@ def test_the_loss_is_exact(plain, crude):
 
 
 @torch.no_grad()
+def test_greedy_logits_are_finite_and_the_largest_is_exact(plain, crude):
+    with greedy():
+        logits = crude(PROMPT).logits
+    largest, tokens = logits.max(-1, keepdim=True)
+    assert logits.isfinite().all()
+    assert torch.allclose(largest, plain(PROMPT).logits.gather(-1, tokens), atol=1e-6)
+
+
+@torch.no_grad()
 def test_the_promise_holds_and_restoring_undoes_everything(plain):
     model, tokens = copy.deepcopy(plain), torch.randint(2000, (20, 64))
     assert accelerate(model, tokenizer, TEXTS).agreement_bound >= 0.99

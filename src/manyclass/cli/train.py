@@ -68,5 +68,5 @@ def _training_rows(dataset: "Dataset") -> "Dataset":
     """A folder's val and test parts are left for evaluate."""
     rows = dataset.first_part("train")
     if n_loose := len(rows) - len(labelled := rows.labelled()):
-        tell(f"Warning: {n_loose:,} files lie outside every class's folder, and are left out.")
+        tell(f"Warning: files outside every class's folder are left out: {n_loose:,}.")
     return labelled

@@ -90,8 +90,11 @@ class FastLinear(nn.Linear):
             return None
         classes, scores = fast._best(rows, fast.report.agreement_at, torch.get_num_threads())
         exact = torch.from_numpy(scores).to(X.dtype)
-        estimates = torch.from_numpy(fast.estimate_scores(rows)).to(X.dtype)
-        return merge(estimates, torch.from_numpy(classes).long(), exact, exact[:, -1:])
+        return self._logits(rows, torch.from_numpy(classes).long(), exact)
+
+    def _logits(self, rows: Array, classes: Tensor, exact: Tensor) -> Tensor:
+        estimates = torch.from_numpy(self.compressed.estimate_scores(rows)).to(exact.dtype)
+        return merge(estimates, classes, exact, exact[:, -1:])
 
     def _on_device(self, X: Tensor) -> Tensor | None:
         screen = self.device_screen

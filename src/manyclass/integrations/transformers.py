@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ..blocks import track
 from ..decomposition.report import Report
+from ..rows import Array
 from .torch import FastLinear
 
 __all__ = ["accelerate", "greedy", "restore"]
@@ -63,7 +64,10 @@ def restore(model: Any) -> None:
 
 @contextmanager
 def greedy() -> Iterator[None]:
-    """Use the fast head in direct calls too: for a loop of your own that takes the argmax."""
+    """Use the fast head in direct calls too: for a loop of your own that takes the argmax.
+
+    Only the largest logit is meaningful. The others are finite and below it.
+    """
     with _decoding(()):
         yield
 
@@ -80,6 +84,11 @@ class _GreedyHead(FastLinear):
             ):
                 return logits
         return nn.Linear.forward(self, input)
+
+    def _logits(self, rows: Array, classes: Tensor, exact: Tensor) -> Tensor:
+        """Only the largest is read, and estimating the rest would cost more than finding it."""
+        lowest = exact.new_full((len(rows), self.out_features), torch.finfo(exact.dtype).min)
+        return lowest.scatter_(1, classes, exact)
 
 
 @contextmanager
