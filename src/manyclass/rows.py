@@ -97,3 +97,13 @@ def pad(array: Array, multiple: int, axis: int = -1, fill: float = 0) -> Array:
 def as_panels(matrix: Array) -> Array:
     """View a (features, 16 p) matrix as the (p, features, 16) panels that the kernels take."""
     return matrix.reshape(len(matrix), -1, LANES).transpose(1, 0, 2)
+
+
+def places_in_class(y: Array, rng: np.random.Generator) -> Array:
+    """Space each class's rows evenly from 0 to 1, in random order. Just one of each is at 0."""
+    order = np.lexsort((rng.random(len(y)), y))
+    sizes = np.bincount(y)
+    position = np.empty(len(y))
+    position[order] = np.arange(len(y)) - (sizes.cumsum() - sizes)[y[order]]
+    # A random offset for each class keeps shares true even where classes are tiny.
+    return (position + rng.random(len(sizes))[y]) / sizes[y] * (position > 0)

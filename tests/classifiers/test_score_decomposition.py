@@ -53,3 +53,12 @@ def test_groups_reach_the_certification():
     X, y = blobs(300, 64, 10)
     model = mc.ScoreDecompositionClassifier().fit(X, y, groups=np.arange(len(y)) % 3)
     assert "Too few groups" in model.report_.note
+
+
+def test_every_class_gives_its_share_of_the_held_out_rows():
+    sizes = np.tile([5, 6, 10, 40], 100)
+    y = np.repeat(np.arange(400), sizes)
+    examples = Examples(None, y, np.ones(len(y)), 400)
+    held_out = examples.hold_out(len(y) // 5, np.random.default_rng(0))
+    assert len(held_out) == len(y) // 5
+    assert np.abs(np.bincount(y[held_out], minlength=400) - sizes / 5).max() < 1.1

@@ -28,9 +28,9 @@ _HELD_OUT_SHARE, _MAX_HELD_OUT = 0.2, 20_000
 class ScoreDecompositionClassifier(LinearClassifier):
     """A linear classifier that predicts through a compressed head.
 
-    A fifth of the rows, at most 20,000 and never a class's last, are held out to compress with.
-    The classifier is not refitted on them, because that would void the promise. Where no screen
-    could be certified or could pay, nothing is held out and the answers are exact.
+    A fifth of each class, never its last row and at most 20,000 in all, is held out to compress
+    with. The classifier is not refitted on them, because that would void the promise. Where no
+    screen could be certified or could pay, nothing is held out and the answers are exact.
 
     Parameters
     ----------

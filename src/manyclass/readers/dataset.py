@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..rows import Array, Rows
+from ..rows import Array, Rows, places_in_class
 
 PARTS = ("train", "val", "test")
 NO_LABEL = ""
@@ -78,11 +78,5 @@ class Dataset:
     def divide(self, shares: Sequence[float], rng: np.random.Generator) -> list[Self]:
         """Deal each class's rows out in these shares. The first part has every class."""
         y = np.unique(self.require_labels(), return_inverse=True)[1]
-        order = np.lexsort((rng.random(len(y)), y))
-        sizes = np.bincount(y)
-        position = np.empty(len(y))
-        position[order] = np.arange(len(y)) - (sizes.cumsum() - sizes)[y[order]]
-        # A random offset for each class keeps the shares true even where classes are tiny.
-        spread = (position + rng.random(len(sizes))[y]) / sizes[y] * (position > 0)
-        part = np.searchsorted(np.cumsum(shares)[:-1], spread, side="right")
+        part = np.searchsorted(np.cumsum(shares)[:-1], places_in_class(y, rng), side="right")
         return [self.take(np.flatnonzero(part == at)) for at in range(len(shares))]

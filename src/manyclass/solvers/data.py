@@ -11,7 +11,7 @@ import scipy.sparse
 from ..blocks import blocks, track
 from ..cluster import Partitioned
 from ..memory import WORKING_BYTES, require_memory
-from ..rows import Array, Rows, is_sparse, to_dense
+from ..rows import Array, Rows, is_sparse, places_in_class, to_dense
 
 Result = TypeVar("Result")
 
@@ -48,10 +48,10 @@ class Examples:
         return replace(self, weight=weight)
 
     def hold_out(self, n_rows: int, rng: np.random.Generator) -> Array:
-        """Return at most `n_rows` random row indices, leaving every class at least one row."""
-        shuffled = rng.permutation(np.flatnonzero(self.weight))
-        first_of_each_class = np.unique(self.y[shuffled], return_index=True)[1]
-        return np.sort(np.delete(shuffled, first_of_each_class)[:n_rows])
+        """Return at most `n_rows` row indices: a like share of every class, but never all of it."""
+        live = np.flatnonzero(self.weight)
+        places = places_in_class(self.y[live], rng)
+        return np.sort(live[np.argsort(-places)[: min(n_rows, np.count_nonzero(places))]])
 
     def merged(self) -> Self:
         """Sort the rows and merge equal ones: a weight of 2 is then exactly a repeated row."""
