@@ -158,3 +158,10 @@ def test_the_extreme_classification_header(read):
 def test_a_libsvm_fault_is_named(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content, "data.svm")
+
+
+def test_a_row_of_totals_is_left_out_but_a_class_called_total_is_not(read):
+    with pytest.warns(UserWarning, match="row of totals"):
+        data = read(CLEAN + "1252.25,1,Total\n")
+    assert (data.X.tolist(), data.y.tolist()) == (X, Y)
+    assert read(CLEAN + "4,1,total\n").y.tolist() == [*Y, "total"]

@@ -26,13 +26,24 @@ def read_table(path: Path, schema: Schema, labelled: bool) -> Dataset:
         labels += table.labels(block)
         if len(rows) % 256 == 0:
             require_memory(2 * len(rows) * rows[0].nbytes, f"Reading {path}")
+    X = np.concatenate(rows)
+    if labels and _ends_in_totals(X, labels[-1]):
+        warnings.warn(f"{path} ends in a row of totals, which is left out.", stacklevel=2)
+        X, labels = X[:-1], labels[:-1]
     if table.unlabelled_line and (labelled or any(labels)):
         fault = f"{table.place(table.unlabelled_line, table.label)}: the label is missing"
         if labelled:
             raise ValueError(f"{fault}.")
         warnings.warn(f"{fault}, so the labels are not used.", stacklevel=2)
     y = np.array(labels) if labels and not table.unlabelled_line else None
-    return Dataset(np.concatenate(rows), y, schema=table.schema)
+    return Dataset(X, y, schema=table.schema)
+
+
+def _ends_in_totals(X: Array, label: str) -> bool:
+    """A class may be called "total" too, so the numbers must add up."""
+    if len(X) < 3 or label.lower().rstrip("s:") not in ("total", "grand total", "sum"):
+        return False
+    return np.allclose(X[-1], X[:-1].sum(axis=0, dtype=float), rtol=1e-3)
 
 
 class _Table:
