@@ -37,7 +37,8 @@ def heads(store):
         except (ImportError, RuntimeError) as error:
             print_row(name, head, f"not compared: {type(error).__name__}", head.classes[0])
             continue
-        last = [layer for layer in model.modules() if isinstance(layer, torch.nn.Linear)][-1]
+        layers = [layer for layer in model.modules() if isinstance(layer, torch.nn.Linear)]
+        last = model.get_output_embeddings() or layers[-1]
         X = torch.randn(64, last.in_features)
         difference = np.abs(head.decision_function(X.numpy()) - last(X).numpy()).max()
         print_row(name, head, f"{difference:.1e}", head.classes[0])
