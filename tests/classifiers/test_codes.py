@@ -30,7 +30,14 @@ def test_rows_are_distinct_and_columns_have_both_signs(code):
     assert (matrix.max(axis=0) == 1).all() and (matrix.min(axis=0) == -1).all()
     distances = [np.sum(1 - a * b) / 2 for a, b in combinations(matrix, 2)]
     assert model.minimum_distance_ == min(distances)
-    assert model.score(X, y) > 0.6
+
+
+@pytest.mark.parametrize("code", CODES)
+@pytest.mark.parametrize("seed", range(3))
+def test_every_code_learns_classes_that_a_plane_can_split_any_way(code, seed):
+    X, y = blobs(20, 64, 40, spread=1.0)
+    model = mc.OutputCodeClassifier(code, random_state=seed).fit(X[200:], y[200:])
+    assert model.score(X[:200], y[:200]) > 0.9
 
 
 @pytest.mark.parametrize("code", ["dense", "sparse"])
