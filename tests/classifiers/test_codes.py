@@ -30,6 +30,9 @@ def test_rows_are_distinct_and_columns_have_both_signs(code):
     assert (matrix.max(axis=0) == 1).all() and (matrix.min(axis=0) == -1).all()
     distances = [np.sum(1 - a * b) / 2 for a, b in combinations(matrix, 2)]
     assert model.minimum_distance_ == min(distances)
+    # One seed's accuracy varies by two points either way.
+    models = (mc.OutputCodeClassifier(code, random_state=seed).fit(X, y) for seed in range(16))
+    assert np.mean([model.score(X, y) for model in models]) > 0.6
 
 
 @pytest.mark.parametrize("code", CODES)
