@@ -11,6 +11,7 @@ from manyclass.blocks import slices
 from manyclass.evaluation.metrics import mean_class_accuracy
 from manyclass.readers.images import open_image
 from manyclass.vision import SiftLlcEncoder, llc
+from manyclass.vision.codebook import as_head
 from manyclass.vision.sift import dense_sift
 
 from . import pictures
@@ -62,7 +63,7 @@ class _BlasSearch:
     """Five passes of argmax, which are several times faster than argpartition."""
 
     def __init__(self, words):
-        self.head = llc.as_head(words)
+        self.head = as_head(words)
 
     def _best(self, X, k, n_jobs):
         nearest = np.empty((len(X), k), np.int32)

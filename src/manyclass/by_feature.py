@@ -5,7 +5,8 @@ import numpy as np
 from .blocks import slices
 from .rows import LANES, Array, require_finite
 
-_TILE_CLASSES, _TILE_FEATURES = 128, 1024  # a tile is transposed in cache
+# A tile is transposed in cache. A width of 1,024 would put a whole column in a few cache sets.
+_TILE_CLASSES, _TILE_FEATURES = 128, 1000
 
 
 def rounding_pays(weights: Array) -> bool:
@@ -26,6 +27,7 @@ def round_by_feature(weights: Array) -> tuple[Array, Array]:
     codes = np.zeros((n_features, n_classes + -n_classes % LANES), np.int8)
     for features in slices(n_features, _TILE_FEATURES):
         for classes in slices(n_classes, _TILE_CLASSES):
-            tile = (weights[classes, features] - middle[features]) / step[features]
-            codes[features, :n_classes][:, classes] = np.rint(tile).astype(np.int8).T
+            tile = weights[classes, features] - middle[features]
+            tile /= step[features]
+            codes[features, :n_classes][:, classes] = np.rint(tile, out=tile).astype(np.int8).T
     return codes, np.stack([middle, step], axis=1)

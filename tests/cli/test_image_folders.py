@@ -5,7 +5,7 @@ import pytest
 from drawings import drawing, write_folder
 
 import manyclass as mc
-from manyclass.vision import SiftLlcEncoder, encoder
+from manyclass.vision import SiftLlcEncoder, batches
 
 CLASSES = ["latin/1", "greek/1", "=sum"]
 
@@ -27,8 +27,10 @@ def test_from_a_folder_to_labels_for_new_pictures(run):
     assert "Saved 4 classes" in done.err
 
     drawing(1, 99).save("new.png")
-    assert run("predict model new.png").out.splitlines()[1].startswith("new.png,1,greek/1,")
-    assert mc.load("model").predict(["new.png"]).tolist() == ["greek/1"]
+    model = mc.load("model")
+    assert model.predict(["new.png"]).tolist() == ["greek/1"]
+    score = model[-1].top_k(model[0].transform(["new.png"]), 1)[1].item()
+    assert run("predict model new.png").out.splitlines()[1] == f"new.png,1,greek/1,{score:.7g}"
     figures = json.loads(run("evaluate model data --json").out)
     assert (figures["rows"], figures["accuracy"]) == (9, 1)
     assert run("compress model --calibrate data -o again").code == 0
@@ -36,7 +38,7 @@ def test_from_a_folder_to_labels_for_new_pictures(run):
 
 
 def test_an_interrupted_run_goes_on_where_it_stopped(run, monkeypatch):
-    monkeypatch.setattr(encoder, "BLOCK_IMAGES", 36)
+    monkeypatch.setattr(batches, "BLOCK_IMAGES", 36)
     encode, calls = SiftLlcEncoder._encode, []
 
     def interrupted_once(self, images, n_jobs):

@@ -5,11 +5,14 @@ import os
 import random
 import tracemalloc
 from contextlib import suppress
+from functools import partial
 
 import pytest
 import stored
+from drawings import drawing
 
 import manyclass as mc
+from manyclass.cli.models import Predictor
 
 N_FILES = int(os.environ.get("MANYCLASS_FUZZ", 600))
 ODD_VALUES = [None, True, -1, 0, 1, 3, 2**31, 10**30, 0.5, float("nan"), "", "x", [], [1], {}]
@@ -58,7 +61,7 @@ def slots(node):
             yield from slots(node[key])
 
 
-def survives(load, content, path):
+def survives(load, content, path, use=stored.answers):
     """Return whether the file loaded."""
     path.write_bytes(content)
     tracemalloc.start()
@@ -69,7 +72,7 @@ def survives(load, content, path):
             assert path.name in str(error)
             return False
         with suppress(ValueError):
-            stored.answers(model)
+            use(model)
         return True
     finally:
         peak = tracemalloc.get_traced_memory()[1]
@@ -85,6 +88,19 @@ def test_damaged_models(tmp_path):
         content = rng.choice([damage_bytes, damage_json])(rng.choice(paths).read_bytes(), rng)
         loaded += survives(mc.load, content, tmp_path / f"{seed}.mc")
     assert 0 < loaded < N_FILES
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_damaged_image_models_on_the_command_lines_short_way(tmp_path):
+    whole, loaded = (stored.FOLDER / "format-1" / "sift-llc.safetensors").read_bytes(), 0
+
+    def label(predictor):
+        predictor.top_k(predictor.encoder._encode([drawing(0, 0)], 1)[0], 2, False, 1)
+
+    for seed in range(N_FILES // 3):
+        content, path = damage_json(whole, random.Random(seed)), tmp_path / f"{seed}.mc"
+        loaded += survives(partial(Predictor.load, lean=True), content, path, label)
+    assert 0 < loaded < N_FILES // 3
 
 
 def test_damaged_liblinear_models(tmp_path):

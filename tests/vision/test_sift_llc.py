@@ -5,7 +5,7 @@ from PIL import ImageOps
 from sklearn.pipeline import make_pipeline
 
 import manyclass as mc
-from manyclass.vision import SiftLlcEncoder, llc
+from manyclass.vision import SiftLlcEncoder, codebook, llc
 from manyclass.vision.sift import dense_sift
 
 
@@ -38,7 +38,7 @@ def test_codes_equal_their_numpy_twin(kernels):
     rng = np.random.default_rng(0)
     X, words = rng.random((50, 37), np.float32), rng.random((200, 37), np.float32)
     words[:5] = X[0]  # a zero trace
-    nearest, weights = llc.code(X, llc.as_head(words), words)
+    nearest, weights = llc.code(X, codebook.as_head(words), words)
     distances = np.square(X[:, None] - words).sum(axis=2)
     np.testing.assert_allclose(
         np.take_along_axis(distances, nearest, 1), np.sort(distances)[:, :5], atol=1e-5

@@ -50,7 +50,7 @@ def encoded(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:
         raise ValueError(f"This model takes {wanted}, but the data holds {given}.")
     if encoder is None:
         return dataset
-    from ..vision.encoder import BLOCK_IMAGES
+    from ..vision.batches import BLOCK_IMAGES
 
     key, rows, faults = _fingerprint(encoder), [], dict[int, str]()
     for block in track(slices(len(dataset), BLOCK_IMAGES), "Encoding"):
@@ -102,7 +102,7 @@ def _cache() -> Path:
 
 
 def _fingerprint(encoder: Any) -> str:
-    tree = (stored := Encoder()).encode(encoder, "encoder")
+    tree = (stored := Encoder()).encode(encoder._identity(), "encoder")
     source = Path(getattr(encoder, "source_", "\0"))
     files = sorted(source.iterdir()) if source.is_absolute() else []  # a backbone in a folder
     contents = (hashlib.sha256(tensor.tobytes()).hexdigest() for tensor in stored.tensors.values())

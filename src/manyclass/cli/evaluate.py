@@ -26,7 +26,7 @@ def evaluate(
     from ..evaluation import metrics
     from .models import Predictor
 
-    predictor = Predictor.load(model)
+    predictor = Predictor.load(model, lean=True)
     dataset = predictor.encoded(_test_rows(predictor.read(data, label)), jobs)
     X, y, fast = dataset.X, dataset.y, predictor.compressed
     figures: dict[str, Any] = {"rows": X.shape[0], "accuracy": None, "mean_class_accuracy": None}

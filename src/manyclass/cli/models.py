@@ -10,6 +10,7 @@ from ..classifiers.catalogue import bare
 from ..cluster import is_dask
 from ..decomposition.compressed import CompressedHead
 from ..persistence.file import load_with_inputs, save_with_inputs
+from ..persistence.lean import ImageModel
 from ..ranking import Ranker
 from ..readers.data import read_data
 from ..readers.dataset import Dataset, Schema
@@ -26,8 +27,11 @@ class Predictor:
     schema: Schema = field(default_factory=Schema)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        model, inputs = load_with_inputs(path)
+    def load(cls, path: Path, lean: bool = False) -> Self:
+        """A `lean` one starts sooner, but cannot be saved again."""
+        model, inputs = load_with_inputs(path, lean)
+        if isinstance(model, ImageModel):
+            return cls(model.head, model.coder, Schema.from_json(inputs, path))
         *encoders, model = [step for _, step in getattr(model, "steps", [("", model)])]
         if len(encoders) > 1 or not hasattr(model, "top_k"):
             raise ValueError(f"{path} holds no classifier, or more than an encoder before it.")

@@ -25,7 +25,7 @@ def predict(
     from .models import Predictor
     from .scheduler import on_cluster
 
-    predictor = Predictor.load(model)
+    predictor = Predictor.load(model, lean=True)
     dataset = predictor.encoded(predictor.read(data), jobs)
     X, paths = dataset.X, dataset.paths
     require_finite(X)  # before any output, so that a failure leaves no partial table

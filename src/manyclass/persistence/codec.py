@@ -142,6 +142,9 @@ class Decoder:
                 return self._built[path]
         return node
 
+    def decode_state(self, state: dict[str, Any], path: str) -> dict[str, Any]:
+        return {name: self.decode(part, f"{path}.{name}") for name, part in state.items()}
+
     def _build(self, node: dict[str, Any], path: str) -> Any:
         match node:
             case {"tensor": name, "view": str(dtype)}:
@@ -158,7 +161,7 @@ class Decoder:
             case {"values": list(values), "kind": "O" | "U" | "T" as kind}:
                 return np.array(values, dtype=kind)
         kind = getattr(import_module(_MODULES[node["type"]]), node["type"])
-        state = {name: self.decode(part, f"{path}.{name}") for name, part in node["state"].items()}
+        state = self.decode_state(node["state"], path)
         return _restore(kind, state, fitted=not path.endswith(".estimator"))
 
 

@@ -15,6 +15,7 @@ from safetensors.numpy import save_file
 from .. import __version__
 from ..rows import Array
 from .codec import Decoder, Encoder, is_storable
+from .lean import decode_image_model
 
 FORMAT_VERSION = 1
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
@@ -65,7 +66,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     return load_with_inputs(path)[0]
 
 
-def load_with_inputs(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
+def load_with_inputs(
+    path: str | os.PathLike[str], lean: bool = False
+) -> tuple[Any, dict[str, Any]]:
+    """With `lean`, a pipeline for images may come back as an `ImageModel`."""
     header, data = _open(Path(path))
     with _reporting_damage(path):
         description = json.loads(header.pop("__metadata__")["manyclass"])
@@ -80,11 +84,14 @@ def load_with_inputs(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]
     if missing > 0:
         raise ValueError(f"{path} is truncated: its last {missing:,} bytes are missing.")
     with _reporting_damage(path), np.errstate(all="ignore"):
-        tensors = {name: _tensor(entry, data) for name, entry in header.items()}
-        model = Decoder(tensors).decode(description["model"], "model")
+        decoder = Decoder({name: _tensor(entry, data) for name, entry in header.items()})
+        tree, inputs = description["model"], dict(description["inputs"])
+        if lean and (parts := decode_image_model(decoder, tree)):
+            return parts, inputs
+        model = decoder.decode(tree, "model")
         if not is_storable(model) or not hasattr(model, "predict") | hasattr(model, "fit"):
             raise ValueError("it holds no model")
-        return model, dict(description["inputs"])
+        return model, inputs
 
 
 @contextmanager

@@ -11,7 +11,8 @@ import numpy as np
 from ..blocks import map_threads, slices
 from ..readers.images import UnreadableImageError, open_image
 from ..rows import Array, Rows, check_count
-from .encoder import ImageEncoder, sort_out
+from .batches import sort_out
+from .encoder import ImageEncoder
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 
@@ -69,6 +70,9 @@ class BackboneEncoder(ImageEncoder):
         check_count(self.batch_size, "batch_size")
         if not isinstance(self.source_, str) or not isinstance(self.revision_, str | None):
             raise ValueError("The backbone has no name.")
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self.source_, self.revision_
 
     def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
         backbone = _load(self.source_, self.revision_, self.device)

@@ -1,10 +1,8 @@
 """What the encoders share: images in, a row each out, a batch at a time."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
-from PIL.Image import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -12,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..blocks import slices, track
 from ..readers.images import UnreadableImageError
 from ..rows import Rows, stack_rows
-
-BLOCK_IMAGES = 512
+from .batches import BLOCK_IMAGES, as_images
 
 
 class ImageEncoder(TransformerMixin, BaseEstimator):
@@ -36,20 +33,10 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
             rows.append(features)
         return stack_rows(rows)
 
+    def _identity(self) -> tuple[Any, ...]:
+        """Return all that the rows depend on, besides the images."""
+        raise NotImplementedError
+
     def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
         """Return the readable images' rows, and by position why the others are not."""
         raise NotImplementedError
-
-
-def as_images(X: Any) -> list[Any]:
-    if isinstance(X, str | os.PathLike | Image):
-        raise ValueError("X must be a list of images. For one, pass [X].")
-    if not (images := list(X)):
-        raise ValueError("X has no images.")
-    return images
-
-
-def sort_out(opened: Sequence[Any]) -> tuple[list[Any], dict[int, str]]:
-    """Part the images from the errors that stand in some of their places."""
-    faults = {at: str(one) for at, one in enumerate(opened) if isinstance(one, Exception)}
-    return [one for at, one in enumerate(opened) if at not in faults], faults

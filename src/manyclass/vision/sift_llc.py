@@ -2,24 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
 
-from ..blocks import blas_threads, count_threads, map_threads, slices
+from ..blocks import blas_threads, count_threads, map_threads
 from ..decomposition.compress import check_request, compress
 from ..readers.images import UnreadableImageError, open_image
-from ..rows import Array, Rows, check_count, stack_rows
+from ..rows import Array, Rows, check_count
 from . import llc
-from .encoder import ImageEncoder, as_images, sort_out
+from .batches import as_images
+from .codebook import as_head, k_means
+from .coder import Coder, count_features, describe
+from .encoder import ImageEncoder
 from .framing import PHOTO_SIZE, Framing
-from .sift import WIDTH, dense_sift
 
-MAX_FEATURES = 2**24
 _DESCRIPTORS_A_WORD, _CALIBRATION_ROWS = 30, 20_000
-_FRAMING_IMAGES, _FIT_IMAGES, _BATCH_IMAGES = 64, 5000, 16
+_FRAMING_IMAGES, _FIT_IMAGES = 64, 5000
 
 
 class SiftLlcEncoder(ImageEncoder):
@@ -83,15 +82,15 @@ class SiftLlcEncoder(ImageEncoder):
         check_count(self.n_words, "n_words", llc.NEIGHBOURS)
         check_request(self.agreement, 1, None, None)
         self.pyramid_ = tuple(np.ravel(self.pyramid).tolist())
-        _width(self.n_words, self.pyramid_)
+        count_features(self.n_words, self.pyramid_)
         images, rng = as_images(X), np.random.default_rng(self.random_state)
         images = [images[at] for at in rng.permutation(len(images))[:_FIT_IMAGES]]
         self.framing_ = self._choose_framing(images)
         descriptors = self._sample(images, rng)
         n_held_out = min(_CALIBRATION_ROWS, len(descriptors) // 10)
-        words = llc.k_means(descriptors[n_held_out:], self.n_words, rng, self.n_jobs)
+        words = k_means(descriptors[n_held_out:], self.n_words, rng, self.n_jobs)
         self.codebook_ = compress(
-            llc.as_head(words),
+            as_head(words),
             descriptors[: max(1, n_held_out)],
             agreement=self.agreement,
             agreement_at=llc.NEIGHBOURS,
@@ -104,10 +103,17 @@ class SiftLlcEncoder(ImageEncoder):
         return hasattr(self, "codebook_")
 
     def _verify(self) -> None:
-        _width(self.codebook_.n_classes, self.pyramid_)
         count_threads(self.n_jobs)
-        if not isinstance(self.framing_, Framing) or self.codebook_.head.n_features != WIDTH:
-            raise ValueError("The codebook or the framing is not SIFT's.")
+        self._coder()
+
+    def _coder(self) -> Coder:
+        return Coder(self.framing_, self.codebook_, self.pyramid_)
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self._coder()._identity()
+
+    def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
+        return self._coder()._encode(images, n_jobs)
 
     def _choose_framing(self, images: list[Any]) -> Framing:
         opened: list[Any] = []
@@ -134,7 +140,7 @@ class SiftLlcEncoder(ImageEncoder):
         seed, each = int(rng.integers(2**31)), max(100, -(-n_wanted // len(images)))
 
         def some(at: int) -> Array | None:
-            if isinstance(described := self._describe(images[at]), Exception):
+            if isinstance(described := describe(images[at], self.framing_), Exception):
                 return None
             found = described[0]
             return found[np.random.default_rng([seed, at]).permutation(len(found))[:each]]
@@ -149,42 +155,3 @@ class SiftLlcEncoder(ImageEncoder):
         if not sum(map(len, parts)):
             raise ValueError("The images are blank, so there are no words to learn.")
         return np.concatenate(parts)[:n_wanted]
-
-    def _describe(self, source: Any) -> tuple[Array, Array] | UnreadableImageError:
-        framing = self.framing_
-        try:
-            image = open_image(source, "L", None if framing.crop else framing.image_size)
-        except UnreadableImageError as error:
-            return error
-        return dense_sift(framing.pixels(image), framing.patch_sizes, framing.step)
-
-    def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
-        with blas_threads(1):
-            work = partial(self._encode_batch, images)
-            batches = map_threads(work, slices(len(images), _BATCH_IMAGES), n_jobs)
-        rows, faults = sort_out([row for batch in batches for row in batch])
-        width = _width(self.codebook_.n_classes, self.pyramid_)
-        return stack_rows(rows or [scipy.sparse.csr_array((0, width), dtype=np.float32)]), faults
-
-    def _encode_batch(self, images: Sequence[Any], batch: slice) -> list[Any]:
-        """Small images are coded together, since the search is faster on many rows."""
-        outcomes: list[Any] = list(map(self._describe, images[batch]))
-        described, faults = sort_out(outcomes)
-        if not described:
-            return outcomes
-        descriptors, centres = zip(*described, strict=True)
-        words, ends = self.codebook_.head.weights, np.cumsum(list(map(len, centres)))
-        codes = llc.code(np.concatenate(descriptors), self.codebook_, words)
-        each = zip(*(np.split(part, ends[:-1]) for part in codes), centres, strict=True)
-        rows = (
-            llc.pool(nearest, weights, at, len(words), self.pyramid_)
-            for nearest, weights, at in each
-        )
-        return [outcome if at in faults else next(rows) for at, outcome in enumerate(outcomes)]
-
-
-def _width(n_words: int, pyramid: tuple[int, ...]) -> int:
-    width = n_words * sum(check_count(side, "pyramid") ** 2 for side in pyramid)
-    if not 0 < width <= MAX_FEATURES:
-        raise ValueError(f"n_words and pyramid must give 1 to {MAX_FEATURES:,} features.")
-    return width
