@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import manyclass as mc
-from manyclass.solvers import bank, lda, least_squares, normal_equations, row_span
+from manyclass.solvers import bank, lda, least_squares, normal_equations, row_span, softmax
 from manyclass.solvers.data import Examples
 from manyclass.solvers.losses import LOSSES
 from manyclass.solvers.problems import Bank, Objective
@@ -78,6 +78,24 @@ def test_few_long_rows_are_solved_in_their_span(sparse, loss):
     problem = loss, 3, X, np.where(y == 0, 1, -1), weight
     ours = binary_objective(*problem, model.coef_[0], model.intercept_[0])
     assert ours == pytest.approx(binary_objective(*problem, *reference(*problem)), rel=1e-3)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_softmax_in_the_span_is_softmax_on_the_features(hidden, monkeypatch):
+    X, y = blobs(12, 2500, 8, spread=0.3)
+    X[-1] = X[0]
+    X = scipy.sparse.csr_array(np.maximum(X - 1, 0) / 20, dtype=np.float32)
+    examples, objective = Examples(X, y, np.ones(len(y)), 12), Objective("logistic", 3, 1e-5)
+    assert softmax._span_pays(examples, objective)
+    first = softmax.softmax(examples, objective)
+    mixture = (first, 0.02 + np.eye(12)[y]) if hidden else None
+    ours = softmax.softmax(examples, objective, mixture)
+    if hidden:
+        monkeypatch.setattr(softmax, "_span_pays", lambda *_: False)
+        expected = softmax.softmax(examples, objective, mixture).weights
+    else:
+        expected = LogisticRegression(C=3, tol=1e-8, max_iter=5000).fit(X, y).coef_
+    assert np.linalg.norm(ours.weights - expected) < 0.01 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("data", ["many classes", "sparse"])

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from ..blocks import blocks, track
-from ..rows import Rows, is_sparse, to_dense
+from ..rows import Array, Rows, is_sparse, to_dense
 from .data import Examples
 from .problems import Bank, Objective, Solution, Stage
 from .working_sets import WorkingSets
@@ -18,37 +18,51 @@ _JITTER = 1e-5  # of the largest product: keeps X X' definite through rounding
 _EPOCHS, _BLAS_GAIN = 10, 80  # over coordinate descent, for one multiply-add
 
 
-def pays(X: Rows, n_problems: int, largest_cost: float) -> bool:
-    n_rows, n_features = X.shape
-    if n_rows > _MAX_ROWS or X.size < n_rows * max(2 * n_rows, _MIN_LENGTH):
+def pays(X: Rows, n_problems: int, largest_cost: float, pass_values: int | None = None) -> bool:
+    """`pass_values` is how many numbers a problem's pass over X would touch: by default X's."""
+    (n_rows, n_features), pass_values = X.shape, pass_values or X.size
+    if n_rows > _MAX_ROWS or pass_values < n_rows * max(2 * n_rows, _MIN_LENGTH):
         return False
     # The jitter acts as a lower C, so it must be lost beside 1 / C.
     harmless = _JITTER * _largest_square(X) * largest_cost <= 2e-3
     by_products = n_rows * n_features * (1 + n_rows / _BLAS_GAIN)
-    return harmless and by_products < n_problems * X.size * 2 * _EPOCHS
+    return harmless and by_products < n_problems * pass_values * 2 * _EPOCHS
 
 
-class RowSpan:
-    def __init__(self, examples: Examples, objective: Objective, stages: list[Stage]) -> None:
-        self.X = X = examples.X
-        by_column = X.tocsc() if is_sparse(X) else X
+class Span:
+    def __init__(self, X: Rows) -> None:
+        by_column = X[:, np.unique(X.indices)].tocsc() if is_sparse(X) else X
         products = np.zeros((X.shape[0],) * 2)
-        for columns in track(blocks(X.shape[1], X.shape[0]), "Training"):
+        for columns in track(blocks(by_column.shape[1], X.shape[0]), "Training"):
             block = to_dense(by_column[:, columns])
             products += block @ block.T
         products[np.diag_indices_from(products)] += _JITTER * (products.diagonal().max() or 1)
         upper = scipy.linalg.cholesky(products.T, overwrite_a=True)
-        self.Z = upper.T.astype(np.float32, order="C")
-        self.inner = WorkingSets(examples.on(self.Z), objective, stages)
+        self.X, self.Z = X, upper.T.astype(np.float32, order="C")
+
+    def on_features(self, weights: Array) -> Array:
+        """Return the weights on X that score as these do on Z."""
+        return (self.X.T @ scipy.linalg.solve_triangular(self.Z.T, weights.T)).T
+
+    def on_rows(self, weights: Array) -> Array:
+        """The other way."""
+        return scipy.linalg.solve_triangular(self.Z, self.X @ weights.T, lower=True).T
+
+
+class RowSpan:
+    """Solves a bank of binary problems."""
+
+    def __init__(self, examples: Examples, objective: Objective, stages: list[Stage]) -> None:
+        self.span = Span(examples.X)
+        self.inner = WorkingSets(examples.on(self.span.Z), objective, stages)
 
     def fit(self, bank: Bank) -> list[Solution]:
         """Return the solution after each stage."""
         return list(map(self._on_features, self.inner.fit(bank)))
 
     def _on_features(self, solution: Solution) -> Solution:
-        short = solution.scorers
-        shares = scipy.linalg.solve_triangular(self.Z.T, short[:, :-1].T)
-        return solution._replace(scorers=np.column_stack([(self.X.T @ shares).T, short[:, -1]]))
+        weights = self.span.on_features(solution.scorers[:, :-1])
+        return solution._replace(scorers=np.column_stack([weights, solution.scorers[:, -1]]))
 
 
 def _largest_square(X: Rows) -> float:

@@ -6,13 +6,15 @@ L-BFGS runs in coordinates that whiten the rows within classes, which is most of
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from ..blocks import blocks, checkpoint
+from ..cluster import Partitioned
 from ..memory import WORKING_BYTES, require_memory
 from ..rows import Array, is_sparse, to_dense
-from . import lbfgs, lda
+from . import lbfgs, lda, row_span
 from .bank import warn_unconverged
 from .data import MAX_GRAM_FEATURES, Examples, Statistics
 from .problems import Objective
@@ -21,6 +23,7 @@ from .scorers import Scorers
 _SAMPLE_ROWS = 512
 _BETWEEN_SHARE = 0.3  # a class is confused with near ones, so their spread counts for less
 _COPIES = 9  # of the weights that L-BFGS holds beside its memory
+_WEIGHT_PASSES = 64  # that a step of L-BFGS makes
 
 
 def softmax(
@@ -30,6 +33,27 @@ def softmax(
 
     The classes are then hidden, and the loss is minus the log of a row's mean likelihood.
     """
+    X = examples.X
+    whiten = not is_sparse(X) and X.shape[1] <= MAX_GRAM_FEATURES
+    if whiten or not _span_pays(examples, objective):
+        return _minimise(examples, objective, mixture, whiten)
+    span = row_span.Span(X)
+    if mixture:
+        mixture = replace(mixture[0], weights=span.on_rows(mixture[0].weights)), mixture[1]
+    found = _minimise(examples.on(span.Z), objective, mixture, whiten=False)
+    return replace(found, weights=span.on_features(found.weights))
+
+
+def _span_pays(examples: Examples, objective: Objective) -> bool:
+    X, largest_cost = examples.X, objective.C * examples.weight.max()
+    return not isinstance(X, Partitioned) and row_span.pays(
+        X, examples.n_classes, largest_cost, X.size + _WEIGHT_PASSES * X.shape[1]
+    )
+
+
+def _minimise(
+    examples: Examples, objective: Objective, mixture: tuple[Scorers, Array] | None, whiten: bool
+) -> Scorers:
     n_classes, n_features = examples.n_classes, examples.X.shape[1]
     dtype = (
         np.float64
@@ -45,7 +69,7 @@ def softmax(
     )
     # Two classes are one logistic regression, whose weights the two rows share by halves.
     C = objective.C / 2 if n_classes == 2 else objective.C
-    start, precondition = _start(examples, C, dtype)
+    start, precondition = _start(examples, C, dtype, whiten)
     likelihoods = None
     if mixture:
         start = np.column_stack([mixture[0].weights, mixture[0].bias]).astype(dtype)
@@ -108,12 +132,14 @@ def _add(a: tuple[float, Array], b: tuple[float, Array]) -> tuple[float, Array]:
     return a[0] + b[0], a[1] + b[1]
 
 
-def _start(examples: Examples, C: float, dtype: type) -> tuple[Array, Callable[[Array], Array]]:
+def _start(
+    examples: Examples, C: float, dtype: type, whiten: bool
+) -> tuple[Array, Callable[[Array], Array]]:
     """Return first scorers, and a rough inverse Hessian."""
     counts, n_features = examples.counts(), examples.X.shape[1]
     log_priors = np.log(np.maximum(counts / counts.sum(), 1e-300))
     curvature = C * np.maximum(counts, 1e-3 * counts.mean()) / 8
-    if is_sparse(examples.X) or n_features > MAX_GRAM_FEATURES:
+    if not whiten:
         mean = counts @ examples.means() / counts.sum()
         start = np.zeros((len(counts), n_features + 1), dtype)
         start[:, -1] = log_priors
