@@ -55,8 +55,9 @@ def test_memory_mapped_rows_give_the_same_model(model, dtype, tmp_path):
     assert mapped.score(X, y) > 0.9
 
 
-def test_threads_do_not_change_the_model():
-    X, y = blobs(300, 16, 5)
+@pytest.mark.parametrize("data", [blobs(300, 16, 5), documents(30, 400, 50)])
+def test_threads_do_not_change_the_model(data):
+    X, y = data
     one, two = (mc.OneVsAllClassifier(n_jobs=n).fit(X, y).coef_ for n in (1, 2))
     np.testing.assert_array_equal(one, two)
 

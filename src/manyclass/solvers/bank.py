@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..blocks import blas_threads, map_threads, slices
+from ..blocks import blas_threads, count_threads, map_threads, slices
 from ..cluster import Partitioned
 from ..memory import WORKING_BYTES, require_memory
 from ..rows import Array, Rows, is_sparse
@@ -37,7 +37,7 @@ def solve_with_probes(
 
     Those rows join late, which shows at little cost how the scorers treat unseen ones.
     """
-    n_rows, n_features = examples.X.shape
+    n_features = examples.X.shape[1]
     small = len(bank) * n_features <= 2**16 and examples.X.dtype == np.float64
     require_memory(
         4 * len(bank) * n_features + WORKING_BYTES,
@@ -46,11 +46,9 @@ def solve_with_probes(
     weights = np.empty((len(bank), n_features), np.float64 if small else np.float32)
     found = Scorers(weights, np.empty(len(bank)))
     probe_scores = np.empty((len(probes), len(bank)), np.float32)
-    longest = max(n_rows, n_features, examples.n_classes)
-    spans = slices(len(bank), max(4, min(_BLOCK_PROBLEMS, 2**24 // longest)))
-    prepare = partial(
-        _Job, _method(examples, bank, objective), examples.on(None), objective, probes
-    )
+    method = _method(examples, bank, objective)
+    spans = slices(len(bank), _block_size(examples, len(bank), method, n_jobs))
+    prepare = partial(_Job, method, examples.on(None), objective, probes)
 
     def keep(span: slice, block: tuple[Solution, Array]) -> int:
         (scorers, converged, n_iter), probe_scores[:, span] = block
@@ -76,6 +74,14 @@ def solve_with_probes(
 def warn_unconverged(what: str) -> None:
     advice = "scale the features, lower C, or raise max_iter or tol"
     warnings.warn(f"{what} did not converge: {advice}.", ConvergenceWarning, stacklevel=3)
+
+
+def _block_size(examples: Examples, n_problems: int, method: Any, n_jobs: int | None) -> int:
+    size = min(_BLOCK_PROBLEMS, 2**24 // max(*examples.X.shape, examples.n_classes))
+    if method is WorkingSets and is_sparse(examples.X):
+        # No BLAS is at work, so only blocks can use the threads, and their size changes no digit.
+        size = min(size, -(-n_problems // count_threads(n_jobs)))
+    return max(4, size)
 
 
 def _method(examples: Examples, bank: Bank, objective: Objective) -> Any:

@@ -31,7 +31,7 @@ def pays(X: Rows, n_problems: int, largest_cost: float, pass_values: int | None 
 
 class Span:
     def __init__(self, X: Rows) -> None:
-        by_column = X[:, np.unique(X.indices)].tocsc() if is_sparse(X) else X
+        by_column = X.tocsc()[:, np.flatnonzero(np.bincount(X.indices))] if is_sparse(X) else X
         products = np.zeros((X.shape[0],) * 2)
         for columns in track(blocks(by_column.shape[1], X.shape[0]), "Training"):
             block = to_dense(by_column[:, columns])
