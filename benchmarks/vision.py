@@ -27,7 +27,7 @@ def accuracy(name, store):
     workload = store.workload(name)
     fast = mc.compress(workload.head, workload.calibration, n_jobs=-1)
     print_header(name, "Mean per-class accuracy")
-    for title, model in (("one-vs-all", workload.head), (fast.report.plan, fast)):
+    for title, model in (("Exact", workload.head), (fast.report.plan, fast)):
         labels = model.predict(workload.test, n_jobs=-1)
         print_row(title, f"{mean_class_accuracy(labels, workload.arrays['y_test']):.2%}")
 
