@@ -123,9 +123,9 @@ class Experiments:
         for head, train in heads:
             for validation in (self.validation.divide([0.5, 0.5], self.rng)[0], self.validation):
                 factors = self._factorise(head, validation.X)
-                sizes = (len(part) / self.n_classes for part in (train, validation))
+                sizes = (round(len(part) / self.n_classes, 1) for part in (train, validation))
                 ranks = sorted({min(rank, factors.rank) for rank in _RANKS})
-                curves["{:.0f} to train, {:.0f} to validate".format(*sizes)] = [
+                curves["{:g} to train, {:g} to validate".format(*sizes)] = [
                     (float(rank), self._accuracy(head, factors, rank, 0)) for rank in ranks
                 ]
         return curves
