@@ -165,8 +165,23 @@ class LinearHead(Ranker):
     @cached_property
     def _sparse_native(self) -> _native.SparseHead | _native.RoundedHead:
         if rounding_pays(self.weights):
-            return _native.RoundedHead(self.weights, self.bias, *round_by_feature(self.weights))
+            return self._rounded()
         return _native.SparseHead(as_panels(self._by_feature), pad(self.bias, LANES, fill=-np.inf))
+
+    def _rounded(self) -> _native.RoundedHead:
+        return _native.RoundedHead(self.weights, self.bias, *round_by_feature(self.weights))
+
+    def _narrowed_to(self, X: Rows) -> tuple[Self, Rows] | None:
+        """Return the head and X without the features that X lacks, if that spares much set-up.
+
+        Scores keep every digit.
+        """
+        if not (is_sparse(X) and rounding_pays(self.weights) and 0 < X.nnz < self.n_features / 4):
+            return None
+        used, places = np.unique(X.indices, return_inverse=True)
+        head = self._with(self.weights.take(used, axis=1), self.bias, self.classes)
+        head._sparse_native = head._rounded()
+        return head, type(X)((X.data, places, X.indptr), (X.shape[0], len(used)))
 
     def _in_float32(self) -> Self:
         if self.weights.dtype == np.float32:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from problems import blobs, decaying
 from sklearn.metrics import balanced_accuracy_score
 
@@ -107,3 +108,16 @@ def test_the_demo_runs(run, monkeypatch):
     out = run("demo").out
     assert int(out.split()[0].replace(",", "")) >= 3000
     assert "speed-up" in out
+
+
+@pytest.mark.parametrize("flag", ["", "--probabilities"])
+def test_a_few_sparse_rows_score_as_they_do_among_many(run, flag):
+    rng = np.random.default_rng(0)
+    head = mc.LinearHead(rng.standard_normal((100, 45_000), np.float32), rng.normal(size=100))
+    X = scipy.sparse.random_array((100, 45_000), density=0.005, format="csr", rng=rng)
+    assert head._narrowed_to(X[:2]) and not head._narrowed_to(X)
+    mc.save(head, "model")
+    for name, rows in (("few", X[:2]), ("many", X)):
+        scipy.sparse.save_npz(name, rows)
+    few, many = (run(f"predict model {name}.npz --top 3 {flag}").out for name in ("few", "many"))
+    assert few.count("\n") == 7 and many.startswith(few)

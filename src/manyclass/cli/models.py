@@ -9,6 +9,7 @@ from ..blocks import slices, track
 from ..classifiers.catalogue import bare
 from ..cluster import is_dask
 from ..decomposition.compressed import CompressedHead
+from ..head import LinearHead
 from ..persistence.file import load_with_inputs, save_with_inputs
 from ..persistence.lean import ImageModel
 from ..ranking import Ranker
@@ -84,6 +85,12 @@ class Predictor:
             import dask
 
             yield 0, dask.compute(*self.top_k(X, k, probabilities, 1))
+            return
+        fast = self.compressed
+        head = fast.head if fast and not fast._search.screens(X) else self.model
+        if isinstance(head, LinearHead) and (narrowed := head._narrowed_to(X)):
+            head, X = narrowed
+            yield 0, head.top_k(X, k, probabilities, n_jobs)
             return
         for rows in track(slices(X.shape[0], _BLOCK_ROWS), "Predicting"):
             yield rows.start, self.top_k(X[rows], k, probabilities, n_jobs)
