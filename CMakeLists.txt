@@ -17,6 +17,7 @@ nanobind_add_module(_native NOMINSIZE
   native/scorers.cpp
   native/search.cpp
   native/search_bindings.cpp
+  native/sift.cpp
   native/kernels/dispatch.cpp
   native/kernels/portable.cpp)
 

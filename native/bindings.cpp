@@ -16,4 +16,5 @@ NB_MODULE(_native, module) {
   bind_scorers(module);
   bind_descent(module);
   bind_llc(module);
+  bind_sift(module);
 }

@@ -118,5 +118,6 @@ void bind_search(nb::module_&);
 void bind_scorers(nb::module_&);
 void bind_descent(nb::module_&);
 void bind_llc(nb::module_&);
+void bind_sift(nb::module_&);
 
 }  // namespace manyclass

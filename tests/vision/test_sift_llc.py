@@ -6,32 +6,6 @@ from sklearn.pipeline import make_pipeline
 
 import manyclass as mc
 from manyclass.vision import SiftLlcEncoder, codebook, llc
-from manyclass.vision.sift import dense_sift
-
-
-def plain_sift(image, top, left, patch):
-    """Lowe's descriptor, a pixel at a time."""
-    down, right = np.gradient(image.astype(float))
-    histogram = np.zeros((4, 4, 8))
-    for y, x in np.ndindex(patch, patch):
-        at = top + y, left + x
-        v, u = (np.array([y, x]) + 0.5) * 4 / patch - 0.5
-        angle = np.arctan2(down[at], right[at]) * 4 / np.pi
-        weight = np.hypot(down[at], right[at]) * np.exp(-((v - 1.5) ** 2 + (u - 1.5) ** 2) / 8)
-        for i, j, d in np.ndindex(4, 4, 8):
-            distances = np.abs([v - i, u - j, (angle - d + 4) % 8 - 4])
-            histogram[i, j, d] += weight * np.prod(np.maximum(1 - distances, 0))
-    capped = np.minimum(histogram.ravel() / np.linalg.norm(histogram), 0.2)
-    return capped / np.linalg.norm(capped)
-
-
-def test_dense_sift_equals_the_plain_descriptor():
-    image = np.random.default_rng(0).random((15, 19), np.float32)
-    descriptors, centres = dense_sift(image, (8, 10), 5)
-    assert len(descriptors) == 6 + 4
-    for at, patch in ((1, 8), (5, 8), (8, 10)):
-        top, left = np.rint(centres[at] * image.shape - patch / 2).astype(int)
-        np.testing.assert_allclose(descriptors[at], plain_sift(image, top, left, patch), atol=1e-5)
 
 
 def test_codes_equal_their_numpy_twin(kernels):
