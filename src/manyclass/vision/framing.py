@@ -22,11 +22,13 @@ class Framing:
     step: int
 
     def __post_init__(self) -> None:
-        if check_count(self.step, "step") > MAX_SIZE:
-            raise ValueError(f"step must be from 1 to {MAX_SIZE:,} pixels.")
-        for name, sizes in (("image_size", [self.image_size]), ("patch_sizes", self.patch_sizes)):
-            if not sizes or max(check_count(size, name, 4) for size in sizes) > MAX_SIZE:
-                raise ValueError(f"{name} must be from 4 to {MAX_SIZE:,} pixels.")
+        for name, sizes, least in (
+            ("step", [self.step], 1),
+            ("image_size", [self.image_size], 4),
+            ("patch_sizes", self.patch_sizes, 4),
+        ):
+            if not sizes or max(check_count(size, name, least) for size in sizes) > MAX_SIZE:
+                raise ValueError(f"{name} must be from {least} to {MAX_SIZE:,} pixels.")
 
     @classmethod
     def suiting(cls, images: Sequence[Image.Image], crop: bool | None, size: int | None) -> Self:

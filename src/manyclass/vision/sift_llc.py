@@ -35,7 +35,7 @@ class SiftLlcEncoder(ImageEncoder):
     image_size, patch_sizes, step : optional
         In pixels: the longer side that images are brought to, the descriptors' sides, and the
         distance between them. Photos get 300, (16, 24, 32) and 6, or less if they are small.
-        Drawings get 40, (28,) and 4.
+        Drawings get 40, (28,) and 4. Each is at most 2,048.
     agreement : float
         The share of descriptors whose five words must be exactly the nearest five.
     random_state : int, generator or None
