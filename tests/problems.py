@@ -17,6 +17,19 @@ def decaying(n_classes, n_features, n_rows, seed=0, decay=0.9):
     return head, X.astype(np.float32)
 
 
+def clustered(n_classes, n_features, n_rows, seed=0, noise=1.0):
+    """A head whose classes come in families, and rows that each lie near a class."""
+    rng = np.random.default_rng(seed)
+    scales = 0.97 ** np.arange(n_features)
+    families = rng.normal(size=(n_classes // 32, n_features))
+    weights = families[rng.integers(len(families), size=n_classes)]
+    weights = (weights + 0.4 * rng.normal(size=weights.shape)) * scales
+    X = weights[rng.integers(n_classes, size=n_rows)]
+    X = X + noise * 0.5 * rng.normal(size=X.shape)
+    head = mc.LinearHead(weights.astype(np.float32), -np.vecdot(weights, weights) / 2)
+    return head, X.astype(np.float32)
+
+
 def blobs(n_classes, n_features, per_class, seed=0, spread=2.0):
     rng = np.random.default_rng(seed)
     y = np.tile(np.arange(n_classes), per_class)

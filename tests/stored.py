@@ -1,66 +1,68 @@
-"""A small model of each kind. `python tests/stored.py` saves those not yet stored.
+"""A small model of each kind, and the answers that it gave in the release that first stored it.
 
-A stored file is never rewritten: every later release must open it.
+`python tests/stored.py` saves what the newest format lacks. Once released, a stored file is never
+rewritten: every later release must open it.
 """
 
 import json
 from pathlib import Path
 
 import numpy as np
-from drawings import drawing
-from problems import blobs, decaying, documents
-from sklearn.pipeline import make_pipeline
+import scipy.sparse
 
 import manyclass as mc
-from manyclass.classifiers import catalogue
-from manyclass.persistence.file import FORMAT_VERSION
-from manyclass.vision import BackboneEncoder, SiftLlcEncoder
+from manyclass.vision import BackboneEncoder
 
-FOLDER = Path(__file__).parent / "persistence"
+FOLDER = Path(__file__).parent / "format" / "stored"
+FILES = sorted(FOLDER.glob("format-*/*.safetensors"))
 
 
-def inputs_for(model):
-    """Rows that depend on no random generator, whose streams may change."""
-    if hasattr(model, "steps"):
-        y, x = np.indices((48, 48))
-        return [np.abs(x * slope - y + 9) < 2 for slope in (0.2, 0.7, 1.5)]
+def new_models():
+    """Yield a name and a model for each kind that no earlier format could hold."""
+    yield from ()
+
+
+def rows_for(model):
+    """Rows that are the same bits everywhere: random streams and sines may change."""
     n_features = getattr(model, "n_features", None) or model.n_features_in_
-    return 3 * np.sin(np.arange(6 * n_features) ** 2).reshape(6, -1)
+    return (np.arange(24 * n_features) ** 2 * 7919 % 1009 - 504).reshape(24, -1) / 256
 
 
 def answers(model):
     if isinstance(model, BackboneEncoder):
-        return {"labels": [model.source_, model.revision_], "scores": []}
-    X = inputs_for(model)
-    labels, scores = (
-        model[-1].top_k(model[0].transform(X), 2) if hasattr(model, "steps") else model.top_k(X, 2)
-    )
-    return {"labels": labels.tolist(), "scores": scores.tolist()}
+        return {"source": [model.source_, model.revision_]}
+    if hasattr(model, "steps"):
+        y, x = np.indices((48, 48))
+        lines = [np.abs(x * slope - y + 9) < 2 for slope in (0.2, 0.7, 1.5)]
+        model, X = model[-1], model[0].transform(lines)
+    else:
+        X = rows_for(model)
+    labels, scores = model.top_k(X, 2)
+    found = {"labels": labels.astype(str).tolist(), "scores": scores.tolist()}
+    found["dot_products"] = model.dot_products(X)
+    if getattr(model, "link", hasattr(model, "predict_proba")):
+        found["probabilities"] = model.top_k(X, 2, True)[1].tolist()
+    if isinstance(model, mc.CompressedHead):
+        found["sparse_scores"] = model.top_k(scipy.sparse.csr_array(X), 2)[1].tolist()
+        found["estimates"] = model.estimate_scores(X[:2])[:, -8:].tolist()
+        found["report"] = json.loads(json.dumps(model.report.to_dict()))
+    return found
 
 
-def models():
-    head, X = decaying(60, 24, 500)
-    yield "head", head
-    yield "shortlist", mc.compress(head, X, rank=8, shortlist=20)
-    yield "unverified", mc.compress(head, X, rank=8, shortlist=0)
-    yield "exact", mc.compress(*decaying(600, 32, 100), agreement=1.0)
-    yield "routed", mc.compress(*decaying(2048, 24, 3000, decay=0.6), agreement=0.9)
-    X, y = blobs(9, 6, 12)
-    for method in catalogue.METHODS:
-        yield method, catalogue.make(method, X).fit(X, np.char.add("class ", y.astype(str)))
-    yield "code-verified", mc.OutputCodeClassifier(n_bits=6, shortlist=3).fit(X, y)
-    yield "sparse", mc.OneVsAllClassifier().fit(*documents(5, 40, 6))
-    images = [drawing(shape, seed) for shape in range(3) for seed in range(3)]
-    pipeline = make_pipeline(SiftLlcEncoder(16), mc.ScoreDecompositionClassifier())
-    yield "sift-llc", pipeline.fit(images, np.arange(9) // 3)
-    backbone = BackboneEncoder()
-    backbone.source_, backbone.revision_ = backbone.model, "main"
-    yield "backbone", backbone
+def recorded_answers(name):
+    return json.loads((FOLDER / "answers" / f"{name}.json").read_text())
+
+
+def store(name, model, format_version):
+    if not (path := FOLDER / f"format-{format_version}" / f"{name}.safetensors").exists():
+        path.parent.mkdir(exist_ok=True)
+        mc.save(model, path)
+    if not (record := FOLDER / "answers" / f"{name}.json").exists():
+        record.write_text(json.dumps(answers(model)) + "\n")
 
 
 if __name__ == "__main__":
-    (folder := FOLDER / f"format-{FORMAT_VERSION}").mkdir(exist_ok=True)
-    for name, model in models():
-        if not (path := folder / f"{name}.safetensors").exists():
-            mc.save(model, path)
-            path.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
+    from manyclass.persistence.file import FORMAT_VERSION
+
+    for name, model in [*((path.stem, mc.load(path)) for path in FILES), *new_models()]:
+        store(name, model, FORMAT_VERSION)

@@ -1,0 +1,111 @@
+"""A damaged file loads and predicts, or gives a clear error. MANYCLASS_FUZZ sets the count."""
+
+import json
+import os
+import random
+import tracemalloc
+from contextlib import suppress
+from functools import partial
+
+import pytest
+import stored
+from drawings import drawing
+
+import manyclass as mc
+from manyclass.cli.models import Predictor
+
+N_FILES = int(os.environ.get("MANYCLASS_FUZZ", 600))
+ODD_VALUES = [None, True, -1, 0, 1, 3, 2**31, 10**30, 0.5, float("nan"), "", "x", [], [1], {}]
+LIBLINEAR = b"solver_type L2R_LR\nnr_class 3\nlabel 2 0 1\nnr_feature 2\nbias 1\nw\n"
+LIBLINEAR += b"0.5 -1 2 \n1e-3 0 4 \n-2 1 0.25 \n"
+
+
+def damage_bytes(content, rng):
+    content, at = bytearray(content), rng.randrange(len(content))
+    match rng.randrange(4):
+        case 0:
+            del content[at:]
+        case 1:
+            content[at : at + 4] = rng.choice(
+                [b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"9999", b"\0" * 4]
+            )
+        case 2:
+            content[at : at + rng.randrange(3)] = rng.choice(
+                [b"", b"-", b"99999999999", b"\n", b" nan "]
+            )
+        case 3:
+            for _ in range(rng.randint(1, 8)):
+                content[rng.randrange(len(content))] ^= 1 << rng.randrange(8)
+    return bytes(content)
+
+
+def damage_json(content, rng):
+    """Change one value and keep the file well formed, which reaches far more of the reader."""
+    length = int.from_bytes(content[:8], "little")
+    header = json.loads(content[8 : 8 + length])
+    metadata = header["__metadata__"]
+    metadata["manyclass"] = json.loads(metadata["manyclass"])
+    places = list(slots(header))
+    (parent, key), (other, other_key) = rng.choice(places), rng.choice(places)
+    parent[key] = json.loads(json.dumps(rng.choice([*ODD_VALUES, *[other[other_key]] * 5])))
+    metadata["manyclass"] = json.dumps(metadata["manyclass"])
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text + content[8 + length :]
+
+
+def slots(node):
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            yield node, key
+            yield from slots(node[key])
+
+
+def survives(load, content, path, use=stored.answers):
+    """Return whether the file loaded."""
+    path.write_bytes(content)
+    tracemalloc.start()
+    try:
+        try:
+            model = load(path)
+        except ValueError as error:
+            assert path.name in str(error)
+            return False
+        with suppress(ValueError):
+            use(model)
+        return True
+    finally:
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 2**28
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_damaged_models(tmp_path):
+    paths, loaded = stored.FILES, 0
+    for seed in range(N_FILES):
+        rng = random.Random(seed)
+        content = rng.choice([damage_bytes, damage_json])(rng.choice(paths).read_bytes(), rng)
+        loaded += survives(mc.load, content, tmp_path / f"{seed}.mc")
+    assert 0 < loaded < N_FILES
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_damaged_image_models_on_the_command_lines_short_way(tmp_path):
+    whole, loaded = (stored.FOLDER / "format-1" / "sift-llc.safetensors").read_bytes(), 0
+
+    def label(predictor):
+        predictor.top_k(predictor.encoder._encode([drawing(0, 0)], 1)[0], 2, False, 1)
+
+    for seed in range(N_FILES // 3):
+        content, path = damage_json(whole, random.Random(seed)), tmp_path / f"{seed}.mc"
+        loaded += survives(partial(Predictor.load, lean=True), content, path, label)
+    assert 0 < loaded < N_FILES // 3
+
+
+def test_damaged_liblinear_models(tmp_path):
+    assert survives(mc.load_head, LIBLINEAR, tmp_path / "whole")
+    for seed in range(N_FILES):
+        survives(
+            mc.load_head, damage_bytes(LIBLINEAR, random.Random(seed)), tmp_path / f"{seed}.model"
+        )
