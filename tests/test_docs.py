@@ -5,7 +5,9 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from drawings import write_folder
 
@@ -21,18 +23,46 @@ def _empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MANYCLASS_CACHE", "cache")
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda page: page.name
-)
-def test_a_pages_code_runs(page):
-    names = {}
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.S):
+def run_page(name):
+    """Run a page's code in order. Return its variables."""
+    names, text = {}, next(page for page in PAGES if page.name == name).read_text("utf-8")
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.S):
         if language == "python":
             exec(code, names)
         else:
             for line in re.findall(r"^manyclass .*", code, re.M):
                 subprocess.run(f'"{sys.executable}" -m {line}', shell=True, check=True)
-    assert names
+    return SimpleNamespace(**names)
+
+
+def test_every_page_with_code_is_run_below():
+    pages = {page.name for page in PAGES if "```python" in page.read_text("utf-8")}
+    assert pages == {"README.md", "bounds.md", "guide.md", "pytorch.md"}
+
+
+def test_the_readme_screens_and_agrees():
+    page = run_page("README.md")
+    test = page.X[5000:]
+    assert page.fast.report.plan.mode == "screen"
+    assert np.mean(page.fast.predict(test) == (test @ page.weights.T).argmax(axis=1)) >= 0.99
+
+
+def test_the_guide_screens_and_its_commands_label_the_rows():
+    page = run_page("guide.md")
+    assert page.fast.report.plan.mode == "screen"
+    first_labels = np.loadtxt("labels.csv", int, delimiter=",", skiprows=1, usecols=2)[::3]
+    assert np.mean(first_labels == page.y_test) > 0.95
+    assert np.mean(page.labels == page.y_train[:8000]) > 0.95
+
+
+def test_the_page_on_bounds_prints_them(capsys):
+    page = run_page("bounds.md")
+    error = 1 - page.model.score(page.X[1000:] / 16, page.y[1000:])
+    assert f" error={error:.10f}"[:-2] in capsys.readouterr().out
+
+
+def test_the_page_on_pytorch_screens():
+    assert run_page("pytorch.md").network[-1].report.plan.mode == "screen"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -67,14 +97,19 @@ def test_the_image_example(example, monkeypatch):
 
 
 def test_the_language_model_example(example):
+    import torch
     import transformers as hf
     from tokenizers import Tokenizer, models, pre_tokenizers
 
-    words = Tokenizer(models.WordLevel({str(number): number for number in range(500)}, "0"))
+    words = Tokenizer(models.WordLevel({str(number): number for number in range(3000)}, "0"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()
     hf.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained("tiny")
-    config = hf.GPT2Config(vocab_size=500, n_embd=32, n_layer=1, n_head=2)
-    hf.GPT2LMHeadModel(config).save_pretrained("tiny")
-    Path("text").write_text("1 2 3")  # too little to screen with, so the answers are exact
-    fast, exact = example("language_model.py", "tiny", "text").splitlines()[-2:]
+    config = hf.GPT2Config(vocab_size=3000, n_embd=64, n_layer=1, n_head=2)
+    torch.manual_seed(0)
+    model = hf.GPT2LMHeadModel(config)
+    model.lm_head.weight.data[:, 8:] = 0  # a head of low rank, which a screen pays for
+    model.save_pretrained("tiny")
+    Path("text").write_text(" ".join(map(str, np.random.default_rng(0).integers(3000, size=6000))))
+    plan, *_, fast, exact = example("language_model.py", "tiny", "text").splitlines()
+    assert "rank" in plan
     assert fast.partition(":")[2] == exact.partition(":")[2]

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse
 from problems import blobs, documents
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RidgeClassifier
@@ -9,12 +10,21 @@ from manyclass.solvers.data import Examples
 
 
 @pytest.mark.parametrize("data", [blobs(400, 96, 14), documents(60, 5000, 50)])
-def test_the_default_learns_and_keeps_its_promise(data):
+def test_the_default_learns(data):
     X, y = data
     n_test = len(y) // 5
     model = mc.ScoreDecompositionClassifier().fit(X[n_test:], y[n_test:])
     assert model.score(X[:n_test], y[:n_test]) > 0.97
-    assert np.mean(model.predict(X[:n_test]) == model.head_.predict(X[:n_test])) >= 0.99
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_the_promise_is_kept_by_a_screen_that_does_miss(form):
+    X, y = blobs(400, 48, 25, spread=0.5)
+    model = mc.ScoreDecompositionClassifier(
+        mc.DiscriminantClassifier("lda"), agreement=0.9, rank=24
+    ).fit(form(X[2000:]), y[2000:])
+    exact = model.decision_function(X[:2000]).argmax(axis=1)
+    assert 0.9 <= np.mean(model.predict(form(X[:2000])) == exact) < 1
 
 
 def test_a_frozen_estimator_is_not_trained_again():

@@ -42,13 +42,26 @@ def test_a_planted_hierarchy_is_recovered(method):
 
 
 @pytest.mark.parametrize("split", [splits.fast_balanced, splits.probabilistic, splits.relaxed])
-def test_alternating_never_makes_a_nodes_objective_worse(split):
-    groups = np.arange(27) % (2 if split is splits.relaxed else 3)
-    examples = Examples(X, y, np.ones(len(y)), 27)
-    objectives = split(examples, groups, Learner(Objective(tol=1e-4)), 1.3).objectives
-    assert len(objectives) > 1
-    assert np.all(np.diff(objectives) <= 1e-6 * objectives[0])
-    assert objectives[-1] < objectives[0]
+def test_alternating_loses_fewer_fresh_rows_than_the_first_division(split):
+    n_families = 2 if split is splits.relaxed else 3
+    X, y = blobs(24, 4, 45, spread=0.3)
+    X += 5 * np.eye(4)[y % n_families]
+    first = np.arange(24) % n_families
+    first[:6] = np.roll(first[:6], 1)  # a quarter of the classes start in the wrong family
+    examples, learner = Examples(X[:810], y[:810], np.ones(810), 24), Learner(Objective(tol=1e-4))
+
+    def lost(node):
+        children = edge_scores(node.scorers.scores(X[810:])).argmax(axis=1)
+        return np.mean(~node.members[children, y[810:]])
+
+    # With next to no overlap, only a better division can help.
+    before = splits.independent(examples, first, learner)
+    assert lost(split(examples, first, learner, 1.01)) < 0.2 * lost(before)
+
+
+def test_a_round_that_makes_the_objective_worse_is_not_kept():
+    objectives = iter([3.0, 2.0, 2.5, 1.0])
+    assert splits._alternate(lambda state: (state + 1, next(objectives)), np.array(0)) == 2
 
 
 def test_joint_training_lowers_the_worst_sibling_margin_loss():

@@ -60,7 +60,13 @@ def test_compress_then_watch_for_drift(run):
     np.save("rows.npy", X)
     done = run("compress head.npz --calibrate rows.npy -o poor --rank 2 --shortlist 2 --json")
     assert json.loads(done.out)["plan"]["rank"] == 2
-    assert run("evaluate poor rows.npy --fail-under 0.99").code == 3
+    done, poor, X = (
+        run("evaluate poor rows.npy --fail-under 0.99 --json"),
+        mc.load("poor"),
+        np.load("rows.npy"),
+    )
+    assert done.code == 3
+    assert json.loads(done.out)["agreement"] == np.mean(poor.predict(X) == poor.head.predict(X))
     assert run("compress poor --calibrate rows.npy -o good").code == 0
     assert run("evaluate good rows.npy --fail-under 0.99").code == 0
 

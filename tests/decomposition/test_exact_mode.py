@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from problems import decaying, scores64
@@ -38,3 +39,35 @@ def test_exact_mode_verifies_few_classes():
     fast = mc.compress(head, X, agreement=1.0)
     assert fast.report.plan.mode == "exact"
     assert fast._search.work(X, 1).verified < 100
+
+
+def rounding_errors(full, head):
+    """Each class's weights less their int8 form, in the rows' own units."""
+    table = full.table
+    rounded = (table.codes[:, : head.n_features] - 128.0) * table.scale[:, None]
+    return (head.weights - full.mean_class) / full.balancer.gain - rounded
+
+
+@pytest.mark.parametrize("worst", ["the classes' errors", "the row's errors", "float32"])
+def test_the_bound_holds_where_rounding_does_its_worst(kernels, worst):
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1.0, 1.0], (32, 64))
+    weights, calibration = np.vstack([signs, -signs]), rng.normal(size=(50, 64))
+    if worst == "the classes' errors":
+        weights = rng.normal(size=(64, 64))
+    elif worst == "float32":
+        weights, calibration = weights / 1e3 + rng.normal(size=64), calibration / 1e3 + 1e3
+    head = mc.LinearHead(weights.astype(np.float32))
+    full = FullWidth(head, calibration.astype(np.float32))
+    if worst == "the classes' errors":  # whole numbers, which lose nothing to rounding themselves
+        balanced = np.sign(rounding_errors(full, head))
+    elif worst == "the row's errors":  # one value sets the step, and the rest round to zero
+        balanced = np.column_stack([np.ones(64), weights[:, 1:] / 129])
+    else:
+        balanced = np.zeros((1, 64))
+    X = (full.balancer.mean + balanced / full.balancer.gain).astype(np.float32)
+
+    search = Search(head, full.screen(), Plan("exact", margin=1.0))
+    bounds = search.estimate(X, np.empty((len(X), 64), np.float32), 1.0)
+    indices, scores = head.top_k(X, 64)
+    assert np.all(np.take_along_axis(bounds, indices, axis=1) >= scores)

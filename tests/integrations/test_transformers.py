@@ -79,7 +79,7 @@ def test_greedy_logits_are_finite_and_the_largest_is_exact(plain, crude):
 @torch.no_grad()
 def test_the_promise_holds_and_restoring_undoes_everything(plain):
     model, tokens = copy.deepcopy(plain), torch.randint(2000, (20, 64))
-    assert accelerate(model, tokenizer, TEXTS).agreement_bound >= 0.99
+    assert 0.99 <= accelerate(model, tokenizer, TEXTS, rank=24).agreement_bound < 1
     assert model.lm_head.weight is model.transformer.wte.weight
     with greedy():
         same = model(tokens).logits.argmax(-1) == plain(tokens).logits.argmax(-1)

@@ -30,7 +30,6 @@ _EASY_LOSS = 0.05  # a class whose mean loss is lower need not go both ways
 class Split:
     members: Array  # (n_children, n_classes): whether the child holds the class
     scorers: AnyScorers
-    objectives: tuple[float, ...] = ()  # one a round
 
 
 def independent(examples: Examples, groups: Array, learner: Learner) -> Split:
@@ -58,8 +57,8 @@ def fast_balanced(examples: Examples, groups: Array, learner: Learner, overlap: 
         members = _overlapping(flow, main, overlap)
         return np.where(main, 1, members - 1), flow[~members].sum() / flow.sum()
 
-    signs, objectives = _alternate(step, np.where(_members_of(groups), 1, -1))
-    return Split(signs >= 0, learner.train(examples, _bank(signs)), objectives)
+    signs = _alternate(step, np.where(_members_of(groups), 1, -1))
+    return Split(signs >= 0, learner.train(examples, _bank(signs)))
 
 
 def probabilistic(examples: Examples, groups: Array, learner: Learner, overlap: float) -> Split:
@@ -67,25 +66,24 @@ def probabilistic(examples: Examples, groups: Array, learner: Learner, overlap: 
 
     The objective is the penalised −log p(y | x), where p(y | x) = Σ p(y | child) p(child | x).
     """
-    members, C = _members_of(groups), learner.objective.C
+    members = _members_of(groups)
     by_group = Examples(examples.X, groups[examples.y], examples.weight, len(members))
-    scorers, objectives = softmax(by_group, learner.objective), []
+    scorers = softmax(by_group, learner.objective)
     flow = (members + 0.1 / len(members)) * (examples.counts() + 1e-9)
-    for round_ in range(_ROUNDS if overlap > 1 and len(members) < len(groups) else 0):
+    may_overlap = overlap > 1 and len(members) < len(groups)
+    for round_ in range(_ROUNDS if may_overlap else 0):
         likelihoods = (flow / flow.sum(axis=1, keepdims=True)).T[examples.y]
         if round_:
             scorers = softmax(by_group, learner.objective, (scorers, likelihoods))
         joint = normalise(scorers.scores(examples.X).astype(float), axis=1) * likelihoods + 1e-30
         evidence = joint.sum(axis=1, keepdims=True)
-        penalty = np.vdot(scorers.weights, scorers.weights) * (1 if len(members) == 2 else 0.5)
-        objectives.append(float(penalty - C * examples.weight @ np.log(evidence[:, 0])))
         flow = (examples.membership() @ (joint / evidence)).T + 1e-12
-    if objectives:
+    if may_overlap:
         routes = normalise(scorers.scores(examples.X), axis=1)
         members = _overlapping((examples.membership() @ routes).T, _main_children(flow), overlap)
     if len(members) == 2:
         scorers = Scorers(np.diff(scorers.weights, axis=0), np.diff(scorers.bias), scorers.n_iter)
-    return Split(members, scorers, tuple(objectives))
+    return Split(members, scorers)
 
 
 def relaxed(examples: Examples, groups: Array, learner: Learner, overlap: float) -> Split:
@@ -109,24 +107,19 @@ def relaxed(examples: Examples, groups: Array, learner: Learner, overlap: float)
         )
         return colours, penalty + learner.objective.C * np.choose(colours + 1, prices).sum()
 
-    colours, objectives = _alternate(step, 2 * groups - 1)
+    colours = _alternate(step, 2 * groups - 1)
     scorers = learner.train(examples, Bank.of(colours[None]))
-    return Split(np.stack([colours <= 0, colours >= 0]), scorers, objectives)
+    return Split(np.stack([colours <= 0, colours >= 0]), scorers)
 
 
-def _alternate(
-    step: Callable[[Array], tuple[Array, float]], state: Array
-) -> tuple[Array, tuple[float, ...]]:
-    objectives: list[float] = []
+def _alternate(step: Callable[[Array], tuple[Array, float]], state: Array) -> Array:
+    lowest = np.inf
     for _ in range(_ROUNDS):
-        proposed, value = step(state)
-        if objectives and value >= objectives[-1]:
+        proposed, objective = step(state)
+        if objective >= lowest or np.array_equal(proposed, state):
             break
-        objectives.append(float(value))
-        if np.array_equal(proposed, state):
-            break
-        state = proposed
-    return state, tuple(objectives)
+        state, lowest = proposed, objective
+    return state
 
 
 def _members_of(groups: Array) -> Array:
