@@ -6,8 +6,8 @@ import tracemalloc
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from manyclass.decomposition.timing import baseline, seconds_a_row
-from manyclass.rows import is_sparse
+from manyclass.runtime.rows import is_sparse
+from manyclass.tuning.timing import baseline, seconds_a_row
 
 ROUNDS = 3
 

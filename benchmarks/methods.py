@@ -11,8 +11,8 @@ from sklearn.svm import LinearSVC
 
 import manyclass as mc
 from manyclass.classifiers.catalogue import METHODS, make
+from manyclass.datasets.dataset import Dataset
 from manyclass.evaluation import comparison
-from manyclass.readers.dataset import Dataset
 
 from .clock import micros, print_header, print_row, race, singles, timed
 from .workloads import first_classes

@@ -8,8 +8,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import manyclass as mc
-from manyclass.decomposition.timing import baseline
 from manyclass.evaluation.metrics import agreement
+from manyclass.tuning.timing import baseline
 
 from .clock import ROUNDS, micros, print_header, print_row, race, timed, traced
 

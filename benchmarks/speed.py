@@ -4,10 +4,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import manyclass as mc
-from manyclass.decomposition.screen import FullWidth
-from manyclass.decomposition.search import Plan, Search
-from manyclass.decomposition.timing import baseline
-from manyclass.rows import is_sparse
+from manyclass.heads.compressed import search_of, weights_of
+from manyclass.heads.search import Search
+from manyclass.heads.stages import Scan
+from manyclass.runtime.rows import is_sparse
+from manyclass.screens.full_width import FullWidth
+from manyclass.tuning.timing import baseline
 
 from .clock import exact_contestants, micros, print_header, print_row, race, singles, timed
 
@@ -56,7 +58,8 @@ def peak_rates():
     square = rng.standard_normal((2048, 2048), np.float32)
     head = mc.LinearHead(rng.standard_normal((16_384, 1024), np.float32))
     X = rng.standard_normal((960, 1024), np.float32)
-    scan = Search(head, FullWidth(head, X).screen(), Plan("screen", shortlist=0))
+    weights = weights_of(head)
+    scan = Search(weights, FullWidth(weights, X).screen().keeping(Scan, margin=0, shortlist=0))
     with threadpool_limits(1):
         seconds = race([(lambda X: X @ square, [square]), (lambda X: scan.best(X, 1), [X])])
     return np.array([square.size, head.weights.size]) / seconds
@@ -64,10 +67,10 @@ def peak_rates():
 
 def arithmetic_limit(fast, X, float_rate, int8_rate):
     """Seconds a row, if the plan's multiply-adds ran at peak and all else were free."""
-    search = fast._search
+    search = search_of(fast)
     n_values = X.nnz / X.shape[0] if is_sparse(X) else X.shape[1]
     if not search.screens(X):
         return n_values * fast.n_classes / float_rate
-    work, width = search.work(X, 1), search.screen.width
-    floats = n_values * (work.verified + (width if search.screen.projector else 0))
+    work, width = search.work(X, 1), search.screen.scan.table.width
+    floats = n_values * (work.verified + (width if search.plan.rank else 0))
     return floats / float_rate + (work.scanned * width + work.refined * n_values) / int8_rate

@@ -7,9 +7,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import manyclass as mc
-from manyclass.blocks import slices
+from manyclass.datasets.images import open_image
 from manyclass.evaluation.metrics import mean_class_accuracy
-from manyclass.readers.images import open_image
+from manyclass.runtime.blocks import slices
 from manyclass.vision import SiftLlcEncoder, llc
 from manyclass.vision.codebook import as_head
 from manyclass.vision.sift import dense_sift

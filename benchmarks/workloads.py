@@ -8,7 +8,7 @@ import scipy.sparse
 
 import manyclass as mc
 from manyclass.classifiers.score_decomposition import default_estimator
-from manyclass.persistence.file import replacing
+from manyclass.runtime.files import replacing
 
 from . import features
 
@@ -37,7 +37,7 @@ class Store:
                 raise SystemExit(f"Building {name} needs --data: see docs/benchmarks.md.")
             self.cache.mkdir(parents=True, exist_ok=True)
             built = getattr(features, name)(self.data)
-            with replacing(path) as draft, draft.open("wb") as file:
+            with replacing(path) as file:
                 np.savez(file, **dict(_flatten(built)))
         with np.load(path) as stored:
             return _unflatten(dict(stored))

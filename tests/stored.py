@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse
 
 import manyclass as mc
+from manyclass.format.file import FORMAT_VERSION
 from manyclass.vision import BackboneEncoder
 
 FOLDER = Path(__file__).parent / "format" / "stored"
@@ -53,8 +54,8 @@ def recorded_answers(name):
     return json.loads((FOLDER / "answers" / f"{name}.json").read_text())
 
 
-def store(name, model, format_version):
-    if not (path := FOLDER / f"format-{format_version}" / f"{name}.safetensors").exists():
+def store(name, model):
+    if not (path := FOLDER / f"format-{FORMAT_VERSION}" / f"{name}.safetensors").exists():
         path.parent.mkdir(exist_ok=True)
         mc.save(model, path)
     if not (record := FOLDER / "answers" / f"{name}.json").exists():
@@ -62,7 +63,5 @@ def store(name, model, format_version):
 
 
 if __name__ == "__main__":
-    from manyclass.persistence.file import FORMAT_VERSION
-
     for name, model in [*((path.stem, mc.load(path)) for path in FILES), *new_models()]:
-        store(name, model, FORMAT_VERSION)
+        store(name, model)

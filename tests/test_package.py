@@ -10,7 +10,6 @@ from drawings import drawing
 from problems import decaying
 
 import manyclass as mc
-from manyclass.cli.models import Predictor
 
 MODULES = [module.name for module in pkgutil.walk_packages(mc.__path__, "manyclass.")]
 
@@ -40,15 +39,19 @@ def test_the_command_line_starts_without_numpy():
     assert "numpy" not in modules_after("import manyclass.cli.main")
 
 
-def test_running_a_saved_model_needs_neither_scikit_learn_nor_scipy(tmp_path):
+def test_running_a_saved_model_needs_no_scikit_learn_scipy_or_tuner(tmp_path):
     mc.save(mc.compress(*decaying(100, 20, 100), rank=8, shortlist=4), tmp_path / "m")
     code = f"import manyclass as mc; mc.load({str(tmp_path / 'm')!r}).predict([[0] * 20])"
-    assert not {"sklearn", "scipy"} & modules_after(code)
+    assert not {"sklearn", "scipy", "manyclass.screens", "manyclass.tuning"} & modules_after(code)
 
 
-def test_labelling_a_picture_needs_no_scikit_learn(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_labelling_a_picture_needs_no_scikit_learn(tmp_path, version):
     drawing(0, 0).save(picture := tmp_path / "a.png")
-    Predictor.load(stored.FOLDER / "format-1" / "sift-llc.safetensors").save(tmp_path / "model")
-    line = ["predict", str(tmp_path / "model"), str(picture)]
+    line = [
+        "predict",
+        str(stored.FOLDER / f"format-{version}" / "sift-llc.safetensors"),
+        str(picture),
+    ]
     code = f"from manyclass.cli.main import app; app({line!r}, standalone_mode=False)"
     assert not {"sklearn", "scipy.special"} & modules_after(code)

@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .format import moved as _moved
+
 if TYPE_CHECKING:
+    from .classifiers.bounds import error_bounds as error_bounds
     from .classifiers.codes.attributes import AttributeClassifier as AttributeClassifier
     from .classifiers.codes.output_code import OutputCodeClassifier as OutputCodeClassifier
     from .classifiers.discriminant import DiscriminantClassifier as DiscriminantClassifier
@@ -13,34 +16,35 @@ if TYPE_CHECKING:
         ScoreDecompositionClassifier as ScoreDecompositionClassifier,
     )
     from .classifiers.trees.label_tree import LabelTreeClassifier as LabelTreeClassifier
-    from .decomposition.compress import compress as compress
-    from .decomposition.compressed import CompressedHead as CompressedHead
-    from .decomposition.eigenproblem import decompose as decompose
-    from .evaluation.bounds import error_bounds as error_bounds
-    from .head import LinearHead as LinearHead
-    from .persistence.file import load as load
-    from .persistence.file import save as save
-    from .readers.heads import load_head as load_head
+    from .format.file import load as load
+    from .format.file import save as save
+    from .format.foreign.heads import load_head as load_head
+    from .heads.compressed import CompressedHead as CompressedHead
+    from .heads.linear import LinearHead as LinearHead
+    from .screens.eigenproblem import decompose as decompose
+    from .tuning.compress import compress as compress
 
 __version__ = "0.1.0"
+
+_moved.install()
 
 # Importing scikit-learn takes over a second, so each name is imported when first used.
 _MODULES = {
     "AttributeClassifier": "classifiers.codes.attributes",
-    "CompressedHead": "decomposition.compressed",
+    "CompressedHead": "heads.compressed",
     "DiscriminantClassifier": "classifiers.discriminant",
     "LabelTreeClassifier": "classifiers.trees.label_tree",
-    "LinearHead": "head",
+    "LinearHead": "heads.linear",
     "OneVsAllClassifier": "classifiers.one_vs_all",
     "OneVsOneClassifier": "classifiers.one_vs_one",
     "OutputCodeClassifier": "classifiers.codes.output_code",
     "ScoreDecompositionClassifier": "classifiers.score_decomposition",
-    "compress": "decomposition.compress",
-    "decompose": "decomposition.eigenproblem",
-    "error_bounds": "evaluation.bounds",
-    "load": "persistence.file",
-    "load_head": "readers.heads",
-    "save": "persistence.file",
+    "compress": "tuning.compress",
+    "decompose": "screens.eigenproblem",
+    "error_bounds": "classifiers.bounds",
+    "load": "format.file",
+    "load_head": "format.foreign.heads",
+    "save": "format.file",
 }
 __all__ = sorted(_MODULES)
 

@@ -1,16 +1,20 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse
+import stored
 from problems import blobs, decaying
 from sklearn.metrics import balanced_accuracy_score
 
 import manyclass as mc
 from manyclass.cli.predict import as_cell
+from manyclass.heads.compressed import weights_of
 
 
 @pytest.fixture
@@ -121,9 +125,38 @@ def test_a_few_sparse_rows_score_as_they_do_among_many(run, flag):
     rng = np.random.default_rng(0)
     head = mc.LinearHead(rng.standard_normal((100, 45_000), np.float32), rng.normal(size=100))
     X = scipy.sparse.random_array((100, 45_000), density=0.005, format="csr", rng=rng)
-    assert head._narrowed_to(X[:2]) and not head._narrowed_to(X)
+    narrow, whole = (weights_of(head).narrowed_to(rows)[0] for rows in (X[:2], X))
+    assert narrow.n_features < whole.n_features == 45_000
     mc.save(head, "model")
     for name, rows in (("few", X[:2]), ("many", X)):
         scipy.sparse.save_npz(name, rows)
     few, many = (run(f"predict model {name}.npz --top 3 {flag}").out for name in ("few", "many"))
     assert few.count("\n") == 7 and many.startswith(few)
+
+
+@pytest.mark.parametrize(
+    "line", ["evaluate model rows.npy", "inspect model", "compress model -o m"]
+)
+def test_commands_that_vouch_for_a_model_verify_it_whatever_its_size(
+    run, trained, line, monkeypatch
+):
+    monkeypatch.setattr("manyclass.format.file.MAX_READ_BYTES", 0)
+    content, weights = Path("model").read_bytes(), trained[0].head.weights.tobytes()
+    Path("model").write_bytes(content.replace(weights, weights[:-8] + bytes(8)))
+    done = run(line)
+    assert done.code == 1
+    assert "model is damaged (the tensor model.head.weights fails its checksum)" in done.err
+
+
+def test_a_model_without_checksums_is_called_so(run):
+    done = run(f"inspect {stored.FOLDER / 'format-1' / 'head.safetensors'}")
+    assert (done.code, "no checksums" in done.err) == (0, True)
+
+
+@pytest.mark.skipif(not Path("/dev/stdout").exists(), reason="needs /dev/stdout")
+def test_a_model_on_standard_output_is_not_mixed_with_its_report(trained):
+    line = [sys.executable, "-m", "manyclass", "compress", "model", "-o", "/dev/stdout"]
+    done = subprocess.run(line, capture_output=True, check=True)
+    assert b"Plan" in done.stderr and b"Plan" not in done.stdout
+    Path("piped").write_bytes(done.stdout)
+    assert mc.load("piped").n_classes == 40

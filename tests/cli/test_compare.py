@@ -7,7 +7,7 @@ import pytest
 from problems import blobs
 
 import manyclass as mc
-from manyclass.readers.dataset import Dataset
+from manyclass.datasets.dataset import Dataset
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ from drawings import drawing, write_folder
 
 import manyclass as mc
 from manyclass.vision import SiftLlcEncoder, batches
+from manyclass.vision.coder import Coder
 
 CLASSES = ["latin/1", "greek/1", "=sum"]
 
@@ -39,7 +40,7 @@ def test_from_a_folder_to_labels_for_new_pictures(run):
 
 def test_an_interrupted_run_goes_on_where_it_stopped(run, monkeypatch):
     monkeypatch.setattr(batches, "BLOCK_IMAGES", 36)
-    encode, calls = SiftLlcEncoder._encode, []
+    encode, calls = Coder.encode, []
 
     def interrupted_once(self, images, n_jobs):
         calls.append(images[0])
@@ -47,7 +48,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(run, monkeypatch):
             raise KeyboardInterrupt
         return encode(self, images, n_jobs)
 
-    monkeypatch.setattr(SiftLlcEncoder, "_encode", interrupted_once)
+    monkeypatch.setattr(Coder, "encode", interrupted_once)
     assert run("train data -o model").code != 0 and not Path("model").exists()
     assert run("train data -o model").code == 0
     assert calls == [calls[0], calls[1], calls[1]]

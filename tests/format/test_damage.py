@@ -4,8 +4,8 @@ import json
 import os
 import random
 import tracemalloc
+import zlib
 from contextlib import suppress
-from functools import partial
 
 import pytest
 import stored
@@ -13,6 +13,8 @@ from drawings import drawing
 
 import manyclass as mc
 from manyclass.cli.models import Predictor
+from manyclass.format.file import read, stored_form
+from manyclass.vision.coder import coder_of
 
 N_FILES = int(os.environ.get("MANYCLASS_FUZZ", 600))
 ODD_VALUES = [None, True, -1, 0, 1, 3, 2**31, 10**30, 0.5, float("nan"), "", "x", [], [1], {}]
@@ -49,6 +51,8 @@ def damage_json(content, rng):
     (parent, key), (other, other_key) = rng.choice(places), rng.choice(places)
     parent[key] = json.loads(json.dumps(rng.choice([*ODD_VALUES, *[other[other_key]] * 5])))
     metadata["manyclass"] = json.dumps(metadata["manyclass"])
+    if "manyclass.crc32" in metadata:
+        metadata["manyclass.crc32"] = str(zlib.crc32(metadata["manyclass"].encode()))
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     return len(text).to_bytes(8, "little") + text + content[8 + length :]
@@ -80,7 +84,7 @@ def survives(load, content, path, use=stored.answers):
         assert peak < 2**28
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:X does not have valid feature")
 def test_damaged_models(tmp_path):
     paths, loaded = stored.FILES, 0
     for seed in range(N_FILES):
@@ -90,16 +94,41 @@ def test_damaged_models(tmp_path):
     assert 0 < loaded < N_FILES
 
 
+@pytest.mark.parametrize("name", ["routed-refined", "sigmoids", "decomposition-of-ova"])
+@pytest.mark.parametrize("load", [mc.load, mc.load_head])
+def test_no_flipped_bit_changes_a_model_in_silence(name, load, tmp_path):
+    whole, rng = (stored.FOLDER / "format-2" / f"{name}.safetensors").read_bytes(), random.Random(0)
+    header_end, path = 8 + int.from_bytes(whole[:8], "little"), tmp_path / "model.safetensors"
+    path.write_bytes(whole)
+    expected = stored_form(load(path))[0]
+    # The header is the smaller part and the subtler one, so it gets every bit of its start.
+    places = [(at, bit) for at in range(48) for bit in range(8)]
+    for end in (header_end, len(whole)):
+        places += [(rng.randrange(end), rng.randrange(8)) for _ in range(N_FILES // 2)]
+    for at, bit in places:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << bit]) + whole[at + 1 :])
+        try:
+            model = load(path)
+        except ValueError as error:
+            assert path.name in str(error)
+        else:
+            assert stored_form(model)[0] == expected
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_damaged_image_models_on_the_command_lines_short_way(tmp_path):
-    whole, loaded = (stored.FOLDER / "format-1" / "sift-llc.safetensors").read_bytes(), 0
+@pytest.mark.parametrize("version", [1, 2])
+def test_damaged_image_models_on_the_command_lines_short_way(tmp_path, version):
+    whole, loaded = (stored.FOLDER / f"format-{version}" / "sift-llc.safetensors").read_bytes(), 0
+
+    def load(path):
+        return Predictor.of(read(path), bare_encoder=True)
 
     def label(predictor):
-        predictor.top_k(predictor.encoder._encode([drawing(0, 0)], 1)[0], 2, False, 1)
+        predictor.top_k(coder_of(predictor.encoder).encode([drawing(0, 0)], 1)[0], 2, False, 1)
 
     for seed in range(N_FILES // 3):
         content, path = damage_json(whole, random.Random(seed)), tmp_path / f"{seed}.mc"
-        loaded += survives(partial(Predictor.load, lean=True), content, path, label)
+        loaded += survives(load, content, path, label)
     assert 0 < loaded < N_FILES // 3
 
 

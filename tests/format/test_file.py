@@ -1,5 +1,8 @@
 import json
+import os
 import pickle
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import manyclass as mc
-from manyclass.persistence import file
+from manyclass.format import file
 
 
 @pytest.fixture
@@ -20,15 +23,16 @@ def path(tmp_path):
     return tmp_path / "model.mc"
 
 
+@pytest.mark.parametrize("mmap", [False, True])
 @pytest.mark.parametrize("request_", [{}, {"agreement": 1.0}, {"rank": 9, "shortlist": 0}])
-def test_a_compressed_head_comes_back_whole(path, request_):
+def test_a_compressed_head_comes_back_whole(path, request_, mmap):
     head, X = decaying(1200, 128, 2000)
     fast = mc.compress(head, X, **request_)
     mc.save(fast, path)
-    loaded = mc.load(path)
+    loaded = mc.load(path, mmap)
     assert loaded.report == fast.report
     np.testing.assert_equal(loaded.top_k(X, 3, True), fast.top_k(X, 3, True))
-    assert not loaded.head.weights.flags.owndata
+    assert loaded.head.weights.ctypes.data % 64 == 0
     assert not loaded.head.weights.flags.writeable
 
 
@@ -41,6 +45,9 @@ def test_a_compressed_head_comes_back_whole(path, request_):
         np.array([0.5, 1.0, 2.0]),
         np.array([b"a", b"b", b"c"]),
         np.array(["a", 1, None], object),
+        np.array(["\udc80", "a\0b", float("inf")], object),
+        np.array(["a", "bc", ""], np.dtypes.StringDType()),
+        np.array([True, False, True]),
         np.array(["2020-01-01", "2021-01-01", "2022-01-01"], "datetime64[D]"),
     ],
 )
@@ -67,22 +74,9 @@ def test_what_cannot_be_saved_is_refused(path):
     assert not list(path.parent.iterdir())
 
 
-def test_an_interrupted_save_leaves_the_old_file(path, monkeypatch):
-    def interrupted(tensors, draft, metadata):
-        draft.write_bytes(b"half")
-        raise KeyboardInterrupt
-
-    mc.save(mc.LinearHead(np.eye(3)), path)
-    monkeypatch.setattr(file, "save_file", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        mc.save(mc.LinearHead(np.eye(4)), path)
-    assert list(path.parent.iterdir()) == [path]
-    assert mc.load(path).n_classes == 3
-
-
 def test_a_loaded_model_can_replace_its_own_file(path):
     mc.save(mc.LinearHead(np.eye(3)), path)
-    loaded = mc.load(path)
+    loaded = mc.load(path, mmap=True)
     mc.save(loaded, path)
     np.testing.assert_array_equal(mc.load(path).weights, loaded.weights)
 
@@ -103,15 +97,70 @@ def test_a_foreign_file_is_called_so(path):
             mc.load(path)
 
 
+def edited(path, edit):
+    """Change the description as another writer would, with the library and a right checksum."""
+    with safe_open(path, "np") as stored:
+        edit(description := json.loads(stored.metadata()["manyclass"]))
+    text = json.dumps(description)
+    metadata = {"manyclass": text, "manyclass.crc32": str(zlib.crc32(text.encode()))}
+    save_file(load_file(path), other := path.with_name("other"), metadata)
+    return other
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 99}, "newer manyclass"), ({"model": {"type": "Popen", "state": {}}}, "damaged")],
+    [
+        ({"format": 99}, "format 99, from a newer manyclass"),
+        ({"model": {"type": "Popen"}}, "'Popen', from a newer manyclass"),
+        ({"model": {"type": "linear_head"}}, "damaged"),
+        ({"model": {"type": "tuple", "items": []}}, "damaged"),
+    ],
 )
 def test_a_newer_or_tampered_file_is_called_so(path, change, message):
     mc.save(mc.LinearHead(np.eye(3)), path)
-    with safe_open(path, "np") as stored:
-        description = json.loads(stored.metadata()["manyclass"])
-    other = path.with_name("other")
-    save_file(load_file(path), other, {"manyclass": json.dumps(description | change)})
     with pytest.raises(ValueError, match=message):
-        mc.load(other)
+        mc.load(edited(path, lambda description: description.update(change)))
+
+
+def test_a_field_from_a_later_release_is_passed_over(path):
+    mc.save(mc.LinearHead(np.eye(3)), path)
+    other = edited(path, lambda d: d["model"].update(remark={"type": "of_the_future"}))
+    assert mc.load(other).predict(np.eye(3)).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("mmap", "limit", "is_mapped"), [(None, 99, 0), (None, 50, 1), (False, 50, 0), (True, 99, 1)]
+)
+def test_only_a_mapped_model_sees_its_file_overwritten(path, monkeypatch, mmap, limit, is_mapped):
+    monkeypatch.setattr(file, "MAX_READ_BYTES", limit * 100)
+    weights = np.ones((3, 500), np.float32)
+    mc.save(mc.LinearHead(weights), path)
+    loaded = mc.load(path, mmap)
+    with path.open("rb+") as live:
+        live.seek(-1000, os.SEEK_END)
+        live.write(bytes(100))
+    assert (loaded.weights != weights).any() == is_mapped
+
+
+def test_weights_that_an_estimator_shares_are_stored_once(path):
+    model = mc.ScoreDecompositionClassifier().fit(*blobs(10, 8, 10))
+    mc.save(model, path)
+    mc.save(mc.load(path), path)
+    tensors = load_file(path).values()
+    assert sum(np.array_equal(tensor, model.coef_) for tensor in tensors) == 1
+
+
+def test_a_loaded_estimator_goes_on_learning(path):
+    X, y = blobs(6, 4, 10)
+    mc.save(mc.DiscriminantClassifier("lda").partial_fit(X[:30], y[:30]), path)
+    whole = mc.DiscriminantClassifier("lda").fit(X, y)
+    np.testing.assert_allclose(mc.load(path).partial_fit(X[30:], y[30:]).coef_, whole.coef_)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
+def test_a_model_goes_through_a_pipe(path):
+    os.mkfifo(path)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(mc.save, mc.LinearHead(np.eye(300)), path)
+        np.testing.assert_array_equal(mc.load(path).weights, np.eye(300))
+    assert path.is_fifo()

@@ -4,8 +4,12 @@ import joblib
 import numpy as np
 import pytest
 import stored
+from problems import blobs
 
 import manyclass as mc
+from manyclass.classifiers import catalogue
+from manyclass.format.records import forms
+from manyclass.heads.compressed import search_of
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:X does not have valid feature names",
@@ -23,6 +27,7 @@ def assert_answers_as_recorded(name, model):
         )
     if "report" in expected:  # a later release may report more
         assert expected.pop("report").items() <= found.pop("report").items()
+        assert search_of(model).plan == model.report.plan
     is_head = isinstance(model, mc.LinearHead | mc.CompressedHead)
     if "scores" in expected and not is_head:
         np.testing.assert_allclose(found.pop("scores"), expected.pop("scores"), **ROUNDED)
@@ -44,3 +49,36 @@ def test_a_released_pickle_gives_the_answers_that_it_gave(path):
     assert all(function is getattr(mc, function.__name__) for function in bundle["functions"])
     assert bundle["decomposition"].transform(np.eye(3)).shape == (3, 2)
     assert bundle["bounds"].error <= bundle["bounds"].provable_bound
+
+
+def test_every_tag_is_stored_and_documented():
+    files = b"".join(path.read_bytes() for path in stored.FOLDER.glob("format-2/*"))
+    page = (stored.FOLDER.parents[2] / "docs" / "model-format.md").read_text("utf-8")
+    tags = [form.tag for form in forms()]
+    assert len(set(tags)) == len(tags)
+    assert [tag for tag in tags if f'\\"type\\":\\"{tag}\\"'.encode() not in files] == []
+    assert [tag for tag in tags if f"`{tag}`" not in page] == []
+
+
+def attributes(model):
+    """Every attribute's name, in estimators and in those that they hold."""
+    parts = [step for _, step in getattr(model, "steps", [])] + [getattr(model, "estimator_", None)]
+    return sorted(vars(model)), [attributes(part) for part in parts if part is not None]
+
+
+def test_a_file_loses_no_attribute_of_a_released_model():
+    bundle = pickle.loads((stored.FOLDER / "pickles" / "0.1.0.pickle").read_bytes())
+    for path in stored.FILES:
+        if model := bundle["models"].get(path.stem):
+            assert attributes(mc.load(path)) == attributes(model), path
+
+
+@pytest.mark.parametrize("method", catalogue.METHODS)
+def test_a_file_loses_no_attribute_of_a_new_model(method, tmp_path):
+    X, y = blobs(9, 6, 12)
+    model = catalogue.make(method, X).fit(X, y)
+    model.remark = {"the user's": ("own", 1)}
+    mc.save(model, tmp_path / "model")
+    loaded = mc.load(tmp_path / "model")
+    assert attributes(loaded) == attributes(model)
+    assert (loaded.remark, repr(loaded)) == (model.remark, repr(model))

@@ -58,6 +58,12 @@ void run_float(const Kernels& kernels, int n, int n_features, Trace& trace) {
   std::vector<int32_t> positions(width + 1);
   positions[width] = kernels.collect(bias.data(), width, 0.5f, positions.data());
   trace.record(positions);
+
+  for (bool sigmoids : {false, true}) {
+    Floats odds = bias;
+    trace.record(std::vector{kernels.to_odds({sigmoids, 0.05f}, 4, 3, width - n, odds.data())});
+    trace.record(odds);
+  }
 }
 
 void run_int8(const Kernels& kernels, int n, int width, bool aligned, Trace& trace) {

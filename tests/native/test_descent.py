@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from manyclass import _native
-from manyclass.rows import to_native
+from manyclass.runtime.rows import to_native
 
 
 def best_alpha(loss, alpha, margin, q, cost):
@@ -56,11 +56,11 @@ def test_binary_descent_matches_the_twin(kernels, form, loss):
     X, rows = (X / 3 + 0.5).astype("f4"), np.arange(3, 24)
     signed_costs = ((2 * y - 1) * np.linspace(0.5, 2, 24)).astype("f4")[rows]
     scorer = np.zeros(20, "f4")
-    primal, dual, _ = _native.Descent(to_native(form(X)), 19).binary(
+    done = _native.Trainer(to_native(form(X))).binary(
         loss, rows, signed_costs, np.zeros(21, "f4"), scorer, 1e-7, 10_000
     )
     np.testing.assert_allclose(scorer, twin_binary(X[rows], signed_costs, loss), atol=3e-3)
-    assert primal == pytest.approx(dual, rel=1e-5)
+    assert done.primal == pytest.approx(done.dual, rel=1e-5)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -69,6 +69,6 @@ def test_crammer_singer_matches_the_twin(kernels, form):
     X, scorers = (X / 3 + 0.5).astype("f4"), np.zeros((4, 20), "f4")
     classes = ((y[:, None] + np.arange(4)) % 4).astype("i4").ravel()
     lists = np.arange(25) * 4, classes, np.zeros(96, "f4")
-    descent = _native.Descent(to_native(form(X)), 19)
+    descent = _native.Trainer(to_native(form(X)))
     descent.crammer_singer(np.arange(24), np.full(24, 0.7, "f4"), *lists, scorers, 1e-7, 5000)
     np.testing.assert_allclose(scorers, twin_crammer_singer(X, y, 0.7, 4), atol=3e-3)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-NATIVE = HERE.parents[1] / "native"
+NATIVE = HERE.parents[1] / "native" / "core"
 
 
 def cross_check(name, compiler, flags, runner, folder):

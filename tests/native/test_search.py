@@ -10,25 +10,36 @@ from problems import brute_top_k, decaying, scores64
 
 import manyclass as mc
 from manyclass import _native
-from manyclass.decomposition.factorise import factorise
-from manyclass.decomposition.routing import Groups
-from manyclass.decomposition.screen import FullWidth, LowRank
-from manyclass.decomposition.search import Plan, Search
+from manyclass.heads.compressed import weights_of
+from manyclass.heads.links import Link
+from manyclass.heads.search import Search
+from manyclass.heads.stages import Route, Scan
+from manyclass.screens.builder import Builder
+from manyclass.screens.rounding import round_into
 from native import twin
 
 # Classes, features, rank and rows, on both sides of every tile and chunk.
 SHAPES = [(2, 1, 1, 1), (17, 3, 2, 5), (31, 33, 17, 7), (97, 129, 65, 13), (333, 300, 130, 100)]
 
 
-def low_rank(head, X, rank):
-    return LowRank(head, factorise(head, X, rank, np.random.default_rng(0)), rank)
+def builder_of(head, X):
+    return Builder(weights_of(head), X, np.random.default_rng(0))
+
+
+def low_rank(builder, rank):
+    return builder.low_rank(builder.factors(rank), rank)
+
+
+def problem(shape):
+    n_classes, n_features, _, n_rows = shape
+    head, X = decaying(n_classes, n_features, n_rows + 50, decay=0.98)
+    return head, builder_of(head, X), X[:n_rows]
 
 
 def searches(shape):
-    n_classes, n_features, rank, n_rows = shape
-    head, X = decaying(n_classes, n_features, n_rows + 50, decay=0.98)
-    for screen in (low_rank(head, X, rank).screen(), FullWidth(head, X).screen()):
-        yield Search(head, screen, Plan("screen")), X[:n_rows]
+    _, builder, X = problem(shape)
+    for tables in (low_rank(builder, shape[2]), builder.full_width):
+        yield builder.flat(tables), X
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -55,11 +66,10 @@ def test_the_scan_matches_the_twin(kernels, shape, margin):
 @pytest.mark.parametrize(("shortlist", "k"), [(1, 1), (4, 1), (3, 5), (40, 20)])
 @pytest.mark.parametrize("refine", [False, True])
 def test_a_shortlist_is_verified_as_the_twin_does(kernels, shape, shortlist, k, refine):
-    search, X = next(searches(shape))
-    head, k = search.head, min(k, shape[0])
-    screen = search.screen.refined_by(FullWidth(head, X)) if refine else search.screen
-    search = Search(head, screen, Plan("screen", shortlist=shortlist))
-    estimates = twin.bounds(screen, X, *search.encode(X), 0)
+    (head, builder, X), k = problem(shape), min(k, shape[0])
+    search = builder.shortlisted(low_rank(builder, shape[2]), shortlist)
+    search = builder.refined(search) if refine else search
+    estimates = twin.bounds(search.screen, X, *search.encode(X), 0)
     expected = twin.verify_shortlist(estimates, scores64(head, X), shortlist, k)
     np.testing.assert_array_equal(search.best(X, k)[0], expected)
 
@@ -67,21 +77,21 @@ def test_a_shortlist_is_verified_as_the_twin_does(kernels, shape, shortlist, k, 
 @pytest.mark.parametrize("routed", [False, True])
 def test_the_margin_rule_finds_every_winner_that_the_twins_bounds_admit(kernels, routed):
     head, X = decaying(1500, 40, 900)
-    rng = np.random.default_rng(0)
-    factors = factorise(head, X, 16, rng)
-    groups = Groups(head, factors, X, rng)
-    screen = LowRank(head, factors, 16).screen(groups.order)
-    screen = groups.route(screen) if routed else screen
-    search = Search(head, screen, Plan("screen", margin=1.0, route_margin=1.0))
+    builder = builder_of(head, X)
+    tables = builder.low_rank(factors := builder.factors(16), 16)
+    search = builder.routed(tables, builder.buckets(factors)) if routed else builder.flat(tables)
+    screen = search.screen.keeping(Scan, margin=1.0).keeping(Route, margin=1.0)
+    search = replace(search, screen=screen)
 
     rounded, spreads = search.encode(X)
     exact = scores64(head, X)
     winners, rival, rows = exact.argmax(axis=1), np.sort(exact)[:, -2], np.arange(len(X))
     admitted = twin.bounds(screen, X, rounded, spreads, 1.0)[rows, winners] > rival + 1e-3
     if routed:
-        group = np.argsort(screen.order)[winners] // screen.group_size
-        by_group = twin.scan(screen.router, rounded, spreads, 1.0)[rows, group]
-        admitted &= by_group + X @ screen.mean_class > rival + 1e-3
+        route = screen.stages[0]
+        bucket = np.argsort(screen.order)[winners] // route.bucket_size
+        by_bucket = twin.scan(route.table, rounded, spreads, 1.0)[rows, bucket]
+        admitted &= by_bucket + X @ screen.mean_class > rival + 1e-3
         assert search.work(X, 1).scanned < 0.8 * head.n_classes
     assert 0.5 < admitted.mean() < 1
     np.testing.assert_array_equal(search.best(X, 1)[0][admitted, 0], winners[admitted])
@@ -94,11 +104,11 @@ def test_aligned_extremes_do_not_overflow_the_sums(kernels, width):
     patterns = np.array([np.ones(width), signs, few, np.arange(width) % 4 < 2], np.float32)
     weights = np.vstack([patterns, -patterns])
     head = mc.LinearHead(weights)
-    full = FullWidth(head, weights)
+    full = builder_of(head, weights).full_width
     full.balancer = replace(full.balancer, gain=np.ones(width, np.float32))
-    full.table.fill(slice(None), weights)
-    search = Search(head, full.screen(), Plan("screen"))
-    assert twin.half_norms(twin.class_codes(search.screen.table)).max() <= 181
+    round_into(full.table, slice(None), weights)
+    search = Search(weights_of(head), full.screen())
+    assert twin.half_norms(twin.class_codes(search.screen.scan.table)).max() <= 181
     found = search.estimate(weights, np.empty((8, 8), np.float32))
     expected = twin.bounds(search.screen, weights, *search.encode(weights), 0)
     np.testing.assert_allclose(found, expected, atol=1e-5 * width)
@@ -138,17 +148,41 @@ def test_rounded_weights_give_sparse_rows_the_same_bits(
     )
     arrays = np.float32(weights * 10.0**size), bias * 10.0**size
     expected = mc.LinearHead(*arrays).top_k(X, k)
-    with mock.patch("manyclass.head.rounding_pays", return_value=True):
+    with mock.patch("manyclass.heads.weights.rounding_pays", return_value=True):
         np.testing.assert_equal(mc.LinearHead(*arrays).top_k(X, k), expected)
 
 
 def test_sparse_rows_are_screened_like_dense_ones(kernels):
     head, X = decaying(200, 150, 300)
     X[abs(X) < 1.2] = 0
-    search = Search(head, low_rank(head, X, 24).screen(), Plan("screen", shortlist=6))
+    builder = builder_of(head, X)
+    search = builder.shortlisted(low_rank(builder, 24), 6)
     dense, sparse = search.best(X, 3), search.best(scipy.sparse.csr_array(X), 3)
     np.testing.assert_array_equal(sparse[0], dense[0])
     np.testing.assert_allclose(sparse[1], dense[1], atol=1e-4)
+
+
+@pytest.mark.parametrize("link", ["softmax", "ovr"])
+@given(st.integers(2, 300), st.integers(1, 8), st.floats(-2, 2), st.floats(-100, 100))
+def test_probabilities_match_the_twin(kernels, link, n_classes, k, log_temperature, level):
+    scores = (level + 5 * np.random.default_rng(k).normal(size=(7, n_classes))).astype("f4")
+    link = Link(link, 10**log_temperature)
+    indices = twin.best(scores, k).astype(np.int32)
+    found = np.take_along_axis(scores, indices, axis=1)
+    expected = link.of_best((indices, found), scores.astype(float))
+    _native.normalise(link.native, indices, found, scores)
+    np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-36)
+
+
+@pytest.mark.parametrize("shortlist", [0, 5])
+def test_a_screens_probabilities_match_the_twin(kernels, shortlist):
+    head, builder, X = problem(SHAPES[-1])
+    search = replace(builder.shortlisted(low_rank(builder, 40), shortlist), tail_margin=0.5)
+    best, link = search.best(X, 3), Link("softmax", 2.0)
+    bounds = twin.bounds(search.screen, X, *search.encode(X), 0.5)
+    mixed = twin.with_likeliest(bounds, scores64(head, X), 16 if shortlist else 0)
+    expected = link.of_best(best, np.minimum(mixed, best[1][:, -1:]))
+    np.testing.assert_allclose(search.probabilities(X, best, link), expected, rtol=1e-3)
 
 
 def test_every_instruction_set_gives_the_same_bits(monkeypatch):
@@ -156,8 +190,10 @@ def test_every_instruction_set_gives_the_same_bits(monkeypatch):
     results = []
     for name in _native.supported_kernels():
         monkeypatch.setenv("MANYCLASS_KERNELS", name)
-        fresh = replace(search, plan=Plan("screen", margin=1.0))
-        results.append([*fresh.best(X, 3), fresh.estimate(X, np.empty((100, 333), "f4"))])
+        fresh = replace(search, screen=search.screen.keeping(Scan, margin=1.0))
+        best, estimates = fresh.best(X, 3), fresh.estimate(X, np.empty((100, 333), "f4"))
+        odds = [fresh.probabilities(X, best, Link(link, 0.7)) for link in ("softmax", "ovr")]
+        results.append([*best, estimates, *odds])
     for result in results:
         np.testing.assert_equal(result, results[-1])
 

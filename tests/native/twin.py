@@ -29,15 +29,13 @@ def quantise(values):
 
 def encode(screen, X):
     """Return the rounded rows, their steps and their spreads."""
-    if screen.projector:
-        values = project(screen.projector, X)
-    else:
-        values = balance(screen.balancer, X, screen.width)
+    encoder, width = screen.scan.encoder, screen.scan.table.width
+    values = project(encoder, X) if encoder.rank else balance(encoder, X, width)
     codes, step = quantise(values)
     rounded = codes * step[:, None]
-    if screen.projector:
-        return rounded, step, np.linalg.norm(values * screen.projector.spread_weights, axis=1)
-    errors = screen.balancer.error_weight * np.linalg.norm(values - rounded, axis=1)
+    if encoder.rank:
+        return rounded, step, np.linalg.norm(values * encoder.spread_weights, axis=1)
+    errors = encoder.error_weight * np.linalg.norm(values - rounded, axis=1)
     return rounded, step, np.hypot(np.linalg.norm(values, axis=1), errors)
 
 
@@ -53,7 +51,7 @@ def scan(table, rounded, spreads, margin):
 
 def bounds(screen, X, rounded, spreads, margin):
     """Return the bounds in class order, as scores."""
-    by_position = scan(screen.table, rounded, spreads, margin)[:, : len(screen.order)]
+    by_position = scan(screen.scan.table, rounded, spreads, margin)[:, : len(screen.order)]
     shift = X.astype(np.float64) @ screen.mean_class
     return by_position[:, np.argsort(screen.order)] + shift[:, None]
 
@@ -67,3 +65,10 @@ def verify_shortlist(estimates, exact, shortlist, k):
     listed = best(estimates, max(shortlist, k))
     np.put_along_axis(kept, listed, np.take_along_axis(exact, listed, axis=1), axis=1)
     return best(kept, k)
+
+
+def with_likeliest(bounds, exact, n_verified):
+    """Return the bounds, with exact scores in place of the highest."""
+    likeliest, mixed = best(bounds, n_verified), bounds.copy()
+    np.put_along_axis(mixed, likeliest, np.take_along_axis(exact, likeliest, axis=1), axis=1)
+    return mixed

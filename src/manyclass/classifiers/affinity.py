@@ -1,12 +1,15 @@
 """Which classes are confused with each other, and coordinates in which those lie close."""
 
+from typing import Any
+
 import numpy as np
 import scipy.linalg
 import scipy.sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from ..head import LinearHead
-from ..rows import Array, Rows
+from ..heads.compressed import search_of
+from ..heads.linear import LinearHead
+from ..runtime.rows import Array, Rows
 from ..solvers.data import Examples
 from .score_decomposition import default_estimator
 
@@ -38,7 +41,7 @@ def confusion_of(head: LinearHead, asked: Examples, n_jobs: int | None) -> Rows:
 
     A good classifier errs too rarely to fill it, so a row's r-th best class counts 1 / r.
     """
-    rivals, _ = head._best(asked.X, min(_RIVALS, head.n_classes), n_jobs)
+    rivals, _ = search_of(head).best(asked.X, min(_RIVALS, head.n_classes), n_jobs)
     own = np.broadcast_to(asked.y[:, None], rivals.shape)
     share = (rivals != own) / np.arange(1, rivals.shape[1] + 1) / np.bincount(asked.y)[own]
     matrix = scipy.sparse.csr_array(
@@ -68,3 +71,8 @@ def eigenmap(affinity: Rows, n_vectors: int, rng: np.random.Generator) -> Array:
         operator = LinearOperator((size, size), times, dtype=float)
         _, vectors = eigsh(operator, n_vectors, which="LA", v0=rng.standard_normal(size), tol=1e-3)
     return vectors[:, : -n_vectors - 1 : -1]
+
+
+def fit_on_confusion(model: Any, X: Rows, y: Array, affinity: Rows) -> Any:
+    """Fit a tree or a code on this confusion matrix, in place of one that it would measure."""
+    return model._fit(X, y, None, affinity)

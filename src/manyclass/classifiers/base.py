@@ -14,8 +14,8 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from ..cluster import Partitioned, is_dask
-from ..rows import Array, Rows, check_count, check_rows, is_sparse, require_finite
+from ..runtime.partitions import Partitioned, is_dask
+from ..runtime.rows import Array, Rows, check_count, check_rows, is_sparse, require_finite
 from ..solvers.data import Examples
 from ..solvers.problems import Objective
 
@@ -67,7 +67,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return examples.local().merged() if tiny and own_solver else examples
 
     def _verify(self) -> None:
-        """Raise if the parts of a loaded model do not fit together."""
         raise NotImplementedError
 
     def _rows(self, X: Any) -> Rows:
@@ -83,6 +82,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ):
             return X
         return check_rows(validate_data(self, X, accept_sparse="csr", reset=False))
+
+
+def check_parts(classifier: Classifier) -> None:
+    """Raise if the parts of a loaded classifier do not fit together."""
+    classifier._verify()
 
 
 def encode_labels(y: Array) -> tuple[Array, Array]:

@@ -55,7 +55,7 @@ def usual_cost(X: Any) -> float:
     """C = 10 suits rows that lie about a unit from their mean; this is its equal for X."""
     import numpy as np
 
-    from ..decomposition.moments import Moments
+    from ..screens.moments import Moments
 
     sample = X[np.arange(0, X.shape[0], -(-X.shape[0] // 1000))]
     return float(f"{10 / (Moments.of(sample).variance.sum() or 1.0):.2g}")

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from ..rows import Rows
+from ..runtime.rows import Rows
 from ..solvers.data import MAX_GRAM_FEATURES, Examples, Statistics
 from .linear import LinearClassifier
 

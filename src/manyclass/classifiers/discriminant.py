@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..blocks import blas_threads
-from ..rows import Array, to_dense
+from ..runtime.rows import Array, to_dense
+from ..runtime.threads import blas_threads
 from ..solvers import lda
 from ..solvers.crammer_singer import crammer_singer
 from ..solvers.data import Examples, Statistics

@@ -6,9 +6,11 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from sklearn.base import clone
 
-from ..blocks import map_threads
-from ..ranking import Best, Ranker, best_of
-from ..rows import Array, Rows, to_dense
+from ..heads.best import Best, best_of
+from ..heads.links import Link
+from ..heads.ranker import Ranker
+from ..runtime.rows import Array, Rows, to_dense
+from ..runtime.threads import map_threads
 from ..solvers.bank import solve_with_probes
 from ..solvers.data import Examples
 from ..solvers.losses import LOSSES
@@ -57,26 +59,41 @@ class NonLinearScorers:
 
 
 @dataclass(eq=False)
+class _NonLinearSearch:
+    scorers: NonLinearScorers
+    shape: tuple[int, int]
+
+    def scores(self, X: Rows) -> Array:
+        return self.scorers.scores(X) * ([-1.0, 1.0] if self.shape[0] == 2 else 1.0)
+
+    def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best:
+        return best_of(self.scores(X), k)
+
+    def probabilities(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array:
+        return link.of_best(best, self.scores(X))
+
+    def dot_products(self, X: Rows, k: int) -> float:
+        return float(self.shape[0])
+
+
 class NonLinearHead(Ranker):
     """One-vs-all over such classifiers."""
 
-    scorers: NonLinearScorers
-    classes: Array
-    n_features: int
-    link: str | None
-    temperature: float
+    def __init__(
+        self,
+        scorers: NonLinearScorers,
+        classes: Array,
+        n_features: int,
+        link: str | None,
+        temperature: float,
+    ) -> None:
+        search = _NonLinearSearch(scorers, (len(classes), n_features))
+        super().__init__(search, classes, link, temperature)
+        self.scorers = scorers
 
-    def __post_init__(self) -> None:
-        self.n_classes = len(self.classes)
-
-    def decision_function(self, X: Any) -> Array:
-        return self.scorers.scores(X) * ([-1.0, 1.0] if self.n_classes == 2 else 1.0)
-
-    def _best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
-        return best_of(self.decision_function(X), k)
-
-    def _top_probabilities(self, X: Rows, best: Best, n_jobs: int | None) -> Array:
-        return np.take_along_axis(self.predict_proba(X), best[0], axis=1)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        names = ("scorers", "classes", "n_features", "link", "temperature")  # all that 0.1.0 kept
+        NonLinearHead.__init__(self, *(state[name] for name in names))
 
 
 AnyScorers: TypeAlias = Scorers | NonLinearScorers

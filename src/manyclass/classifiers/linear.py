@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..blocks import count_threads
-from ..cluster import over_partitions
-from ..head import MAX_FLOAT64_WEIGHTS, LinearHead
-from ..ranking import Ranker
-from ..rows import Array, Rows, stack_rows
+from ..heads.linear import LinearHead, extended
+from ..heads.ranker import Ranker
+from ..heads.weights import MAX_FLOAT64_WEIGHTS
+from ..runtime.partitions import over_partitions
+from ..runtime.rows import Array, Rows, stack_rows
+from ..runtime.threads import count_threads
 from ..solvers.data import Examples
 from ..solvers.new_classes import scorers_for
 from ..solvers.scorers import Scorers
@@ -145,4 +146,4 @@ class LinearClassifier(Classifier):
         return scorers_for(self.head_, self.class_means_, examples, self.n_jobs)
 
     def _extend(self, weights: Any, bias: Any, classes: Any, calibration: Any) -> None:
-        self.head_ = self.head_._extended(weights, bias, classes)
+        self.head_ = extended(self.head_, weights, bias, classes)

@@ -10,8 +10,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
-from ..head import LinearHead, head_of_layer
-from ..rows import Array, to_dense
+from ..heads.linear import LinearHead, head_of_layer
+from ..runtime.rows import Array, to_dense
 
 
 def head_of(model: Any) -> LinearHead:

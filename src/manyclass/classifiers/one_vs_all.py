@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..ranking import Ranker
-from ..rows import Array
+from ..heads.ranker import Ranker
+from ..runtime.rows import Array
 from ..solvers import least_squares
 from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Bank, Objective

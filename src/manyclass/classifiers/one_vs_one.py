@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..memory import WORKING_BYTES, require_memory
-from ..rows import Array, Rows, is_sparse
+from ..runtime.memory import WORKING_BYTES, require_memory
+from ..runtime.rows import Array, Rows, is_sparse
 from ..solvers.problems import Bank, Objective
 from .base import check_choice
 from .learner import Learner

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils.metaestimators import available_if
 
-from ..blocks import blocks, count_threads, map_threads
-from ..cluster import over_partitions
-from ..ranking import Best, best_of
-from ..rows import Array, Rows, check_count, require_finite
+from ..heads.best import Best, best_of
+from ..runtime.blocks import blocks
+from ..runtime.partitions import over_partitions
+from ..runtime.rows import Array, Rows, check_count, require_finite
+from ..runtime.threads import count_threads, map_threads
 from .base import Classifier
 from .learner import AnyScorers
 

@@ -7,16 +7,16 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import validate_data
 
-from ..cluster import Partitioned, is_dask
-from ..decomposition.certify import rows_to_tune
-from ..decomposition.compress import DEFAULT_AGREEMENT, check_request, compress
-from ..decomposition.compressed import CompressedHead
-from ..decomposition.cost import screen_may_pay
-from ..decomposition.report import Report
-from ..head import LinearHead
-from ..ranking import Ranker
-from ..rows import Array, Rows, is_sparse
+from ..heads.compressed import CompressedHead
+from ..heads.linear import LinearHead
+from ..heads.ranker import Ranker
+from ..heads.report import Report
+from ..runtime.partitions import Partitioned, is_dask
+from ..runtime.rows import Array, Rows, is_sparse
 from ..solvers.data import MAX_GRAM_FEATURES, Examples
+from ..tuning.compress import DEFAULT_AGREEMENT, check_request, compress
+from ..tuning.prices import screen_may_pay
+from ..tuning.split import rows_to_tune
 from .discriminant import DiscriminantClassifier
 from .linear import LinearClassifier
 from .linear_models import head_of
@@ -101,18 +101,6 @@ class ScoreDecompositionClassifier(LinearClassifier):
         self.head_, self.classes_ = head, head.classes
         return self
 
-    @classmethod
-    def _around(cls, compressed: CompressedHead) -> Self:
-        """Return a compressed head as a fitted estimator, for the end of a pipeline."""
-        model = cls(agreement=compressed.report.promise)
-        model.compressed_, model.head_, model.classes_ = (
-            compressed,
-            compressed.head,
-            compressed.classes,
-        )
-        model.estimator_, model.n_features_in_ = None, compressed.n_features
-        return model
-
     @property
     def report_(self) -> Report:
         return self.compressed_.report
@@ -180,6 +168,14 @@ class ScoreDecompositionClassifier(LinearClassifier):
         if self.agreement == 1 or not screen_may_pay(len(self.classes_), sample):
             return False
         return n_rows >= rows_to_tune(self.agreement or DEFAULT_AGREEMENT)
+
+
+def as_estimator(compressed: CompressedHead) -> ScoreDecompositionClassifier:
+    """Return a compressed head as a fitted estimator, for the end of a pipeline."""
+    model = ScoreDecompositionClassifier(agreement=compressed.report.promise)
+    model.compressed_, model.head_, model.classes_ = compressed, compressed.head, compressed.classes
+    model.estimator_, model.n_features_in_ = None, compressed.n_features
+    return model
 
 
 def default_estimator(X: Rows) -> LinearClassifier:

@@ -10,7 +10,7 @@ from . import options
 from .printing import print_table, tell
 
 if TYPE_CHECKING:
-    from ..readers.dataset import Dataset
+    from ..datasets.dataset import Dataset
 
 
 def compare(
@@ -46,7 +46,7 @@ def compare(
     from ..evaluation import comparison, plots
     from ..evaluation.page import page
     from ..evaluation.paper import Experiments
-    from ..persistence.file import replacing
+    from ..runtime.files import replacing
 
     if paper and (methods or budget):
         raise ValueError("--paper sets its own methods and budgets.")
@@ -76,8 +76,8 @@ def compare(
     summary = f"{figures['classes']:,} classes of {figures['features']:,} features. Rows: {rows}."
     html = page(f"Multi-class methods on {data.resolve().name}", summary, figure, tables)
     for path, text in ((output, html), (beside, json.dumps(figures, indent=2))):
-        with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8", errors="replace")
+        with replacing(path) as file:
+            file.write(text.encode(errors="replace"))
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
@@ -92,8 +92,8 @@ def _read_parts(
     """Return rows to train, (for the paper) to validate, and to test. A folder's own split wins."""
     import numpy as np
 
-    from ..readers.data import read_data
-    from ..rows import require_finite
+    from ..datasets.data import read_data
+    from ..runtime.rows import require_finite
     from .encoding import encoded, fit_encoder
 
     dataset, rng = read_data(data, label, labelled=True).labelled(), np.random.default_rng(seed)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from . import options
-from .printing import print_figures, tell
+from .printing import beside, print_figures, tell
 
 if TYPE_CHECKING:
     from .models import Predictor
@@ -39,8 +39,8 @@ def compress(
     as_json: options.Json = False,
 ) -> None:
     """Speed up a classifier that you already have."""
-    from ..decomposition.compress import compress
-    from ..readers.dataset import Schema
+    from ..datasets.dataset import Schema
+    from ..tuning.compress import compress
     from .scheduler import on_cluster
 
     options.check_output(output, Path(head), calibrate)
@@ -61,27 +61,28 @@ def compress(
             random_state=seed,
             n_jobs=jobs,
         )
-    replace(predictor, model=fast).save(output)
-    if as_json:
-        print_figures(fast.report.to_dict(), as_json)
-    else:
-        print(fast.report)
+    with beside(output):
+        replace(predictor, model=fast).save(output)
+        if as_json:
+            print_figures(fast.report.to_dict(), as_json)
+        else:
+            print(fast.report)
     tell(f"Saved {fast.n_classes:,} classes to {output}.")
 
 
 def _read_head(source: str, tensor: str | None) -> "Predictor":
     """One of our own models keeps its encoder, and what it knows of its data files."""
-    from ..persistence.file import ForeignFileError
-    from ..readers.dataset import Schema
-    from ..readers.heads import load_head
-    from ..readers.liblinear import is_liblinear
-    from .models import Predictor
+    from ..datasets.dataset import Schema
+    from ..format.errors import ForeignFileError
+    from ..format.foreign.heads import load_head
+    from ..format.foreign.liblinear import is_liblinear
+    from .models import Predictor, read_verified
 
     path = Path(source)
     if path.is_file():
         if is_liblinear(path):
             return Predictor(load_head(path), schema=Schema(first_index=1))
         with suppress(ForeignFileError):
-            ours = Predictor.load(path)
+            ours = Predictor.of(read_verified(path))
             return replace(ours, model=load_head(ours.model))
     return Predictor(load_head(source, tensor=tensor))

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..blocks import slices, track
-from ..persistence.codec import Encoder
-from ..persistence.file import load, replacing, save
-from ..readers import arrays
-from ..readers.dataset import Dataset
-from ..rows import Rows, is_sparse, stack_rows
+from ..datasets import arrays
+from ..datasets.dataset import Dataset
+from ..format.file import load, save, stored_form
+from ..runtime.blocks import slices
+from ..runtime.files import replacing
+from ..runtime.progress import track
+from ..runtime.rows import Rows, is_sparse, stack_rows
 from .printing import tell
 
 SIFT = "sift-llc"
@@ -51,10 +52,12 @@ def encoded(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:
     if encoder is None:
         return dataset
     from ..vision.batches import BLOCK_IMAGES
+    from ..vision.coder import coder_of
 
-    key, rows, faults = _fingerprint(encoder), [], dict[int, str]()
+    coder = coder_of(encoder)
+    key, rows, faults = _fingerprint(coder), [], dict[int, str]()
     for block in track(slices(len(dataset), BLOCK_IMAGES), "Encoding"):
-        X, own_faults = _encode_block(encoder, key, dataset.X[block].tolist(), n_jobs)
+        X, own_faults = _encode_block(coder, key, dataset.X[block].tolist(), n_jobs)
         rows += [X] * (X.shape[0] > 0)
         faults |= {block.start + at: fault for at, fault in own_faults.items()}
     if not rows:
@@ -68,30 +71,30 @@ def encoded(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:
 
 
 def _encode_block(
-    encoder: Any, key: str, paths: list[str], n_jobs: int
+    coder: Any, key: str, paths: list[str], n_jobs: int
 ) -> tuple[Rows, dict[int, str]]:
     if len(paths) < _CACHED_FROM:
-        return encoder._encode(paths, n_jobs)
+        return coder.encode(paths, n_jobs)
     cached = _cache() / f"{_digest([key, *_stamps(paths)])}.npz"
     try:
         stored = arrays.read_dataset(cached)
     except (OSError, ValueError):
-        X, faults = encoder._encode(paths, n_jobs)
+        X, faults = coder.encode(paths, n_jobs)
         _store(X, np.delete(np.arange(len(paths)), list(faults)), cached)
         return X, faults
     # What could not be read is tried again, which also gives the reason.
     unread = np.delete(np.arange(len(paths)), stored.require_labels()).tolist()
-    faults = encoder._encode([paths[at] for at in unread], n_jobs)[1] if unread else {}
+    faults = coder.encode([paths[at] for at in unread], n_jobs)[1] if unread else {}
     if len(faults) == len(unread):
         return stored.X, {unread[at]: fault for at, fault in faults.items()}
     cached.unlink()
-    return _encode_block(encoder, key, paths, n_jobs)
+    return _encode_block(coder, key, paths, n_jobs)
 
 
 def _store(X: Rows, positions: Any, path: Path) -> None:
     names = ("data", "indices", "indptr", "shape", "format")
     parts: Any = {name: getattr(X, name) for name in names} if is_sparse(X) else {"X": X}
-    with replacing(path) as draft, draft.open("wb") as file:
+    with replacing(path) as file:
         np.savez(file, y=positions, **parts)
 
 
@@ -101,12 +104,11 @@ def _cache() -> Path:
     return folder
 
 
-def _fingerprint(encoder: Any) -> str:
-    tree = (stored := Encoder()).encode(encoder._identity(), "encoder")
-    source = Path(getattr(encoder, "source_", "\0"))
+def _fingerprint(coder: Any) -> str:
+    metadata, _ = stored_form(coder.identity)  # which has every tensor's checksum
+    source = Path(getattr(coder, "source", "\0"))
     files = sorted(source.iterdir()) if source.is_absolute() else []  # a backbone in a folder
-    contents = (hashlib.sha256(tensor.tobytes()).hexdigest() for tensor in stored.tensors.values())
-    return _digest([json.dumps(tree), *contents, *_stamps(files)])
+    return _digest([*metadata.values(), *_stamps(files)])
 
 
 def _stamps(paths: Iterable[Any]) -> Iterable[str]:

@@ -6,7 +6,7 @@ from . import options
 from .printing import print_figures, tell
 
 if TYPE_CHECKING:
-    from ..readers.dataset import Dataset
+    from ..datasets.dataset import Dataset
 
 
 def evaluate(
@@ -24,9 +24,9 @@ def evaluate(
     import numpy as np
 
     from ..evaluation import metrics
-    from .models import Predictor
+    from .models import Predictor, read_verified
 
-    predictor = Predictor.load(model, lean=True)
+    predictor = Predictor.of(read_verified(model), bare_encoder=True)
     dataset = predictor.encoded(_test_rows(predictor.read(data, label)), jobs)
     X, y, fast = dataset.X, dataset.y, predictor.compressed
     figures: dict[str, Any] = {"rows": X.shape[0], "accuracy": None, "mean_class_accuracy": None}

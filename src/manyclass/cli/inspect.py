@@ -13,13 +13,13 @@ def inspect(
     as_json: options.Json = False,
 ) -> None:
     """Describe a model file or a data set."""
-    from ..persistence.file import ForeignFileError
-    from ..readers.data import is_data
-    from ..readers.liblinear import is_liblinear
-    from .models import Predictor
+    from ..datasets.data import is_data
+    from ..format.errors import ForeignFileError
+    from ..format.foreign.liblinear import is_liblinear
+    from .models import Predictor, read_verified
 
     try:
-        predictor = None if is_data(path) else Predictor.load(path)
+        predictor = None if is_data(path) else Predictor.of(read_verified(path))
     except ForeignFileError as error:
         if error.is_safetensors or is_liblinear(path):
             raise ValueError(f"{error} Give it to manyclass compress.") from error
@@ -42,8 +42,8 @@ def inspect(
 def _describe_data(path: Path, label: str | None) -> dict[str, Any]:
     import numpy as np
 
-    from ..readers.data import read_data
-    from ..readers.dataset import PARTS
+    from ..datasets.data import read_data
+    from ..datasets.dataset import PARTS
 
     dataset = read_data(path, label)
     figures: dict[str, Any] = {

@@ -1,24 +1,32 @@
 """One view of whatever a model file holds."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ..blocks import slices, track
-from ..classifiers.catalogue import bare
-from ..cluster import is_dask
-from ..decomposition.compressed import CompressedHead
-from ..head import LinearHead
-from ..persistence.file import load_with_inputs, save_with_inputs
-from ..persistence.lean import ImageModel
-from ..ranking import Ranker
-from ..readers.data import read_data
-from ..readers.dataset import Dataset, Schema
-from ..rows import Array, Rows
+from ..datasets.data import read_data
+from ..datasets.dataset import Dataset, Schema
+from ..format.file import ModelFile, read, save_with_inputs
+from ..heads.compressed import CompressedHead, search_of, weights_of
+from ..heads.linear import LinearHead
+from ..heads.ranker import Ranker
+from ..runtime.blocks import slices
+from ..runtime.partitions import is_dask
+from ..runtime.progress import track
+from ..runtime.rows import Array, Rows
 from .encoding import encoded
+from .printing import tell
 
 _BLOCK_ROWS = 2**13
+
+
+def read_verified(path: Path) -> ModelFile:
+    """Whatever its size, for the commands that vouch for a model or copy its weights."""
+    file = read(path, always_verify=True)
+    if file.version == 1:
+        tell(f"Warning: {path} is in format 1, which has no checksums. Saving it again adds them.")
+    return file
 
 
 @dataclass(frozen=True)
@@ -28,29 +36,28 @@ class Predictor:
     schema: Schema = field(default_factory=Schema)
 
     @classmethod
-    def load(cls, path: Path, lean: bool = False) -> Self:
-        """A `lean` one starts sooner, but cannot be saved again."""
-        model, inputs = load_with_inputs(path, lean)
-        if isinstance(model, ImageModel):
-            return cls(model.head, model.coder, Schema.from_json(inputs, path))
-        *encoders, model = [step for _, step in getattr(model, "steps", [("", model)])]
+    def of(cls, file: ModelFile, bare_encoder: bool = False) -> Self:
+        """With a bare encoder it starts sooner, but cannot be saved again."""
+        *encoders, last = file.steps()
+        model = file.step(last, bare=True)
         if len(encoders) > 1 or not hasattr(model, "top_k"):
-            raise ValueError(f"{path} holds no classifier, or more than an encoder before it.")
-        schema = Schema.from_json(inputs, path)
-        if (names := vars(model).pop("feature_names_in_", None)) is not None:
+            raise ValueError(f"{file.path} holds no classifier, or more than an encoder before it.")
+        schema = Schema.from_json(file.inputs, file.path)
+        if (names := (last.get("fitted") or {}).get("feature_names_in")) is not None:
             schema = replace(schema, features=tuple(names))
-        return cls(bare(model), encoders[0] if encoders else None, schema)
+            vars(model).pop("feature_names_in_", None)  # columns are matched as they are read
+        return cls(model, file.step(encoders[0], bare_encoder) if encoders else None, schema)
 
     def save(self, path: Path) -> None:
         model = self.model
         if self.encoder is not None:
             from sklearn.pipeline import Pipeline
 
-            from ..classifiers.score_decomposition import ScoreDecompositionClassifier
+            from ..classifiers.score_decomposition import as_estimator
 
-            last = ScoreDecompositionClassifier._around(model) if self.compressed else model
+            last = as_estimator(model) if self.compressed else model
             model = Pipeline([("encoder", self.encoder), ("classifier", last)])
-        save_with_inputs(model, path, asdict(replace(self.schema, n_features=None)))
+        save_with_inputs(model, path, self.schema.to_json())
 
     @property
     def compressed(self) -> CompressedHead | None:
@@ -86,11 +93,15 @@ class Predictor:
 
             yield 0, dask.compute(*self.top_k(X, k, probabilities, 1))
             return
-        fast = self.compressed
-        head = fast.head if fast and not fast._search.screens(X) else self.model
-        if isinstance(head, LinearHead) and (narrowed := head._narrowed_to(X)):
-            head, X = narrowed
-            yield 0, head.top_k(X, k, probabilities, n_jobs)
-            return
+        if isinstance(head := self.model, LinearHead | CompressedHead) and not search_of(
+            head
+        ).screens(X):
+            weights, narrow = weights_of(head).narrowed_to(X)
+            if narrow is not X:
+                head = LinearHead(
+                    weights, None, head.classes, head.link, temperature=head.temperature
+                )
+                yield 0, head.top_k(narrow, k, probabilities, n_jobs)
+                return
         for rows in track(slices(X.shape[0], _BLOCK_ROWS), "Predicting"):
             yield rows.start, self.top_k(X[rows], k, probabilities, n_jobs)

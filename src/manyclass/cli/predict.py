@@ -21,11 +21,12 @@ def predict(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Print each row's best labels as CSV: row,rank,label,score. An image's row is its path."""
-    from ..rows import require_finite
+    from ..format.file import read
+    from ..runtime.rows import require_finite
     from .models import Predictor
     from .scheduler import on_cluster
 
-    predictor = Predictor.load(model, lean=True)
+    predictor = Predictor.of(read(model), bare_encoder=True)
     dataset = predictor.encoded(predictor.read(data), jobs)
     X, paths = dataset.X, dataset.paths
     require_finite(X)  # before any output, so that a failure leaves no partial table

@@ -1,12 +1,23 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
+import os
 import sys
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout, suppress
+from pathlib import Path
 from typing import Any
 
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def beside(output: Path) -> AbstractContextManager[Any]:
+    """Where standard output is the file that is being written, results go to standard error."""
+    with suppress(OSError):
+        if os.path.samestat(output.stat(), os.fstat(1)) and not output.is_char_device():
+            return redirect_stdout(sys.stderr)
+    return nullcontext()
 
 
 def print_figures(figures: dict[str, Any], as_json: bool) -> None:

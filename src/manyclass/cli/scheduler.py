@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..blocks import blocks
-from ..rows import Rows, is_sparse
+from ..runtime.blocks import blocks
+from ..runtime.rows import Rows, is_sparse
 
 
 @contextmanager

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.ft2font import FT2Font
 from PIL.Image import Image
 
-from ..blocks import track
-from ..rows import Array
+from ..runtime.progress import track
+from ..runtime.rows import Array
 from .glyphs import direction_features, draw_glyphs, jitter
 
 _FONTS = Path(matplotlib.get_data_path()) / "fonts" / "ttf"

@@ -4,10 +4,10 @@ from typer import Option
 
 from ..classifiers import catalogue
 from . import options
-from .printing import tell
+from .printing import beside, tell
 
 if TYPE_CHECKING:
-    from ..readers.dataset import Dataset
+    from ..datasets.dataset import Dataset
 
 
 def train(
@@ -33,8 +33,8 @@ def train(
 ) -> None:
     """Train a classifier on labelled rows or images, compress it and save it."""
     from ..classifiers.score_decomposition import ScoreDecompositionClassifier
-    from ..decomposition.compress import check_request
-    from ..readers.data import read_data
+    from ..datasets.data import read_data
+    from ..tuning.compress import check_request
     from .encoding import encoded, fit_encoder
     from .models import Predictor
     from .scheduler import on_cluster
@@ -58,9 +58,10 @@ def train(
         model = ScoreDecompositionClassifier(inner, *request, **shared)
     with on_cluster(scheduler, dataset.X) as X:
         model.fit(X, dataset.require_labels(), **({"groups": dataset.groups} if linear else {}))
-    Predictor(catalogue.bare(model), fitted, dataset.schema).save(output)
-    if linear:
-        print(model.report_)
+    with beside(output):
+        Predictor(catalogue.bare(model), fitted, dataset.schema).save(output)
+        if linear:
+            print(model.report_)
     tell(f"Saved {len(model.classes_):,} classes to {output}.")
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..classifiers import catalogue
-from ..decomposition.timing import baseline, seconds_a_row
-from ..head import LinearHead
-from ..persistence.codec import Encoder
-from ..readers.dataset import Dataset
-from ..rows import Rows, is_sparse
+from ..datasets.dataset import Dataset
+from ..format.file import stored_form
+from ..heads.linear import LinearHead
+from ..runtime.rows import Rows, is_sparse
+from ..tuning.timing import baseline, seconds_a_row
 from . import metrics
 
 _TIMED_ROWS = 2048
@@ -56,7 +56,6 @@ class Judge:
             model.n_jobs = 1
         figures = metrics.accuracies(model.predict(self.X), model.top_k(self.X)[0], self.y)
         dot_products, seconds = model.dot_products(self.X), self.seconds_a_row(model.predict)
-        (stored := Encoder()).encode(model, "model")
         return Result(
             method,
             figures["accuracy"],
@@ -67,7 +66,7 @@ class Judge:
             seconds,
             self._plain_seconds / seconds,
             training_seconds,
-            sum(tensor.nbytes for tensor in stored.tensors.values()),
+            sum(tensor.nbytes for tensor in stored_form(model)[1].values()),
             str(caught[0].message) if caught else "",
         )
 

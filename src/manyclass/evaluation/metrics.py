@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..decomposition.compressed import CompressedHead
-from ..rows import Array, Rows
+from ..heads.compressed import CompressedHead, search_of
+from ..runtime.rows import Array, Rows
 
 TOP = 5
 
@@ -29,7 +29,7 @@ def mean_class_accuracy(predicted: Array, y: Array) -> float:
 def agreement(fast: CompressedHead, X: Rows, n_jobs: int | None = None) -> float:
     """The share of rows whose set of best classes is the exact head's, at the promised depth."""
     k = fast.report.agreement_at
-    found, exact = (np.sort(model._best(X, k, n_jobs)[0]) for model in (fast, fast.head))
+    found, exact = (np.sort(search_of(model).best(X, k, n_jobs)[0]) for model in (fast, fast.head))
     return float(np.equal(found, exact).all(axis=1).mean())
 
 

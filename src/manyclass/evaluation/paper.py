@@ -9,21 +9,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..classifiers import catalogue
-from ..classifiers.affinity import confusion_of
+from ..classifiers.affinity import confusion_of, fit_on_confusion
 from ..classifiers.catalogue import VERIFIED
 from ..classifiers.trees.label_tree import tree_shape
-from ..decomposition.compressed import CompressedHead
-from ..decomposition.factorise import Factors, factorise
-from ..decomposition.measure import finish
-from ..decomposition.screen import LowRank
-from ..decomposition.search import Plan, Search
-from ..decomposition.timing import seconds_a_row
-from ..decomposition.tune import Outcome
-from ..head import LinearHead
-from ..readers.dataset import Dataset
-from ..rows import Rows
+from ..datasets.dataset import Dataset
+from ..heads.compressed import CompressedHead, weights_of
+from ..heads.linear import LinearHead
+from ..runtime.rows import Rows
+from ..screens.builder import Builder
+from ..screens.factorise import Factors, factorise
 from ..solvers.data import Examples
 from ..solvers.scorers import Scorers
+from ..tuning.measure import Outcome, finish
+from ..tuning.timing import seconds_a_row
 from .comparison import Judge, Result
 from .metrics import mean_class_accuracy
 
@@ -66,7 +64,7 @@ class Experiments:
         self.flat_result = self._measure("ova", partial(flat.fit, self.train.X, self.train.y))
         if self.flat_result.accuracy is None:
             raise ValueError(self.flat_result.note)
-        self.head: LinearHead = flat.head_._in_float32()
+        self.head: LinearHead = _in_float32(flat.head_)
         self.factors = self._factorise(self.head, self.validation.X)
         known = self.validation.take(np.isin(self.validation.require_labels(), flat.classes_))
         y = np.searchsorted(flat.classes_, known.require_labels())
@@ -158,7 +156,7 @@ class Experiments:
         return self.judge.measure(name, fit)
 
     def _fit(self, model: Any) -> Any:
-        return model._fit(self.train.X, self.train.y, None, self.affinity)
+        return fit_on_confusion(model, self.train.X, self.train.require_labels(), self.affinity)
 
     def _verified(self, code: Any) -> Any:
         self._fit(code).verifiers_ = Scorers(self.head.weights, self.head.bias)
@@ -166,7 +164,7 @@ class Experiments:
 
     def _factorise(self, head: LinearHead, X: Rows) -> Factors:
         rank = max(_RANKS[-1], 4 * tree_shape(self.n_classes, None, DEPTHS[0])[0])
-        return factorise(head._in_float32(), X, rank, self.rng)
+        return factorise(weights_of(head).in_float32, X, rank, self.rng)
 
     def _accuracy(self, head: LinearHead, factors: Factors, rank: int, shortlist: int) -> float:
         model = _decomposed(head, factors, rank, shortlist)
@@ -176,6 +174,11 @@ class Experiments:
 
 def _decomposed(head: LinearHead, factors: Factors, rank: int, shortlist: int) -> CompressedHead:
     """What `compress` builds from these arguments, without factorising again."""
-    low_rank = LowRank(head._in_float32(), factors, rank)
-    plan = Plan("screen", low_rank.rank, min(shortlist, head.n_classes))
-    return finish(Outcome(Search(head, low_rank.screen(), plan)), None, 1, None)
+    builder = Builder(weights_of(head), None, np.random.default_rng(0))
+    search = builder.shortlisted(builder.low_rank(factors, rank), min(shortlist, head.n_classes))
+    return finish(head, Outcome(search), None, 1, None)
+
+
+def _in_float32(head: LinearHead) -> LinearHead:
+    weights = weights_of(head).in_float32
+    return LinearHead(weights, None, head.classes, head.link, temperature=head.temperature)

@@ -10,12 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..blocks import blocks
-from ..decomposition.certify import Split, agreement_bound, rows_to_tune
-from ..decomposition.compressed import CompressedHead
-from ..decomposition.factorise import Factors, factorise
-from ..head import LinearHead
-from ..rows import Array
+from ..heads.compressed import CompressedHead, weights_of
+from ..heads.search import Search
+from ..heads.weights import Weights
+from ..runtime.blocks import blocks
+from ..runtime.rows import Array
+from ..screens.factorise import Factors, factorise
+from ..tuning.split import Split, rows_to_tune
+from ..tuning.truth import Truth
 
 _RANKS = (64, 128, 192, 256, 384)
 # A rough model of a GPU, in weights read: a product is bound by memory up to this many rows, and
@@ -29,14 +31,14 @@ class DeviceScreen(nn.Module):
     decoder: Tensor
     offset: Tensor
 
-    def __init__(self, head: LinearHead, factors: Factors, rank: int, like: Tensor) -> None:
+    def __init__(self, weights: Weights, factors: Factors, rank: int, like: Tensor) -> None:
         super().__init__()
-        self.shortlist = head.n_classes
+        self.shortlist = weights.n_classes
         # The last output is the mean class's score. It is added after ranking, since in half
         # precision it would drown the differences.
         projection = np.column_stack([factors.projection[:, :rank], factors.mean_class])
         shift = -factors.mean_row @ projection
-        offset = head.bias + head.weights @ factors.mean_row
+        offset = weights.bias + weights @ factors.mean_row
         shift[-1] += offset.mean()
         parts = {
             "projection": (projection, torch.float32),
@@ -53,32 +55,30 @@ class DeviceScreen(nn.Module):
         cls, fast: CompressedHead, X: Array, groups: Array | None, like: Tensor
     ) -> Self | None:
         """Return the cheapest screen that keeps the promise of `fast`, if the rows can show one."""
-        head, promise, k = fast.head._in_float32(), fast.report.promise, fast.report.agreement_at
+        weights, promise = weights_of(fast).in_float32, fast.report.promise
         if promise is None or promise == 1 or len(X) < rows_to_tune(promise):
             return None
         split = Split.to_tune(len(X), promise, groups, rng := np.random.default_rng(0))
         if not (len(split.fit) and len(split.tune) and len(split.certify)):
             return None
-        factors = factorise(head, X[split.fit], _RANKS[-1], rng)
-        screens = [cls(head, factors, r, like) for r in {min(r, factors.rank) for r in _RANKS}]
-        winners = head._best(X[split.tune], k, -1)[0]
+        factors = factorise(weights, X[split.fit], _RANKS[-1], rng)
+        screens = [cls(weights, factors, r, like) for r in {min(r, factors.rank) for r in _RANKS}]
+        k = fast.report.agreement_at
+        winners = weights.best(X[split.tune], k, -1)[0]
         for screen in screens:
             places = screen._places(X[split.tune], winners)
             screen.shortlist = int(np.quantile(places, (1 + promise) / 2, method="higher"))
         screen = min(screens, key=lambda screen: screen._cost(16))
 
-        # A longer shortlist misses fewer rows, so one bound covers the search for the shortest.
-        winners, scores = head._best(X[split.certify], min(k + 1, head.n_classes), -1)
-        places, gaps = (
-            screen._places(X[split.certify], winners[:, :k]),
-            scores[:, k - 1] - scores[:, -1],
-        )
-        member_of, passed = None if groups is None else groups[split.certify], None
-        for shortlist in np.unique(places)[::-1].tolist():
-            if agreement_bound(places <= shortlist, member_of, gaps) < promise:
-                break
-            screen.shortlist, passed = shortlist, screen
-        return passed
+        member_of = None if groups is None else groups[split.certify]
+        truth = Truth.of(X[split.certify], k, Search(weights), -1, member_of)
+        places = screen._places(truth.X, truth.winners)
+        # A longer shortlist misses fewer rows, so the order from longest down is a fixed one.
+        lengths = np.unique(places)[::-1].tolist()
+        if not (passed := truth.certifier.certify(lengths, lambda n: places > n, 1 - promise)):
+            return None
+        screen.shortlist = min(passed)
+        return screen
 
     def pays(self, n_rows: int) -> bool:
         plain = len(self.offset) * len(self.projection) * max(1, n_rows / _MEMORY_BOUND_ROWS)

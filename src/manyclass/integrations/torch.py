@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..decomposition.compress import compress
-from ..decomposition.compressed import CompressedHead
-from ..decomposition.report import Report
-from ..head import LinearHead
-from ..rows import Array
+from ..heads.compressed import CompressedHead, search_of
+from ..heads.linear import LinearHead
+from ..heads.report import Report
+from ..runtime.rows import Array
+from ..tuning.compress import compress
 from .device_screen import DeviceScreen, merge
 
 __all__ = ["FastLinear"]
@@ -88,7 +88,9 @@ class FastLinear(nn.Linear):
         fast, rows = self.compressed, _to_numpy(X)
         if fast.report.plan.mode == "plain" or not np.isfinite(rows).all():
             return None
-        classes, scores = fast._best(rows, fast.report.agreement_at, torch.get_num_threads())
+        classes, scores = search_of(fast).best(
+            rows, fast.report.agreement_at, torch.get_num_threads()
+        )
         exact = torch.from_numpy(scores).to(X.dtype)
         return self._logits(rows, torch.from_numpy(classes).long(), exact)
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..blocks import track
-from ..decomposition.report import Report
-from ..rows import Array
+from ..heads.report import Report
+from ..runtime.progress import track
+from ..runtime.rows import Array
 from .torch import FastLinear
 
 __all__ = ["accelerate", "greedy", "restore"]

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..blocks import blas_threads, count_threads, map_threads, slices
-from ..cluster import Partitioned
-from ..memory import WORKING_BYTES, require_memory
-from ..rows import Array, Rows, is_sparse
+from ..runtime.blocks import slices
+from ..runtime.memory import WORKING_BYTES, require_memory
+from ..runtime.partitions import Partitioned
+from ..runtime.rows import Array, Rows, is_sparse
+from ..runtime.threads import blas_threads, count_threads, map_threads
 from . import row_span
 from .data import MAX_GRAM_FEATURES, Examples
 from .least_squares import LeastSquares

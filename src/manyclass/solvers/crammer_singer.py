@@ -8,10 +8,11 @@ import numpy as np
 import scipy.sparse
 
 from .. import _native
-from ..blocks import blocks, track
-from ..head import LinearHead
-from ..memory import WORKING_BYTES, require_memory
-from ..rows import Array, Rows, is_sparse, to_native
+from ..heads.linear import LinearHead
+from ..runtime.blocks import blocks
+from ..runtime.memory import WORKING_BYTES, require_memory
+from ..runtime.progress import track
+from ..runtime.rows import Array, Rows, is_sparse, to_native
 from .bank import warn_unconverged
 from .data import Examples, as_float32
 from .problems import Objective
@@ -28,7 +29,7 @@ def crammer_singer(examples: Examples, objective: Objective, n_jobs: int | None)
     )
     X, y = as_float32(examples.X), examples.y
     cost = (objective.C * examples.weight).astype(np.float32)
-    descent = _native.Descent(to_native(X), n_features)
+    descent = _native.Trainer(to_native(X))
     scorers = np.zeros((n_classes, n_features + 1), np.float32)
     alpha = scipy.sparse.coo_array((n_rows, n_classes), dtype=np.float32)  # of the rivals
     nearest = np.random.default_rng(objective.seed).integers(n_classes, size=(n_rows, _NEW_RIVALS))

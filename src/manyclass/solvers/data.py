@@ -8,10 +8,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import scipy.sparse
 
-from ..blocks import blocks, track
-from ..cluster import Partitioned
-from ..memory import WORKING_BYTES, require_memory
-from ..rows import Array, Rows, is_sparse, places_in_class, to_dense
+from ..runtime.blocks import blocks
+from ..runtime.labels import places_in_class
+from ..runtime.memory import WORKING_BYTES, require_memory
+from ..runtime.partitions import Partitioned
+from ..runtime.progress import track
+from ..runtime.rows import Array, Rows, is_sparse, to_dense
 
 Result = TypeVar("Result")
 

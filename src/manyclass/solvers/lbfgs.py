@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..blocks import checkpoint, track
-from ..rows import Array
+from ..runtime.progress import track
+from ..runtime.rows import Array
+from ..runtime.threads import checkpoint
 from .problems import Solution
 
 _WINDOW, _STALLED = 4, 20  # steps

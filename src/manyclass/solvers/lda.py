@@ -6,9 +6,10 @@ the overall mean m changes no probability, and keeps the scores small enough for
 
 import numpy as np
 
-from ..blocks import blocks, track
-from ..decomposition.moments import Moments
-from ..rows import Array, to_dense
+from ..runtime.blocks import blocks
+from ..runtime.progress import track
+from ..runtime.rows import Array, to_dense
+from ..screens.moments import Moments
 from .data import Examples, Statistics
 from .normal_equations import Design, wide_solver
 from .scorers import Scorers

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from ..rows import Array
+from ..runtime.rows import Array
 from .data import MAX_GRAM_FEATURES, Examples, Statistics
 from .normal_equations import Design, wide_solver
 from .problems import Bank, Objective, Solution, Stage

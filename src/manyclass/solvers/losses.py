@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from ..rows import Array
+from ..runtime.rows import Array
 
 LOSSES = ("squared_hinge", "hinge", "logistic", "squared")
 

@@ -6,8 +6,9 @@ margins of −1 and 1 are then mapped to the head's usual runner-up and to a usu
 
 import numpy as np
 
-from ..head import LinearHead
-from ..rows import Array, Rows, stack_rows, to_dense
+from ..heads.compressed import weights_of
+from ..heads.linear import LinearHead
+from ..runtime.rows import Array, Rows, stack_rows, to_dense
 from .bank import solve
 from .data import Examples
 from .problems import Bank, Objective
@@ -17,7 +18,7 @@ def scorers_for(
     head: LinearHead, background: Rows, examples: Examples, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """Class 0 of `examples` is any old class. Return the other classes' weights and biases."""
-    mean_weights, mean_bias = head.weights.mean(axis=0), head.bias.mean()
+    mean_weights, mean_bias = weights_of(head).mean(axis=0), head.bias.mean()
 
     def leaders(X: Rows) -> Array:
         return head.top_k(X, 2, n_jobs=n_jobs)[1] - (X @ mean_weights + mean_bias)[:, None]

@@ -3,8 +3,9 @@
 import numpy as np
 import scipy.linalg
 
-from ..blocks import blocks, checkpoint
-from ..rows import Array, Rows, to_dense
+from ..runtime.blocks import blocks
+from ..runtime.rows import Array, Rows, to_dense
+from ..runtime.threads import checkpoint
 from . import losses
 
 MAX_FEATURES = 2048

@@ -8,8 +8,9 @@ import numpy as np
 import scipy.linalg
 from sklearn.exceptions import ConvergenceWarning
 
-from ..blocks import blocks, checkpoint
-from ..rows import Array, Rows, to_dense
+from ..runtime.blocks import blocks
+from ..runtime.rows import Array, Rows, to_dense
+from ..runtime.threads import checkpoint
 
 MAX_GRAM_SIDE = 8192  # half a gigabyte in float64
 _TOLERANCE, _MAX_STEPS = 1e-4, 1000

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from ..blocks import blocks
-from ..rows import Array
+from ..runtime.blocks import blocks
+from ..runtime.rows import Array
 from . import lbfgs, losses
 from .data import Examples, Statistics
 from .problems import Bank, Objective, Solution, Stage

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse
 
-from ..rows import Array, Rows
+from ..runtime.rows import Array, Rows
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ of Z give the same problems, and a scorer v on them is X' Z'⁻¹ v on X.
 import numpy as np
 import scipy.linalg
 
-from ..blocks import blocks, track
-from ..rows import Array, Rows, is_sparse, to_dense
+from ..runtime.blocks import blocks
+from ..runtime.progress import track
+from ..runtime.rows import Array, Rows, is_sparse, to_dense
 from .data import Examples
 from .problems import Bank, Objective, Solution, Stage
 from .working_sets import WorkingSets

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from .. import _native
-from ..rows import LANES, Array, Rows, is_sparse, to_float32, to_native
+from ..runtime.caches import WithCaches
+from ..runtime.rows import LANES, Array, Rows, is_sparse, to_float32, to_native
 
 
 @dataclass(eq=False)
-class Scorers:
+class Scorers(WithCaches):
     weights: Array  # (n_scorers, n_features)
     bias: Array
     n_iter: int = 1
@@ -22,9 +23,6 @@ class Scorers:
 
     def __len__(self) -> int:
         return len(self.bias)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from ..rows import Array
+from ..runtime.rows import Array
 from .data import Examples
 
 DEFAULT_TEMPERATURE = 0.25  # for margins of ±1, where no row can be spared

@@ -11,8 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from .. import _native
-from ..blocks import blocks, checkpoint
-from ..rows import Array, is_sparse, to_native
+from ..runtime.blocks import blocks
+from ..runtime.caches import WithCaches
+from ..runtime.rows import Array, is_sparse, to_native
+from ..runtime.threads import checkpoint
 from . import losses, newton
 from .data import Examples, as_float32
 from .problems import Bank, Objective, Solution, Stage
@@ -35,19 +37,16 @@ class _Problem:
     epochs: int = 0
 
 
-class WorkingSets:
+class WorkingSets(WithCaches):
     def __init__(self, examples: Examples, objective: Objective, stages: list[Stage]) -> None:
         self.stages = stages
         self.X, self.y, self.objective = as_float32(examples.X), examples.y, objective
         self.class_sizes = np.bincount(self.y, minlength=examples.n_classes)
         self.shuffled = np.random.default_rng(objective.seed).permutation(len(self.y))
 
-    def __getstate__(self) -> dict[str, object]:
-        return {name: part for name, part in vars(self).items() if name != "descent"}
-
     @cached_property
-    def descent(self) -> _native.Descent:
-        return _native.Descent(to_native(self.X), self.X.shape[1])
+    def descent(self) -> _native.Trainer:
+        return _native.Trainer(to_native(self.X))
 
     def fit(self, bank: Bank) -> list[Solution]:
         """Return the solution after each stage."""
@@ -116,10 +115,11 @@ class WorkingSets:
             # Bounded in work, so that Ctrl-C is heard.
             values = len(rows) * (self.X.nnz / len(self.y) if is_sparse(self.X) else n_features)
             max_epochs = int(np.clip(2e8 / (values + 1), 5, 1000 if loss == "hinge" else patience))
-            primal, problem.dual, epochs = self.descent.binary(
+            done = self.descent.binary(
                 loss, rows, signed_costs, alpha, problem.scorer, tol, max_epochs
             )
-            problem.gap, problem.epochs = 1 - problem.dual / primal, problem.epochs + epochs
+            problem.dual, problem.gap = done.dual, 1 - done.dual / done.primal
+            problem.epochs += done.epochs
         problem.alpha[rows] = alpha
 
     def _scores(self, scorers: Array) -> Array:

@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..blocks import map_threads, slices
-from ..readers.images import UnreadableImageError, open_image
-from ..rows import Array, Rows, check_count
+from ..datasets.images import UnreadableImageError, open_image
+from ..runtime.blocks import slices
+from ..runtime.rows import Array, Rows, check_count
+from ..runtime.threads import map_threads
 from .batches import sort_out
 from .encoder import ImageEncoder
 
@@ -66,16 +67,24 @@ class BackboneEncoder(ImageEncoder):
         self.source_, self.revision_ = source, revision
         return self
 
-    def _verify(self) -> None:
-        check_count(self.batch_size, "batch_size")
-        if not isinstance(self.source_, str) or not isinstance(self.revision_, str | None):
-            raise ValueError("The backbone has no name.")
+    def _coder(self) -> "_Coder":
+        batch_size = check_count(self.batch_size, "batch_size")
+        return _Coder(self.source_, self.revision_, batch_size, self.device)
 
-    def _identity(self) -> tuple[Any, ...]:
-        return self.source_, self.revision_
 
-    def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
-        backbone = _load(self.source_, self.revision_, self.device)
+@dataclass(frozen=True)
+class _Coder:
+    source: str
+    revision: str | None
+    batch_size: int
+    device: str | None
+
+    @property
+    def identity(self) -> Any:
+        return self.source, self.revision
+
+    def encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
+        backbone = _load(self.source, self.revision, self.device)
 
         def prepare(source: Any) -> Any:
             try:

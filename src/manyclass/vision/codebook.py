@@ -7,10 +7,10 @@ descriptor's nearest words is a compressed head's `top_k`.
 import numpy as np
 import scipy.sparse
 
-from ..blocks import track
-from ..decomposition.compress import compress
-from ..head import LinearHead
-from ..rows import Array
+from ..heads.linear import LinearHead
+from ..runtime.progress import track
+from ..runtime.rows import Array
+from ..tuning.compress import compress
 
 _ROUNDS, _RANGE_ROWS = 8, 256
 

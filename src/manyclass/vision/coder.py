@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..blocks import blas_threads, map_threads, slices
-from ..decomposition.compressed import CompressedHead
-from ..readers.images import UnreadableImageError, open_image
-from ..rows import Array, Rows, check_count, stack_rows
+from ..datasets.images import UnreadableImageError, open_image
+from ..heads.compressed import CompressedHead
+from ..runtime.blocks import slices
+from ..runtime.rows import Array, Rows, check_count, stack_rows
+from ..runtime.threads import blas_threads, map_threads
 from . import llc
 from .batches import sort_out
 from .framing import Framing
@@ -34,10 +35,13 @@ class Coder:
         if not isinstance(self.framing, Framing) or self.codebook.head.n_features != WIDTH:
             raise ValueError("The codebook or the framing is not SIFT's.")
 
-    def _identity(self) -> tuple[Any, ...]:
-        return self.framing, self.codebook, self.pyramid
+    @property
+    def identity(self) -> Any:
+        """All that the rows depend on, besides the images."""
+        return self
 
-    def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
+    def encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
+        """Return the readable images' rows, and by position why the others are not."""
         with blas_threads(1):
             work = partial(self._encode_batch, images)
             batches = map_threads(work, slices(len(images), _BATCH_IMAGES), n_jobs)
@@ -60,6 +64,11 @@ class Coder:
             for nearest, weights, at in each
         )
         return [outcome if at in faults else next(rows) for at, outcome in enumerate(outcomes)]
+
+
+def coder_of(encoder: Any) -> Any:
+    """Return the part of a fitted encoder that has `encode` and `identity`."""
+    return encoder if isinstance(encoder, Coder) else encoder._coder()
 
 
 def describe(source: Any, framing: Framing) -> tuple[Array, Array] | UnreadableImageError:

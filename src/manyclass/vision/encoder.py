@@ -1,15 +1,15 @@
 """What the encoders share: images in, a row each out, a batch at a time."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..blocks import slices, track
-from ..readers.images import UnreadableImageError
-from ..rows import Rows, stack_rows
+from ..datasets.images import UnreadableImageError
+from ..runtime.blocks import slices
+from ..runtime.progress import track
+from ..runtime.rows import Rows, stack_rows
 from .batches import BLOCK_IMAGES, as_images
 
 
@@ -25,18 +25,13 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Rows:
         """Return a row for each image: a path, a Pillow image or an array of pixels."""
         check_is_fitted(self)
-        images, rows = as_images(X), []
+        images, coder, rows = as_images(X), self._coder(), []
         for block in track(slices(len(images), BLOCK_IMAGES), "Encoding"):
-            features, faults = self._encode(images[block], self.n_jobs)
+            features, faults = coder.encode(images[block], self.n_jobs)
             if faults:
                 raise UnreadableImageError(faults[min(faults)])
             rows.append(features)
         return stack_rows(rows)
 
-    def _identity(self) -> tuple[Any, ...]:
-        """Return all that the rows depend on, besides the images."""
-        raise NotImplementedError
-
-    def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
-        """Return the readable images' rows, and by position why the others are not."""
+    def _coder(self) -> Any:
         raise NotImplementedError

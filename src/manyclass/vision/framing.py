@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from ..rows import Array, check_count
+from ..runtime.rows import Array, check_count
 
 PHOTO_SIZE, DRAWING_SIZE, MAX_SIZE = 300, 40, 2048
 _SMALLEST_PHOTO_SIZE = 64

@@ -4,17 +4,20 @@ import numpy as np
 import scipy.sparse
 
 from .. import _native
-from ..ranking import Ranker
-from ..rows import Array, Rows
+from ..heads.compressed import CompressedHead, search_of
+from ..heads.linear import LinearHead
+from ..runtime.rows import Array, Rows
 
 NEIGHBOURS = 5
 
 
-def code(descriptors: Array, search: Ranker, words: Array) -> tuple[Array, Array]:
+def code(
+    descriptors: Array, codebook: LinearHead | CompressedHead, words: Array
+) -> tuple[Array, Array]:
     """Return each descriptor's nearest words, and the weights, summing to 1, that rebuild it."""
     if not len(descriptors):
         return np.empty((0, NEIGHBOURS), np.int32), np.empty((0, NEIGHBOURS), np.float32)
-    nearest, weights = search._best(descriptors, NEIGHBOURS, None)
+    nearest, weights = search_of(codebook).best(descriptors, NEIGHBOURS)
     _native.llc_weights(descriptors, words, nearest, weights)
     return nearest, weights
 

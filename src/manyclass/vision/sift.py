@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from .. import _native
-from ..rows import Array
+from ..runtime.rows import Array
 
 CELLS, DIRECTIONS = 4, 8
 WIDTH = CELLS * CELLS * DIRECTIONS

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..blocks import blas_threads, count_threads, map_threads
-from ..decomposition.compress import check_request, compress
-from ..readers.images import UnreadableImageError, open_image
-from ..rows import Array, Rows, check_count
+from ..datasets.images import UnreadableImageError, open_image
+from ..runtime.rows import Array, check_count
+from ..runtime.threads import blas_threads, map_threads
+from ..tuning.compress import check_request, compress
 from . import llc
 from .batches import as_images
 from .codebook import as_head, k_means
@@ -102,18 +102,8 @@ class SiftLlcEncoder(ImageEncoder):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "codebook_")
 
-    def _verify(self) -> None:
-        count_threads(self.n_jobs)
-        self._coder()
-
     def _coder(self) -> Coder:
         return Coder(self.framing_, self.codebook_, self.pyramid_)
-
-    def _identity(self) -> tuple[Any, ...]:
-        return self._coder()._identity()
-
-    def _encode(self, images: Sequence[Any], n_jobs: int | None) -> tuple[Rows, dict[int, str]]:
-        return self._coder()._encode(images, n_jobs)
 
     def _choose_framing(self, images: list[Any]) -> Framing:
         opened: list[Any] = []

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from ...rows import Array, check_count, require_finite, to_dense
+from ...runtime.rows import Array, check_count, require_finite, to_dense
 from ...solvers.data import Examples
 from ...solvers.problems import Bank, Objective
 from ..learner import Learner

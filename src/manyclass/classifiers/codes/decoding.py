@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ...head import LinearHead, as_labels
-from ...ranking import Best
-from ...rows import Array, Rows
+from ...heads.best import Best
+from ...heads.compressed import search_of
+from ...heads.linear import LinearHead
+from ...runtime.labels import as_labels
+from ...runtime.rows import Array, Rows
 from ...solvers import losses
 from ...solvers.data import Examples
 from ..rule import RuleClassifier
@@ -70,4 +72,4 @@ class CodeClassifier(RuleClassifier):
         return self.decoder_.decision_function(self._evidence(self.scorers_.scores(X)))
 
     def _best(self, X: Rows, k: int) -> Best:
-        return self.decoder_._best(self._evidence(self.scorers_.scores(X)), k, None)
+        return search_of(self.decoder_).best(self._evidence(self.scorers_.scores(X)), k)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...blocks import blocks
-from ...rows import Array, Rows
+from ...runtime.blocks import blocks
+from ...runtime.rows import Array, Rows
 from ..affinity import eigenmap
 
 _DRAW_WORK, _MAX_DRAWS = 2**33, 200  # multiply-adds spent on comparing draws

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...memory import require_memory
-from ...ranking import Best, best_of
-from ...rows import Array, Rows, check_count
+from ...heads.best import Best, best_of
+from ...runtime.memory import require_memory
+from ...runtime.rows import Array, Rows, check_count
 from ...solvers.data import Examples
 from ...solvers.problems import Bank, Objective
 from ...solvers.temperature import DEFAULT_TEMPERATURE, choose_probes, fit_temperature

@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...blocks import track
-from ...rows import Array, Rows
+from ...runtime.progress import track
+from ...runtime.rows import Array, Rows
 from ...solvers.data import Examples
 from ..learner import AnyScorers
-from .clustering import spectral_groups
+from .clustering import spectral_branches
 from .splits import Split
 from .tree import Tree
 
 Nested: TypeAlias = "list[Nested] | int"
-# From a node's classes and its place to each class's group, and the groups' own places.
+# From a node's classes and its place to each class's branch, and the branches' own places.
 Divide: TypeAlias = Callable[[Array, Any], tuple[Array, list[Any]]]
 
 
@@ -32,8 +32,8 @@ def grow(
     while level:
         nodes, level = level, []
         for classes, place in track(nodes, "Growing"):
-            groups, places = divide(classes, place)
-            split = train(examples.of_classes(classes), groups)
+            branches, places = divide(classes, place)
+            split = train(examples.of_classes(classes), branches)
             scorers.append(split.scorers)
             targets.append(np.empty(len(places), np.int32))
             for edge, members in enumerate(split.members):
@@ -60,17 +60,17 @@ class ByConfusion:
         if levels == 1 or size <= m:
             return np.arange(size), [0] * size
         capacity = math.ceil(size / m)
-        if m > 2:  # groups may be uneven, as long as the levels left can hold them
+        if m > 2:  # branches may be uneven, as long as the levels left can hold them
             capacity = min(max(capacity, m ** (levels - 1)), 2 * capacity, size - 1)
-        groups = spectral_groups(self.affinity[classes][:, classes], m, capacity, self.rng)
-        return groups, [levels - 1] * (groups.max() + 1)
+        branches = spectral_branches(self.affinity[classes][:, classes], m, capacity, self.rng)
+        return branches, [levels - 1] * (branches.max() + 1)
 
 
 def by_hierarchy(classes: Array, children: list[Nested]) -> tuple[Array, list[Nested]]:
-    groups = np.empty(len(classes), int)
-    for group, child in enumerate(children):
-        groups[np.searchsorted(classes, list(_leaves(child)))] = group
-    return groups, children
+    branches = np.empty(len(classes), int)
+    for branch, child in enumerate(children):
+        branches[np.searchsorted(classes, list(_leaves(child)))] = branch
+    return branches, children
 
 
 def read_hierarchy(hierarchy: Any, labels: Array) -> Nested:

@@ -5,9 +5,10 @@ A row's loss is its worst margin: max(0, 1 + a sibling's score − the true edge
 
 import numpy as np
 
-from ...decomposition.factorise import factorise
-from ...head import LinearHead
-from ...rows import Array, Rows
+from ...heads.compressed import weights_of
+from ...heads.linear import LinearHead
+from ...runtime.rows import Array, Rows
+from ...screens.factorise import factorise
 from ...solvers import lbfgs
 from ...solvers.data import Examples
 from ...solvers.problems import Objective
@@ -19,7 +20,9 @@ _SMOOTHING = 0.2  # of the maximum, for L-BFGS
 
 def embedding(head: LinearHead, X: Rows, width: int, rng: np.random.Generator) -> Scorers:
     """The few directions that carry most of a flat classifier's scores, at about unit length."""
-    factors = factorise(head, X[np.sort(rng.permutation(X.shape[0])[:20_000])], width, rng)
+    factors = factorise(
+        weights_of(head), X[np.sort(rng.permutation(X.shape[0])[:20_000])], width, rng
+    )
     weights = np.ascontiguousarray(factors.projection.T) / np.sqrt(factors.rank)
     return Scorers(weights.astype(np.float32), -weights @ factors.mean_row)
 

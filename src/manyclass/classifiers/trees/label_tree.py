@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...blocks import blas_threads
-from ...ranking import Best, best_of
-from ...rows import Array, Rows, check_count
+from ...heads.best import Best, best_of
+from ...runtime.rows import Array, Rows, check_count
+from ...runtime.threads import blas_threads
 from ...solvers.data import Examples
 from ...solvers.problems import Objective
 from ...solvers.scorers import Scorers
@@ -160,14 +160,14 @@ class LabelTreeClassifier(RuleClassifier):
         return ByConfusion(affinity, branching, rng), depth, overlap
 
     def _train_node(
-        self, learner: Learner, overlap: float, examples: Examples, groups: Array
+        self, learner: Learner, overlap: float, examples: Examples, branches: Array
     ) -> splits.Split:
         if self.method == "probabilistic":
-            return splits.probabilistic(examples, groups, learner, overlap)
-        if overlap == 1 or groups.max() + 1 == len(groups):
-            return splits.independent(examples, groups, learner)
+            return splits.probabilistic(examples, branches, learner, overlap)
+        if overlap == 1 or branches.max() + 1 == len(branches):
+            return splits.independent(examples, branches, learner)
         split = splits.relaxed if self.method == "relaxed" else splits.fast_balanced
-        return split(examples, groups, learner, overlap)
+        return split(examples, branches, learner, overlap)
 
     def _embedded(self, X: Rows) -> Rows:
         if self.embedding_ is None:

@@ -1,4 +1,4 @@
-"""Ways to train one node, from a first division of its classes into groups.
+"""Ways to train one node, from a first division of its classes into branches.
 
 The last three alternate between the node's scorers and its division, and keep a round only if
 it lowers their objective. They let a class belong to several children, so that a row sent the
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax as normalise
 
-from ...rows import Array
+from ...runtime.rows import Array
 from ...solvers import losses
 from ...solvers.data import Examples
 from ...solvers.problems import Bank
@@ -32,13 +32,13 @@ class Split:
     scorers: AnyScorers
 
 
-def independent(examples: Examples, groups: Array, learner: Learner) -> Split:
+def independent(examples: Examples, branches: Array, learner: Learner) -> Split:
     """One-vs-all among the children (Bengio, Weston and Grangier, 2010, relaxation 1)."""
-    members = _members_of(groups)
+    members = _members_of(branches)
     return Split(members, learner.train(examples, _bank(np.where(members, 1, -1))))
 
 
-def fast_balanced(examples: Examples, groups: Array, learner: Learner, overlap: float) -> Split:
+def fast_balanced(examples: Examples, branches: Array, learner: Learner, overlap: float) -> Split:
     """Deng, Satheesh, Berg and Fei-Fei, 2011: lose few rows, under a cap on the classes left.
 
     The objective is the share of rows that go to a child without their class.
@@ -57,24 +57,24 @@ def fast_balanced(examples: Examples, groups: Array, learner: Learner, overlap: 
         members = _overlapping(flow, main, overlap)
         return np.where(main, 1, members - 1), flow[~members].sum() / flow.sum()
 
-    signs = _alternate(step, np.where(_members_of(groups), 1, -1))
+    signs = _alternate(step, np.where(_members_of(branches), 1, -1))
     return Split(signs >= 0, learner.train(examples, _bank(signs)))
 
 
-def probabilistic(examples: Examples, groups: Array, learner: Learner, overlap: float) -> Split:
+def probabilistic(examples: Examples, branches: Array, learner: Learner, overlap: float) -> Split:
     """Liu, Sadeghi, Tappen, Shamir and Liu, 2013: a softmax over children with label distributions.
 
     The objective is the penalised −log p(y | x), where p(y | x) = Σ p(y | child) p(child | x).
     """
-    members = _members_of(groups)
-    by_group = Examples(examples.X, groups[examples.y], examples.weight, len(members))
-    scorers = softmax(by_group, learner.objective)
+    members = _members_of(branches)
+    by_branch = Examples(examples.X, branches[examples.y], examples.weight, len(members))
+    scorers = softmax(by_branch, learner.objective)
     flow = (members + 0.1 / len(members)) * (examples.counts() + 1e-9)
-    may_overlap = overlap > 1 and len(members) < len(groups)
+    may_overlap = overlap > 1 and len(members) < len(branches)
     for round_ in range(_ROUNDS if may_overlap else 0):
         likelihoods = (flow / flow.sum(axis=1, keepdims=True)).T[examples.y]
         if round_:
-            scorers = softmax(by_group, learner.objective, (scorers, likelihoods))
+            scorers = softmax(by_branch, learner.objective, (scorers, likelihoods))
         joint = normalise(scorers.scores(examples.X).astype(float), axis=1) * likelihoods + 1e-30
         evidence = joint.sum(axis=1, keepdims=True)
         flow = (examples.membership() @ (joint / evidence)).T + 1e-12
@@ -86,7 +86,7 @@ def probabilistic(examples: Examples, groups: Array, learner: Learner, overlap: 
     return Split(members, scorers)
 
 
-def relaxed(examples: Examples, groups: Array, learner: Learner, overlap: float) -> Split:
+def relaxed(examples: Examples, branches: Array, learner: Learner, overlap: float) -> Split:
     """Gao and Koller, 2011: a binary node colours its classes −1, +1, or 0 to send them both ways.
 
     The objective is the scorer's, with a fixed price for each row that is left uncoloured.
@@ -107,7 +107,7 @@ def relaxed(examples: Examples, groups: Array, learner: Learner, overlap: float)
         )
         return colours, penalty + learner.objective.C * np.choose(colours + 1, prices).sum()
 
-    colours = _alternate(step, 2 * groups - 1)
+    colours = _alternate(step, 2 * branches - 1)
     scorers = learner.train(examples, Bank.of(colours[None]))
     return Split(np.stack([colours <= 0, colours >= 0]), scorers)
 
@@ -122,8 +122,8 @@ def _alternate(step: Callable[[Array], tuple[Array, float]], state: Array) -> Ar
     return state
 
 
-def _members_of(groups: Array) -> Array:
-    return groups == np.arange(groups.max() + 1)[:, None]
+def _members_of(branches: Array) -> Array:
+    return branches == np.arange(branches.max() + 1)[:, None]
 
 
 def _bank(signs: Array) -> Bank:
@@ -134,11 +134,11 @@ def _bank(signs: Array) -> Bank:
 def _main_children(flow: Array) -> Array:
     """Each class goes where most of its rows do, but no child is left without a class."""
     shares = flow / flow.sum(axis=0).clip(1e-300)
-    groups = shares.argmax(axis=0)
-    if len(np.unique(groups)) < len(flow):
+    branches = shares.argmax(axis=0)
+    if len(np.unique(branches)) < len(flow):
         children, classes = linear_sum_assignment(shares, maximize=True)
-        groups[classes] = children
-    return _members_of(groups)
+        branches[classes] = children
+    return _members_of(branches)
 
 
 def _overlapping(flow: Array, main: Array, overlap: float) -> Array:

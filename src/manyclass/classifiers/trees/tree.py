@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...ranking import Best
-from ...rows import Array, Rows
+from ...heads.best import Best
+from ...runtime.rows import Array, Rows
 from ..learner import AnyScorers
 
 _NOTHING = np.iinfo(np.int32).min

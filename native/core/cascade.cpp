@@ -1,0 +1,95 @@
+#include "cascade.h"
+
+#include "walks.h"
+
+namespace manyclass {
+namespace {
+
+template <class Walk, class Rule>
+void run_blocks(Verifier& verifier) {
+  const Screen& screen = verifier.screen;
+  const Rows& rows = verifier.rows;
+  Collector& collector = verifier.question.collector;
+  const int block_rows = std::min<int64_t>(rows.size, Walk::kBlockRows);
+  const int n_leaders =
+      std::clamp(screen.scan.shortlist.value_or(0), collector.most(), screen.head.n_classes);
+
+  Walk walk(verifier);
+  Scanner<Rule> scanner(verifier, n_leaders, walk.run());
+  Queries queries(verifier.kernels, *screen.scan.encoder, screen.scan.table.width, block_rows);
+  std::vector<Contest> contests(block_rows);
+  std::vector<Contest*> screened;
+  for (int64_t first = 0; first < rows.size; first += block_rows) {
+    const Rows block = rows.slice(first, block_rows);
+    queries.encode(block);
+    collector.open(first, block.size);
+    screened.clear();
+    for (int slot = 0; slot < block.size; ++slot) {
+      Contest& contest = contests[slot];
+      contest.row = first + slot;
+      contest.query = &queries[slot];
+      contest.shift = block.dot(verifier.kernels, slot, screen.mean_class);
+      contest.floor = -FLT_MAX;
+      const bool in_range = screen.in_range(queries[slot]) && std::isfinite(contest.shift);
+      scanner.rule.start(contest, in_range);
+      if (in_range) screened.push_back(&contest);
+    }
+    walk.walk(scanner, screened);
+    for (int slot = 0; slot < block.size; ++slot) scanner.rule.finish(contests[slot]);
+  }
+}
+
+}  // namespace
+
+Work Cascade::run(const Rows& rows, const Question& question) const {
+  Work work;
+  Verifier verifier(kernels, screen, rows, question, work);
+  if (screen.route) {
+    run_blocks<RoutedWalk, ByMargin>(verifier);
+  } else if (!screen.scan.shortlist) {
+    run_blocks<FlatWalk, ByMargin>(verifier);
+  } else if (*screen.scan.shortlist) {
+    run_blocks<FlatWalk, Shortlist>(verifier);
+  } else {
+    run_blocks<FlatWalk, Unverified>(verifier);
+  }
+  return work;
+}
+
+void Cascade::estimate(const Rows& rows, float margin, View<float, 2> estimates) const {
+  check(rows);
+  float* out = estimates.shaped(rows.size, n_classes);
+  const Table& table = screen.scan.table;
+  Queries queries(kernels, *screen.scan.encoder, table.width, kTileRows);
+  const Scratch<float> bounds(std::size_t(std::min<int64_t>(kTileRows, rows.size)) * table.size);
+  for (int64_t first = 0; first < rows.size; first += kTileRows) {
+    const Rows block = rows.slice(first, kTileRows);
+    queries.encode(block);
+    const Query* tile[kTileRows];
+    for (int r = 0; r < block.size; ++r) tile[r] = &queries[r];
+    float lane_peaks[kTileRows * kLanes];
+    kernels.scan(table, 0, table.size, tile, block.size, margin, bounds.data(), lane_peaks);
+    for (std::ptrdiff_t r = 0; r < block.size; ++r, out += n_classes) {
+      const float shift = block.dot(kernels, r, screen.mean_class);
+      const float* own = &bounds[r * table.size];
+      for (int at = 0; at < screen.n_screened; ++at) out[screen.order[at]] = own[at] + shift;
+      for (int added = screen.n_screened; added < n_classes; ++added) {
+        out[added] = screen.head.score(kernels, block, r, added);
+      }
+    }
+  }
+}
+
+void Cascade::encode(const Rows& rows, View<float, 2> rounded, View<float> spreads) const {
+  check(rows);
+  const int width = screen.scan.table.width;
+  float *out = rounded.shaped(rows.size, width), *spread = spreads.shaped(rows.size);
+  Queries queries(kernels, *screen.scan.encoder, width, rounded.side(0));
+  queries.encode(rows);
+  for (int row = 0; row < rows.size; ++row) {
+    for (int j = 0; j < width; ++j) *out++ = queries[row].codes[j] * queries[row].scale;
+    spread[row] = queries[row].spread;
+  }
+}
+
+}  // namespace manyclass

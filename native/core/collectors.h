@@ -1,0 +1,69 @@
+// A collector says what is wanted of a row's classes, and keeps the answer.
+#pragma once
+
+#include <cmath>
+
+#include "top_k.h"
+#include "validation.h"
+
+namespace manyclass {
+
+class Collector {
+ public:
+  virtual ~Collector() = default;
+  // No answer holds more classes than this.
+  virtual int most() const = 0;
+  // Begins these rows, and forgets any earlier ones.
+  virtual void open(int64_t first, int n) = 0;
+  // Returns the row's floor: a score below it cannot enter the answer, and need not be offered.
+  virtual float offer(int64_t row, Candidate) = 0;
+  // Ends a row whose scores were all offered less `shift`. If they do not make an answer, it
+  // forgets them and returns false.
+  virtual bool close(int64_t row, float shift) = 0;
+};
+
+// The k best classes of each row and their scores, best first.
+class BestK final : public Collector {
+ public:
+  BestK(View<int32_t, 2> indices, View<float, 2> scores)
+      : n_rows_(indices.shape[0]),
+        k_(indices.side(1)),
+        indices_(indices.data),
+        scores_(scores.shaped(n_rows_, k_)) {}
+
+  int most() const override { return k_; }
+
+  void open(int64_t first, int n) override {
+    require(first + n <= n_rows_, "The outputs have too few rows.");
+    first_ = first;
+    best_.resize(n);
+    for (TopK& best : best_) best.reset(k_);
+  }
+
+  float offer(int64_t row, Candidate candidate) override {
+    TopK& best = best_[row - first_];
+    best.offer(candidate);
+    return best.floor();
+  }
+
+  bool close(int64_t row, float shift) override {
+    TopK& best = best_[row - first_];
+    const std::vector<Candidate>& sorted = best.sorted();
+    const bool whole = best.full() && std::isfinite(sorted.front().score + shift);
+    for (int i = 0; whole && i < k_; ++i) {
+      indices_[row * k_ + i] = sorted[i].index;
+      scores_[row * k_ + i] = sorted[i].score + shift;
+    }
+    best.reset(k_);
+    return whole;
+  }
+
+ private:
+  int64_t n_rows_, first_ = 0;
+  int k_;
+  int32_t* indices_;
+  float* scores_;
+  std::vector<TopK> best_;
+};
+
+}  // namespace manyclass

@@ -1,0 +1,91 @@
+#include "encoders.h"
+
+#include "matrices.h"
+
+namespace manyclass {
+namespace {
+
+constexpr int kRowsAtOnce = 8 * kTileRows;  // they stay in cache between check and product
+constexpr int64_t kMaxPackedValues = 1 << 20;
+
+}  // namespace
+
+Projector::Projector(View<const float, 2> weights, View<const float> bias,
+                     View<const float> spread_weights)
+    : projection_(by_feature(weights, bias)), spread_weights_(spread_weights.shaped(bias.size())) {
+  // Dense rows want a panel in one piece. Wide sparse ones want a feature in one piece.
+  if (weights.size() > kMaxPackedValues) return;
+  Projection& p = projection_;
+  float* out = panels_.emplace(weights.size()).data();
+  for (int panel = 0; panel < p.n_panels; ++panel) {
+    for (int j = 0; j < p.n_features; ++j) {
+      out = std::copy_n(p.weights + panel * p.panel_stride + j * p.feature_stride, kLanes, out);
+    }
+  }
+  p = {panels_->data(), p.bias, p.n_features * kLanes, kLanes, p.n_features, p.n_panels};
+}
+
+bool Projector::fits(int n_features, int width) const {
+  return n_features == projection_.n_features && width == projection_.n_panels * kLanes;
+}
+
+void Projector::encode(const Kernels& kernels, const Rows& rows, int width, float* values,
+                       Query* queries) const {
+  float *weighted = values, *outputs = values + width;
+  if (!rows.is_sparse()) kernels.project(projection_, rows.dense(0), rows.size, outputs);
+  for (int row = 0; row < rows.size; ++row, outputs += width) {
+    if (rows.is_sparse()) kernels.project_sparse(projection_, rows.sparse(row), outputs);
+    Query& query = queries[row];
+    kernels.quantise(outputs, width, query);
+    for (int j = 0; j < width; ++j) weighted[j] = outputs[j] * spread_weights_[j];
+    kernels.score(weighted, weighted, 1, width, &query.spread);
+    query.spread = std::sqrt(query.spread);
+  }
+}
+
+Balancer::Balancer(View<const float> mean, View<const float> gain, float error_weight)
+    : n_features_(mean.side(0)),
+      mean_(mean.data),
+      gain_(gain.shaped(n_features_)),
+      error_weight_(error_weight) {}
+
+bool Balancer::fits(int n_features, int width) const {
+  return n_features == n_features_ && width >= n_features;
+}
+
+void Balancer::encode(const Kernels& kernels, const Rows& rows, int width, float* values,
+                      Query* queries) const {
+  std::fill(values + n_features_, values + width, 0.f);
+  for (int row = 0; row < rows.size; ++row) {
+    Query& query = queries[row];
+    kernels.balance(rows.dense(row), mean_, gain_, n_features_, values);
+    kernels.quantise(values, width, query);
+    const double norm = query.norm, error = double(error_weight_) * query.error_norm;
+    query.spread = float(std::sqrt(norm * norm + error * error));
+  }
+}
+
+Queries::Queries(const Kernels& kernels, const Encoder& encoder, int width, int capacity)
+    : kernels_(kernels),
+      encoder_(encoder),
+      width_(width),
+      n_sums_((width + kChunk - 1) / kChunk * 2),
+      values_(std::size_t(std::min(capacity, kRowsAtOnce) + 1) * width),
+      codes_(std::size_t(capacity) * width),
+      half_sums_(std::size_t(capacity) * n_sums_),
+      queries_(capacity) {
+  for (std::size_t i = 0; i < std::size_t(capacity); ++i) {
+    queries_[i].codes = &codes_[i * width];
+    queries_[i].half_sums = &half_sums_[i * n_sums_];
+  }
+}
+
+void Queries::encode(const Rows& rows) {
+  for (int64_t first = 0; first < rows.size; first += kRowsAtOnce) {
+    const Rows part = rows.slice(first, kRowsAtOnce);
+    part.require_finite(kernels_);
+    encoder_.encode(kernels_, part, width_, values_.data(), &queries_[first]);
+  }
+}
+
+}  // namespace manyclass

@@ -1,0 +1,69 @@
+// Rows as the int8 queries that a table is multiplied with.
+#pragma once
+
+#include <optional>
+
+#include "memory.h"
+#include "rows.h"
+
+namespace manyclass {
+
+class Encoder {
+ public:
+  virtual ~Encoder() = default;
+  virtual bool fits(int n_features, int width) const = 0;
+  virtual bool takes_sparse_rows() const = 0;
+  // Fills a query for each row. `values` has room for one more than that, `width` floats each.
+  virtual void encode(const Kernels&, const Rows&, int width, float* values, Query*) const = 0;
+};
+
+// Rows at low rank. A row's spread is the norm of its outputs times `spread_weights`.
+class Projector final : public Encoder {
+ public:
+  Projector(View<const float, 2> weights, View<const float> bias, View<const float> spread_weights);
+
+  bool fits(int n_features, int width) const override;
+  bool takes_sparse_rows() const override { return true; }
+  void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+
+ private:
+  Projection projection_;
+  const float* spread_weights_;
+  std::optional<Scratch<float>> panels_;
+};
+
+// Rows at full width, with a spread that bounds every rounding (see screens/full_width.py).
+class Balancer final : public Encoder {
+ public:
+  Balancer(View<const float> mean, View<const float> gain, float error_weight);
+
+  bool fits(int n_features, int width) const override;
+  bool takes_sparse_rows() const override { return false; }
+  void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+
+ private:
+  int n_features_;
+  const float *mean_, *gain_;
+  float error_weight_;
+};
+
+// Memory for a block of queries.
+class Queries {
+ public:
+  Queries(const Kernels&, const Encoder&, int width, int capacity);
+
+  const Query& operator[](int slot) const { return queries_[slot]; }
+  // Refuses rows that are not finite.
+  void encode(const Rows&);
+
+ private:
+  const Kernels& kernels_;
+  const Encoder& encoder_;
+  int width_, n_sums_;
+  Scratch<float> values_;
+  Scratch<int8_t> codes_;
+  Scratch<int16_t> half_sums_;
+  Scratch<Query> queries_;
+};
+
+}  // namespace manyclass

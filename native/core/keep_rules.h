@@ -1,0 +1,123 @@
+// What a scan keeps. Each rule has `start`, `keep` and `finish`, for one row at a time.
+#pragma once
+
+#include "verifier.h"
+
+namespace manyclass {
+
+// One row's bounds for a run of classes.
+struct Bounds {
+  float* values;
+  const int32_t* classes;
+  int size;
+  float* lane_peaks;
+};
+
+class KeepRule {
+ public:
+  KeepRule(Verifier& verifier, int n_leaders, int longest_run)
+      : verifier_(verifier), n_leaders_(n_leaders), positions_(longest_run) {}
+
+  // `screened` is false for a row that the scan will pass over.
+  void start(Contest& contest, bool screened) {
+    contest.leaders.reset(n_leaders_);
+    if (screened) for_added(contest, [&](int index) { verifier_.verify(contest, index); });
+  }
+
+ protected:
+  template <class Action>
+  void for_added(const Contest& contest, const Action& action) const {
+    const Screen& screen = verifier_.screen;
+    for (int index = screen.n_screened; index < screen.head.n_classes; ++index) {
+      if (verifier_.question.admits(contest.row, index)) action(index);
+    }
+  }
+
+  int collect(const Bounds& bounds, float floor) {
+    const int n = verifier_.kernels.collect(bounds.values, bounds.size, floor, positions_.data());
+    verifier_.work.collected += n;
+    return n;
+  }
+
+  Candidate collected(const Bounds& bounds, int i) const {
+    return {bounds.values[positions_[i]], bounds.classes[positions_[i]]};
+  }
+
+  // Collects the bounds that may join the leaders.
+  int collect_leaders(const Contest& contest, const Bounds& bounds, float peak) {
+    if (!(peak >= contest.leaders.floor())) return 0;
+    return collect(bounds,
+                   std::max(contest.leaders.floor(), reached_by(n_leaders_, bounds.lane_peaks)));
+  }
+
+  Verifier& verifier_;
+  const int n_leaders_;
+  Scratch<int32_t> positions_;
+};
+
+// Every class whose bound reaches the floor. Leaders are verified at once, to raise it early.
+class ByMargin : public KeepRule {
+ public:
+  using KeepRule::KeepRule;
+
+  void keep(Contest& contest, const Bounds& bounds) {
+    const float peak = largest(bounds.lane_peaks);
+    if (peak < contest.floor) return;
+    for (int i = 0, n = collect_leaders(contest, bounds, peak); i < n; ++i) {
+      const Candidate candidate = collected(bounds, i);
+      if (!contest.leaders.offer(candidate)) continue;
+      if (candidate.score >= contest.floor) verifier_.verify(contest, candidate.index);
+      bounds.values[positions_[i]] = -INFINITY;
+    }
+    const int n = collect(bounds, contest.floor);
+    Candidate* pending = extend(contest.pending, n);
+    for (int i = 0; i < n; ++i) pending[i] = collected(bounds, i);
+    if (contest.pending.size() > kMaxPending) verifier_.settle(contest);
+  }
+
+  void finish(Contest& contest) { verifier_.finish(contest); }
+
+ private:
+  static constexpr std::size_t kMaxPending = 4096;
+};
+
+// The leaders, and no others.
+class Shortlist : public KeepRule {
+ public:
+  using KeepRule::KeepRule;
+
+  void keep(Contest& contest, const Bounds& bounds) {
+    const int n = collect_leaders(contest, bounds, largest(bounds.lane_peaks));
+    for (int i = 0; i < n; ++i) contest.leaders.offer(collected(bounds, i));
+  }
+
+  void finish(Contest& contest) {
+    for (Candidate leader : contest.leaders.unordered()) {
+      contest.pending.push_back({INFINITY, leader.index});
+    }
+    verifier_.finish(contest);
+  }
+};
+
+// The leaders' bounds stand for their scores, so no screened class's weights are read.
+class Unverified : public Shortlist {
+ public:
+  using Shortlist::Shortlist;
+
+  void start(Contest& contest, bool screened) {
+    contest.leaders.reset(n_leaders_);
+    if (!screened) return;
+    for_added(contest, [&](int index) {
+      const float score = verifier_.exact_score(contest, index) - contest.shift;
+      verifier_.question.collector.offer(contest.row, {score, index});
+    });
+  }
+
+  void finish(Contest& contest) {
+    Collector& collector = verifier_.question.collector;
+    for (Candidate leader : contest.leaders.unordered()) collector.offer(contest.row, leader);
+    require(collector.close(contest.row, contest.shift), kOverflow);
+  }
+};
+
+}  // namespace manyclass

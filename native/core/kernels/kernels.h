@@ -1,0 +1,132 @@
+// The hot loops, as one table of functions for each instruction set.
+//
+// Every operation is written once, over 16 float lanes, and each instruction set supplies the
+// lanes. All of them therefore add in one order, and return the same bits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace manyclass {
+
+constexpr int kLanes = 16;
+constexpr int kTileRows = 6;
+
+// Codes are summed a chunk at a time, in two halves: features 0, 1 and features 2, 3 of every
+// four. Both sides keep a half's norm within 177 before rounding, which adds at most 4. By
+// Cauchy-Schwarz a half's product is within 181 * 181 < 2^15, so 16-bit sums that wrap on the
+// way are exact at the end.
+constexpr int kChunk = 128;
+constexpr float kHalfNorm = 177;
+// Class codes are stored plus 128. A pair of products is within 2 * 255 * 64 < 2^15.
+constexpr int kCodeOffset = 128;
+constexpr float kRowPeak = 64;
+
+// A float matrix that maps features to outputs, addressed in panels of 16 outputs.
+struct Projection {
+  const float* weights;
+  const float* bias;
+  std::ptrdiff_t panel_stride, feature_stride;
+  int n_features, n_panels;
+};
+
+// A row in int8. `spread` is the row's share of an estimate's uncertainty.
+struct Query {
+  int8_t* codes;
+  int16_t* half_sums;  // two a chunk, to take kCodeOffset out again
+  float scale, norm, error_norm, spread;
+};
+
+// Classes in int8. Class c scores at most
+//   offset[c] + scale[c] * query.scale * (codes . query.codes) + margin * spread[c] * query.spread.
+struct Table {
+  const uint8_t* codes;
+  const float *scale, *offset, *spread;
+  int size, width;
+};
+
+struct SparseRow {
+  const int32_t* indices;
+  const float* values;
+  int64_t size;
+};
+
+// A head in int8, by feature. A weight is within half a step of middle + step * code.
+struct RoundedWeights {
+  struct Grid {
+    float middle, step;
+  };
+  const int8_t* codes;
+  const Grid* grids;
+  std::ptrdiff_t width;
+};
+
+// Rows transposed, 16 to a panel. Features run 0, 16, 32, ..., 1, 17, 33, ... within each span,
+// whose weights stay in the first-level cache while they are read 16 times over.
+constexpr int kSpan = 768;
+struct Panels {
+  const float *values, *floors;
+  int size, n_features;
+};
+
+// How scores become probabilities: a softmax, or sigmoids that are scaled to sum to one.
+struct Link {
+  bool sigmoids;
+  float temperature;
+};
+
+static inline int lowest_bit(uint32_t mask) {
+#if defined(__GNUC__)
+  return __builtin_ctz(mask);
+#else
+  int bit = 0;
+  while (!(mask >> bit & 1)) ++bit;
+  return bit;
+#endif
+}
+
+struct Kernels {
+  const char* name;
+  // The largest magnitude; NaN or infinity if there is one.
+  float (*peak)(const float* values, std::size_t n);
+  // out[r] = rows[r] @ weights + bias.
+  void (*project)(const Projection&, const float* rows, int n_rows, float* out);
+  void (*project_sparse)(const Projection&, SparseRow, float* out);
+  // out = row @ (step * codes).
+  void (*project_rounded)(const RoundedWeights&, SparseRow, float* out);
+  // out = (row - mean) * gain.
+  void (*balance)(const float* row, const float* mean, const float* gain, int n, float* out);
+  // Fills all of the query but its spread. `width` is a multiple of 16.
+  void (*quantise)(const float* values, int width, Query&);
+  // Bounds of classes [first, first + n) for up to kTileRows queries, n a query, and each
+  // query's largest bound in every lane. Codes are (size / 16, width / 4, 16, 4).
+  void (*scan)(const Table&, int first, int n, const Query* const* queries, int n_queries,
+               float margin, float* bounds, float* lane_peaks);
+  // One class's bound at margin 1. Codes are (size, width), and width is a multiple of 64.
+  float (*refine)(const Table&, int index, const Query&);
+  // The largest value in every lane.
+  void (*lane_peaks)(const float* values, int n, float* peaks);
+  // Writes the positions of the values that reach `floor`, and returns their count.
+  int (*collect)(const float* values, int n, float floor, int32_t* positions);
+  // out[c] = row . weights[c].
+  void (*score)(const float* row, const float* weights, int n_classes, int n_features, float* out);
+  // The same plus the bias for many rows, as (classes, panels, 16), and for each class and panel
+  // a bit for every row whose floor is reached.
+  void (*score_panels)(const Panels&, const float* weights, const float* bias, int n_classes,
+                       float* scores, uint32_t* reached);
+  float (*score_sparse)(SparseRow, const float* weights);
+  // total += factor * row.
+  void (*add_scaled)(const float* row, float factor, int n, float* total);
+  // Lowers scores to `ceiling`, and turns them into odds against `best`. Returns their sum.
+  double (*to_odds)(Link, float best, float ceiling, int n, float* scores);
+};
+
+extern const Kernels portable_kernels, avx2_kernels, avx512bw_kernels, avx512_kernels, neon_kernels;
+
+// The kernels that this processor can run, fastest first, ended by a null.
+const Kernels* const* supported_kernels();
+
+// The fastest of those, or the one that MANYCLASS_KERNELS names.
+const Kernels& choose_kernels();
+
+}  // namespace manyclass

@@ -1,0 +1,22 @@
+// Builds the table of kernels from an instruction set's lanes. portable.cpp documents them.
+#pragma once
+
+#include "odds.h"
+#include "project.h"
+#include "quantise.h"
+#include "scan.h"
+#include "score.h"
+
+namespace manyclass {
+namespace {
+
+template <class Isa>
+constexpr Kernels make_kernels(const char* name) {
+  return {name,         peak,          project<Isa>,      project_sparse<Isa>, project_rounded<Isa>,
+          balance,      quantise<Isa>, scan<Isa>,         refine<Isa>,         lane_peaks<Isa>,
+          collect<Isa>, score<Isa>,    score_panels<Isa>, score_sparse<Isa>,   add_scaled,
+          to_odds};
+}
+
+}  // namespace
+}  // namespace manyclass

@@ -1,0 +1,56 @@
+#include "matrices.h"
+
+#include <cfloat>
+
+namespace manyclass {
+namespace {
+
+Table table_of(const uint8_t* codes, int64_t size, int64_t width, View<const float> scale,
+               View<const float> offset, View<const float> spread) {
+  require(size < 1 << 30 && width < 1 << 30, "A table is too large.");
+  return {codes,     scale.shaped(size), offset.shaped(size), spread.shaped(size),
+          int(size), int(width)};
+}
+
+}  // namespace
+
+Head::Head(View<const float, 2> weights, View<const float> bias)
+    : n_classes(weights.side(0)),
+      n_features(weights.side(1)),
+      weights(weights.data),
+      bias(bias.shaped(n_classes)) {}
+
+Projection by_feature(View<const float, 2> weights, View<const float> bias) {
+  const int width = weights.side(1);
+  require(width % kLanes == 0, "A projection's outputs must fill whole lanes.");
+  return {weights.data, bias.shaped(width), kLanes, width, weights.side(0), width / kLanes};
+}
+
+InterleavedTable::InterleavedTable(View<const uint8_t, 4> codes, View<const float> scale,
+                                   View<const float> offset, View<const float> spread)
+    : Table(table_of(codes.shaped(codes.side(0), codes.side(1), kLanes, 4), codes.shape[0] * kLanes,
+                     codes.shape[1] * 4, scale, offset, spread)) {
+  require(width % kLanes == 0, "A scanned table's width must fill whole lanes.");
+}
+
+void InterleavedTable::require_entries(int n) const {
+  require(size == round_up(n, kLanes), "A table does not match its head.");
+  require(std::all_of(offset + n, offset + size, [](float value) { return value == -INFINITY; }),
+          "A table's padding could be selected.");
+}
+
+GatheredTable::GatheredTable(View<const uint8_t, 2> codes, View<const float> scale,
+                             View<const float> offset, View<const float> spread)
+    : Table(table_of(codes.data, codes.side(0), codes.side(1), scale, offset, spread)) {
+  require(width % 64 == 0, "A gathered table's width must fill whole cache lines.");
+}
+
+float reach_of(const Kernels& kernels, const Table& table) {
+  const double n_chunks = double(table.width) / kChunk + 1;
+  const double reach = kernels.peak(table.scale, table.size) * 0x1p16 * n_chunks +
+                       kernels.peak(table.spread, table.size) * 0x1p8;
+  const bool has_nan = std::isnan(kernels.peak(table.offset, table.size));
+  return reach < FLT_MAX && !has_nan ? float(reach) : INFINITY;
+}
+
+}  // namespace manyclass

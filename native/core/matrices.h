@@ -1,0 +1,44 @@
+// The matrices that searches read, each checked once, when it is made.
+#pragma once
+
+#include "kernels/kernels.h"
+#include "rows.h"
+#include "validation.h"
+
+namespace manyclass {
+
+// The exact weights, a row for each class.
+struct Head {
+  Head(View<const float, 2> weights, View<const float> bias);
+
+  const float* row(int index) const { return weights + std::ptrdiff_t(index) * n_features; }
+  float score(const Kernels& kernels, const Rows& rows, int64_t at, int index) const {
+    return rows.dot(kernels, at, row(index)) + bias[index];
+  }
+
+  int n_classes, n_features;
+  const float *weights, *bias;
+};
+
+// From (n_features, 16 p) weights, so that a non-zero reads its outputs' weights in one run.
+Projection by_feature(View<const float, 2> weights, View<const float> bias);
+
+// A table laid out for the scan, with codes of (size / 16, width / 4, 16, 4).
+struct InterleavedTable : Table {
+  InterleavedTable(View<const uint8_t, 4> codes, View<const float> scale, View<const float> offset,
+                   View<const float> spread);
+
+  // The entries after the first n must be padding, which no floor admits.
+  void require_entries(int n) const;
+};
+
+// A table laid out for gathering, with codes of (size, width).
+struct GatheredTable : Table {
+  GatheredTable(View<const uint8_t, 2> codes, View<const float> scale, View<const float> offset,
+                View<const float> spread);
+};
+
+// Times a query's scale or spread, this exceeds every term of a bound, at any margin.
+float reach_of(const Kernels&, const Table&);
+
+}  // namespace manyclass

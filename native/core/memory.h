@@ -1,0 +1,40 @@
+// Working memory, and hints to the cache.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace manyclass {
+
+inline void prefetch([[maybe_unused]] const void* start, [[maybe_unused]] std::size_t bytes) {
+#if defined(__GNUC__)
+  for (std::size_t at = 0; at < std::min<std::size_t>(bytes, 1024); at += 64) {
+    __builtin_prefetch(static_cast<const char*>(start) + at);
+  }
+#endif
+}
+
+// Uninitialised memory that starts on a cache line.
+template <class T>
+class Scratch {
+ public:
+  explicit Scratch(std::size_t n) : bytes_(new char[n * sizeof(T) + 63]) {}
+  T* data() const {
+    return reinterpret_cast<T*>((reinterpret_cast<std::uintptr_t>(bytes_.get()) + 63) / 64 * 64);
+  }
+  T& operator[](std::size_t i) const { return data()[i]; }
+
+ private:
+  std::unique_ptr<char[]> bytes_;
+};
+
+// Makes room for n more. push_back would stall on reading whole an item written by the field.
+template <class T>
+T* extend(std::vector<T>& items, std::size_t n) {
+  items.resize(items.size() + n);
+  return items.data() + items.size() - n;
+}
+
+}  // namespace manyclass

@@ -1,0 +1,65 @@
+#include "probabilities.h"
+
+namespace manyclass {
+namespace {
+
+// Each row's likeliest classes by their bounds at `margin`, with their exact scores.
+struct Likeliest {
+  Likeliest(const Cascade& cascade, float margin, const Rows& rows) {
+    if (cascade.screen.scan.shortlist == 0) return;
+    const int n_classes = cascade.n_classes;
+    size = std::min(n_classes, std::max(16, int(std::lround(std::sqrt(n_classes) / 2))));
+    indices.resize(rows.size * size);
+    scores.resize(rows.size * size);
+    Screen screen = cascade.screen;
+    screen.route.reset();
+    screen.scan.margin = margin;
+    screen.scan.shortlist = size;
+    BestK collector({indices.data(), {rows.size, size}}, {scores.data(), {rows.size, size}});
+    Cascade(std::move(screen)).answer(rows, {collector});
+  }
+
+  int size = 0;
+  std::vector<int32_t> indices;
+  std::vector<float> scores;
+};
+
+}  // namespace
+
+void normalise(const Kernels& kernels, Link link, View<const int32_t, 2> best,
+               View<float, 2> scores, View<float, 2> all_scores) {
+  const int n_rows = best.side(0), k = best.side(1), n_classes = all_scores.side(1);
+  require(all_below(best.data, best.size(), n_classes), "A class is out of range.");
+  require(link.temperature >= 0, "The temperature must be positive.");
+  float *own = scores.shaped(n_rows, k), *others = all_scores.shaped(n_rows, n_classes);
+  for (int64_t row = 0; row < n_rows; ++row, own += k, others += n_classes) {
+    for (int i = 0; i < k; ++i) others[best.data[row * k + i]] = -INFINITY;
+    const float top = own[0];
+    const double rest = kernels.to_odds(link, top, own[k - 1], n_classes, others);
+    const double total = rest + kernels.to_odds(link, top, top, k, own);
+    for (int i = 0; i < k; ++i) own[i] = float(own[i] / total);
+  }
+}
+
+void normalise(const Cascade& cascade, Link link, float tail_margin, const Rows& rows,
+               View<const int32_t, 2> best, View<float, 2> scores) {
+  const int k = best.side(1), n_classes = cascade.n_classes;
+  const int32_t* indices = best.shaped(rows.size, k);
+  float* own = scores.shaped(rows.size, k);
+  const Likeliest likeliest(cascade, tail_margin, rows);
+  const Scratch<float> estimates(std::size_t(std::min<int64_t>(kTileRows, rows.size)) * n_classes);
+  for (int64_t first = 0; first < rows.size; first += kTileRows) {
+    const Rows tile = rows.slice(first, kTileRows);
+    const View<float, 2> all_scores{estimates.data(), {tile.size, n_classes}};
+    cascade.estimate(tile, tail_margin, all_scores);
+    for (int64_t r = 0, at = first * likeliest.size; r < tile.size; ++r) {
+      for (int i = 0; i < likeliest.size; ++i, ++at) {
+        estimates[r * n_classes + likeliest.indices[at]] = likeliest.scores[at];
+      }
+    }
+    normalise(cascade.kernels, link, {indices + first * k, {tile.size, k}},
+              {own + first * k, {tile.size, k}}, all_scores);
+  }
+}
+
+}  // namespace manyclass

@@ -1,0 +1,55 @@
+// Scans runs of the table for tiles of rows, and hands each row's bounds to the keep rule.
+#pragma once
+
+#include "keep_rules.h"
+
+namespace manyclass {
+
+// Bounds entries [first, first + size) of a table for n rows, of at most kTileRows.
+inline void bound_tile(Verifier& verifier, const Table& table, int first, int size, float margin,
+                       Contest* const* tile, int n, float* bounds, float* lane_peaks) {
+  const Query* queries[kTileRows] = {};
+  for (int r = 0; r < n; ++r) queries[r] = tile[r]->query;
+  verifier.kernels.scan(table, first, size, queries, n, margin, bounds, lane_peaks);
+  verifier.work.visits += n;
+  verifier.work.scanned += int64_t(n) * size;
+}
+
+template <class Rule>
+class Scanner {
+ public:
+  Scanner(Verifier& verifier, int n_leaders, int run)
+      : rule(verifier, n_leaders, run),
+        verifier_(verifier),
+        run_(run),
+        bounds_(std::size_t(kTileRows) * run) {}
+
+  void scan(int first, Contest* const* tile, int n) {
+    const Scan& stage = verifier_.screen.scan;
+    const int size = std::min(run_, stage.table.size - first);
+    float lane_peaks[kTileRows * kLanes];
+    bound_tile(verifier_, stage.table, first, size, stage.margin, tile, n, bounds_.data(),
+               lane_peaks);
+    for (int r = 0; r < n; ++r) {
+      const Bounds bounds{&bounds_[r * size], verifier_.screen.order + first, size,
+                          lane_peaks + r * kLanes};
+      if (verifier_.question.selector) select(tile[r]->row, bounds);
+      rule.keep(*tile[r], bounds);
+    }
+  }
+
+  Rule rule;
+
+ private:
+  void select(int64_t row, const Bounds& bounds) const {
+    const auto class_at = [&](int i) { return bounds.classes[i]; };
+    verifier_.question.strike_out(row, bounds.values, bounds.size, class_at);
+    verifier_.kernels.lane_peaks(bounds.values, bounds.size, bounds.lane_peaks);
+  }
+
+  Verifier& verifier_;
+  const int run_;
+  Scratch<float> bounds_;
+};
+
+}  // namespace manyclass

@@ -1,0 +1,60 @@
+// What every search has in common: rows and a question go in, and the collector holds the answers.
+#pragma once
+
+#include "collectors.h"
+#include "rows.h"
+#include "selectors.h"
+
+namespace manyclass {
+
+constexpr char kOverflow[] = "The scores overflow float32: scale X or the weights down.";
+
+struct Question {
+  Collector& collector;
+  const Selector* selector = kAllClasses;
+
+  bool admits(int64_t row, int32_t index) const {
+    return !selector || selector->admits(row, index);
+  }
+
+  // Lowers to minus infinity, where padding already is, the scores of classes that may not compete.
+  template <class ClassAt>
+  void strike_out(int64_t row, float* scores, int n, const ClassAt& class_at) const {
+    for (int i = 0; selector && i < n; ++i) {
+      if (scores[i] > -INFINITY && !selector->admits(row, class_at(i))) scores[i] = -INFINITY;
+    }
+  }
+};
+
+// What a search did, for the tuner's prices.
+struct Work {
+  int64_t visits = 0, scanned = 0, collected = 0, refined = 0, verified = 0;
+};
+
+// A search keeps no state between calls, so threads may share one.
+class Search {
+ public:
+  Search(int n_classes, int n_features) : n_classes(n_classes), n_features(n_features) {}
+  virtual ~Search() = default;
+
+  Work answer(const Rows& rows, const Question& question) const {
+    check(rows);
+    require(question.collector.most() <= n_classes, "There are too few classes for this question.");
+    return run(rows, question);
+  }
+
+  void check(const Rows& rows) const {
+    require(rows.size > 0, "X has no rows.");
+    rows.require_features(n_features);
+    require(takes(rows), "These weights are not laid out for this kind of rows.");
+  }
+
+  const Kernels& kernels = choose_kernels();
+  const int n_classes, n_features;
+
+ private:
+  virtual bool takes(const Rows&) const = 0;
+  virtual Work run(const Rows&, const Question&) const = 0;
+};
+
+}  // namespace manyclass

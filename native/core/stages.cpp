@@ -1,0 +1,69 @@
+#include "stages.h"
+
+namespace manyclass {
+namespace {
+
+template <class Kind>
+const Kind& stage_at(const std::vector<Stage>& stages, std::size_t at) {
+  require(at < stages.size() && std::holds_alternative<Kind>(stages[at]),
+          "A screen's stages must be a route or none, a scan, and then refinements.");
+  return std::get<Kind>(stages[at]);
+}
+
+std::optional<Route> route_of(const std::vector<Stage>& stages) {
+  if (stages.empty() || !std::holds_alternative<Route>(stages[0])) return std::nullopt;
+  return std::get<Route>(stages[0]);
+}
+
+void check(const Route& route, const Screen& screen) {
+  const int size = route.bucket_size;
+  require(size > 0 && size <= screen.scan.table.size && size % kLanes == 0,
+          "A bucket's size is out of range.");
+  require(route.table.width == screen.scan.table.width && !screen.scan.shortlist,
+          "The route does not suit its scan.");
+  route.table.require_entries((screen.n_screened + size - 1) / size);
+}
+
+void check(const Scan& scan, const Screen& screen) {
+  require(scan.encoder && scan.encoder->fits(screen.head.n_features, scan.table.width),
+          "The scan does not match its head.");
+  require(scan.shortlist.value_or(0) >= 0, "A shortlist cannot be negative.");
+  scan.table.require_entries(screen.n_screened);
+}
+
+void check(const Refine& refine, const Screen& screen) {
+  require(refine.encoder && refine.encoder->fits(screen.head.n_features, refine.table.width) &&
+              refine.table.size == screen.n_screened,
+          "A refinement does not match its head.");
+}
+
+bool is_permutation(const int32_t* order, int n) {
+  if (!all_below(order, n, n)) return false;
+  std::vector<char> seen(n);
+  for (int i = 0; i < n; ++i) seen[order[i]] = 1;
+  return std::count(seen.begin(), seen.end(), 1) == n;
+}
+
+}  // namespace
+
+Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_t> order,
+               const std::vector<Stage>& stages)
+    : head(head),
+      mean_class(mean_class.shaped(head.n_features)),
+      n_screened(order.side(0)),
+      order(order.data),
+      route(route_of(stages)),
+      scan(stage_at<Scan>(stages, route.has_value())) {
+  require(n_screened <= head.n_classes && is_permutation(order.data, n_screened),
+          "The screen's order does not match its head.");
+  for (std::size_t at = route.has_value() + 1; at < stages.size(); ++at) {
+    refinements.push_back(stage_at<Refine>(stages, at));
+  }
+  const auto admit = [&](const auto& stage) {
+    check(stage, *this);
+    reach = std::max(reach, reach_of(choose_kernels(), stage.table));
+  };
+  for (const Stage& stage : stages) std::visit(admit, stage);
+}
+
+}  // namespace manyclass

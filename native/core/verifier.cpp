@@ -1,0 +1,76 @@
+#include "verifier.h"
+
+namespace manyclass {
+namespace {
+
+constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 4;
+
+void drop_hopeless(Contest& contest) {
+  std::size_t kept = 0;
+  for (const Candidate candidate : contest.pending) {
+    contest.pending[kept] = candidate;
+    kept += candidate.score >= contest.floor;
+  }
+  contest.pending.resize(kept);
+}
+
+}  // namespace
+
+void Verifier::settle(Contest& contest) {
+  std::vector<Candidate>& pending = contest.pending;
+  drop_hopeless(contest);
+  for (std::size_t stage = 0; stage < screen.refinements.size(); ++stage) {
+    if (pending.size() >= kWorthRefining && !rows.is_sparse()) refine(contest, stage);
+  }
+  const auto worse = [](Candidate a, Candidate b) { return Better{}(b, a); };
+  std::make_heap(pending.begin(), pending.end(), worse);
+  while (!pending.empty() && pending.front().score >= contest.floor) {
+    const int index = pending.front().index;
+    std::pop_heap(pending.begin(), pending.end(), worse);
+    pending.pop_back();
+    if (!pending.empty() && !rows.is_sparse()) {
+      prefetch(screen.head.row(pending.front().index), rows.n_features * sizeof(float));
+    }
+    verify(contest, index);
+  }
+  pending.clear();
+}
+
+void Verifier::finish(Contest& contest) {
+  settle(contest);
+  if (question.collector.close(contest.row, 0)) return;
+  for (int index = 0; index < screen.head.n_classes; ++index) {
+    if (question.admits(contest.row, index)) verify(contest, index);
+  }
+  require(question.collector.close(contest.row, 0), kOverflow);
+}
+
+void Verifier::refine(Contest& contest, std::size_t stage) {
+  const Table& table = screen.refinements[stage].table;
+  std::vector<Candidate>& pending = contest.pending;
+  const auto fetch = [&](std::size_t i) {
+    if (i >= pending.size()) return;
+    const std::ptrdiff_t index = pending[i].index;
+    prefetch(table.codes + index * table.width, table.width);
+    for (const float* column : {table.scale, table.offset, table.spread}) {
+      prefetch(column + index, 1);
+    }
+  };
+  for (std::size_t i = 0; i < kPrefetchAhead; ++i) fetch(i);
+
+  queries_.resize(screen.refinements.size());
+  std::optional<Queries>& queries = queries_[stage];
+  if (!queries) queries.emplace(kernels, *screen.refinements[stage].encoder, table.width, 1);
+  queries->encode(rows.slice(contest.row, 1));
+  const Query& query = (*queries)[0];
+  if (!screen.in_range(query)) return;
+
+  for (std::size_t i = 0; i < pending.size(); ++i) {
+    fetch(i + kPrefetchAhead);
+    pending[i].score = std::min(pending[i].score, kernels.refine(table, pending[i].index, query));
+  }
+  work.refined += pending.size();
+  drop_hopeless(contest);
+}
+
+}  // namespace manyclass

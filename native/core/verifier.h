@@ -1,0 +1,52 @@
+// The end of the cascade: candidates are refined, scored exactly, and offered to the collector.
+#pragma once
+
+#include "search.h"
+#include "stages.h"
+
+namespace manyclass {
+
+// One row on its way through the cascade. Bounds and the floor are scores less the shift.
+struct Contest {
+  int64_t row;
+  const Query* query;
+  float shift;
+  float floor;   // a bound below this cannot enter the answer
+  TopK leaders;  // by bound, for the keep rule
+  std::vector<Candidate> pending;
+};
+
+class Verifier {
+ public:
+  Verifier(const Kernels& kernels, const Screen& screen, const Rows& rows, const Question& question,
+           Work& work)
+      : kernels(kernels), screen(screen), rows(rows), question(question), work(work) {}
+
+  float exact_score(const Contest& contest, int index) {
+    ++work.verified;
+    return screen.head.score(kernels, rows, contest.row, index);
+  }
+
+  void verify(Contest& contest, int index) {
+    const float floor = question.collector.offer(contest.row, {exact_score(contest, index), index});
+    if (floor > -FLT_MAX) contest.floor = std::max(floor - contest.shift, -FLT_MAX);
+  }
+
+  // Verifies the pending classes, most promising first, until none can reach the floor.
+  void settle(Contest&);
+  // Settles and answers. Where the screen has found no answer, every class is verified.
+  void finish(Contest&);
+
+  const Kernels& kernels;
+  const Screen& screen;
+  const Rows& rows;
+  const Question& question;
+  Work& work;
+
+ private:
+  void refine(Contest&, std::size_t stage);
+
+  std::vector<std::optional<Queries>> queries_;  // one for each refinement, made when first needed
+};
+
+}  // namespace manyclass

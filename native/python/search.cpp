@@ -1,0 +1,76 @@
+// The searches and their parts.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "../core/exhaustive.h"
+#include "../core/probabilities.h"
+#include "arrays.h"
+
+namespace manyclass {
+namespace {
+
+using Vector = View<const float>;
+using Matrix = View<const float, 2>;
+using Best = View<const int32_t, 2>;
+using Output = View<float, 2>;
+
+void bind_stages(nb::module_& m) {
+  borrowing<Matrix, Vector>(nb::class_<Head>(m, "Head"));
+  borrowing<View<const uint8_t, 4>, Vector, Vector, Vector>(
+      nb::class_<InterleavedTable>(m, "InterleavedTable"));
+  borrowing<View<const uint8_t, 2>, Vector, Vector, Vector>(
+      nb::class_<GatheredTable>(m, "GatheredTable"));
+  nb::class_<Encoder>(m, "Encoder");
+  borrowing<Matrix, Vector, Vector>(nb::class_<Projector, Encoder>(m, "Projector"));
+  borrowing<Vector, Vector, float>(nb::class_<Balancer, Encoder>(m, "Balancer"));
+  borrowing<InterleavedTable, int, float>(nb::class_<Route>(m, "Route"));
+  borrowing<const Encoder*, InterleavedTable, float, std::optional<int>>(
+      nb::class_<Scan>(m, "Scan"));
+  borrowing<const Encoder*, GatheredTable>(nb::class_<Refine>(m, "Refine"));
+  borrowing<Head, Vector, View<const int32_t>, std::vector<Stage>>(nb::class_<Screen>(m, "Screen"));
+}
+
+auto top_k(const Search& search, PythonRows X, View<int32_t, 2> indices, Output scores) {
+  BestK collector(indices, scores);
+  const Work work = search.answer(X, {collector});
+  return std::tuple(work.visits, work.scanned, work.collected, work.refined, work.verified);
+}
+
+void estimate(const Cascade& cascade, PythonRows X, float margin, Output out) {
+  cascade.estimate(X, margin, out);
+}
+
+void encode(const Cascade& cascade, PythonRows X, Output rounded, View<float> spreads) {
+  cascade.encode(X, rounded, spreads);
+}
+
+void normalise_screened(const Cascade& cascade, Link link, float tail_margin, PythonRows X,
+                        Best best, Output scores) {
+  normalise(cascade, link, tail_margin, X, best, scores);
+}
+
+void normalise_scored(Link link, Best best, Output scores, Output all_scores) {
+  normalise(choose_kernels(), link, best, scores, all_scores);
+}
+
+}  // namespace
+
+void bind_search(nb::module_& m) {
+  bind_stages(m);
+  nb::class_<Link>(m, "Link").def(nb::init<bool, float>());
+  m.def("normalise", normalise_scored, WithoutGil());
+
+  nb::class_<Search>(m, "Search").def("top_k", top_k, WithoutGil());
+  borrowing<Head>(nb::class_<DenseSearch, Search>(m, "DenseSearch"));
+  borrowing<Matrix, Vector>(nb::class_<SparseSearch, Search>(m, "SparseSearch"));
+  borrowing<Head, View<const int8_t, 2>, Matrix>(
+      nb::class_<RoundedSearch, Search>(m, "RoundedSearch"));
+  borrowing<Screen>(nb::class_<Cascade, Search>(m, "Cascade"))
+      .def("estimate", estimate, WithoutGil())
+      .def("encode", encode, WithoutGil())
+      .def("normalise", normalise_screened, WithoutGil());
+}
+
+}  // namespace manyclass

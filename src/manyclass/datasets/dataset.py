@@ -1,0 +1,86 @@
+"""Rows with whatever else their file says of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..runtime.labels import places_in_class
+from ..runtime.rows import Array, Rows
+
+PARTS = ("train", "val", "test")
+NO_LABEL = ""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a model's training file was laid out. It is saved, so that later files are read alike."""
+
+    n_features: int | None = None
+    features: tuple[str, ...] | None = None  # the columns' names
+    label: str | None = None
+    first_index: int | None = None  # of LIBSVM text
+
+    def to_json(self) -> dict[str, Any]:
+        return {"features": self.features, "label": self.label, "first_index": self.first_index}
+
+    @classmethod
+    def from_json(cls, stored: Any, source: object) -> Self:
+        match {"features": None, "label": None, "first_index": None} | stored:
+            case {
+                "features": None | list() as names,
+                "label": None | str() as label,
+                "first_index": None | 0 | 1 as first,
+            }:
+                return cls(None, tuple(map(str, names)) if names else None, label, first)
+        raise ValueError(f"{source} is damaged: its description of the inputs makes no sense.")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    X: Rows  # or image paths, until they are encoded
+    y: Array | None = None
+    groups: Array | None = None
+    parts: Array | None = None  # one of PARTS a row
+    paths: Array | None = None
+    schema: Schema = field(default_factory=Schema)
+
+    def __len__(self) -> int:
+        return self.X.shape[0]
+
+    @property
+    def needs_encoding(self) -> bool:
+        return self.X is self.paths
+
+    def require_labels(self) -> Array:
+        if self.y is None:
+            raise ValueError(
+                "The data has no labels. Images need a folder for each class, a table a column "
+                "that --label names, and an .npz file an array named y."
+            )
+        return self.y
+
+    def take(self, rows: Array) -> Self:
+        columns = {name: getattr(self, name) for name in ("y", "groups", "parts", "paths")}
+        taken = {name: column[rows] for name, column in columns.items() if column is not None}
+        return replace(self, X=taken["paths"] if self.needs_encoding else self.X[rows], **taken)
+
+    def labelled(self) -> Self:
+        """Return the rows that have labels: an image folder's may not all."""
+        y = self.require_labels()
+        return self if self.paths is None or NO_LABEL not in y else self.take(y != NO_LABEL)
+
+    def part(self, name: str) -> Self | None:
+        present = self.parts is not None and name in self.parts
+        return self.take(np.asarray(self.parts == name)) if present else None
+
+    def first_part(self, *names: str) -> Self:
+        """Return the first of these parts that there is, or else everything."""
+        return next(filter(None, map(self.part, names)), self)
+
+    def divide(self, shares: Sequence[float], rng: np.random.Generator) -> list[Self]:
+        """Deal each class's rows out in these shares. The first part has every class."""
+        y = np.unique(self.require_labels(), return_inverse=True)[1]
+        part = np.searchsorted(np.cumsum(shares)[:-1], places_in_class(y, rng), side="right")
+        return [self.take(np.flatnonzero(part == at)) for at in range(len(shares))]

@@ -1,0 +1,112 @@
+"""LIBSVM text: a label and index:value pairs a line, perhaps under a line of three counts."""
+
+import re
+import warnings
+from array import array
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from ..runtime.rows import Array
+from .dataset import Dataset, Schema
+from .text import check_label, lines_of, quoted
+
+MAX_FEATURES = 2**27
+_PAIR = re.compile(r"\d{1,18}:[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_PAIRS = re.compile(rf"(?:\s*+{_PAIR.pattern}(?!\S))*+\s*", re.ASCII)
+_START = re.compile(r"\s*(?P<label>(?:[^\s:]*,\s*)*+[^\s:]*+(?!\S))?\s*(?:qid:(?P<query>\S+))?")
+_COUNTS = re.compile(r"\s*(\d+)\s+(\d+)\s+(\d+)\s*")
+_COMMENT = re.compile(r"(?<!\S)#")
+
+
+def is_libsvm(path: Path) -> bool:
+    words = (word for line in islice(lines_of(path), 50) for word in line.split(None, 3)[1:3])
+    return any(map(_PAIR.fullmatch, words))
+
+
+def read_libsvm(path: Path, schema: Schema, labelled: bool) -> Dataset:
+    import scipy.sparse
+
+    rows = _Rows(path)
+    for number, line in enumerate(lines_of(path), 1):
+        if (line := _COMMENT.split(line, 1)[0] if "#" in line else line).strip():
+            rows.add(number, line)
+    if not rows.labels:
+        raise ValueError(f"{path} has no rows.")
+    if rows.counts and rows.counts[0] != len(rows.labels):
+        raise ValueError(
+            f"{path} has {len(rows.labels):,} rows, but its first line promises {rows.counts[0]:,}."
+        )
+
+    indices = np.array(rows.indices)
+    first = _first_index(indices, rows, schema)
+    indices -= first
+    stated = rows.counts[1] if rows.counts else 0
+    width = schema.n_features or max(int(indices.max(initial=0)) + 1, stated)
+    if width > MAX_FEATURES:
+        raise ValueError(f"{path} has {width:,} features, past the limit of {MAX_FEATURES:,}.")
+    known = (indices >= 0) & (indices < width)
+    if not known.all():
+        message = f"{np.sum(~known):,} values belong to features that the model lacks: left out."
+        warnings.warn(message, stacklevel=2)
+    starts = np.concatenate([[0], known.cumsum()])[rows.starts]
+    entries = (np.array(rows.values)[known], indices[known].astype(np.int32), starts)
+    X = scipy.sparse.csr_array(entries, shape=(len(rows.labels), width))
+    X.sort_indices()
+    groups = np.array(rows.queries) if all(rows.queries) else None
+    return Dataset(X, rows.single_labels(labelled), groups, schema=Schema(first_index=first))
+
+
+def _first_index(indices: Array, rows: "_Rows", schema: Schema) -> int:
+    if schema.first_index is not None:
+        return schema.first_index
+    if rows.counts or 0 in indices:
+        return 0
+    if schema.n_features and indices.max(initial=0) < schema.n_features:
+        message = f"{rows.path} does not show whether its indices start at 0 or 1: 1 is assumed."
+        warnings.warn(message, stacklevel=3)
+    return 1
+
+
+class _Rows:
+    def __init__(self, path: Path) -> None:
+        self.path, self.counts = path, list[int]()
+        self.indices, self.values, self.starts = array("q"), array("f"), [0]
+        self.lines, self.labels, self.queries = list[int](), list[str](), list[str]()
+
+    def add(self, number: int, line: str) -> None:
+        if not self.lines and not self.counts and (counts := _COUNTS.fullmatch(line)):
+            self.counts = list(map(int, counts.groups()))
+            return
+        place, start = f"{self.path}, line {number}", _START.match(line)
+        assert start is not None
+        if not _PAIRS.fullmatch(pairs := " ".join(line[start.end() :].split())):
+            word = next(word for word in pairs.split() if not _PAIR.fullmatch(word))
+            column = line.index(word, start.end()) + 1
+            raise ValueError(f"{place}, column {column}: {quoted(word)} is not index:value.")
+        numbers = pairs.replace(":", " ").split()
+        indices, values = list(map(int, numbers[::2])), list(map(float, numbers[1::2]))
+        if len(set(indices)) < len(indices):
+            raise ValueError(f"{place} gives a feature twice.")
+        if max(map(abs, values), default=0) > float(np.finfo(np.float32).max):
+            raise ValueError(f"{place} has a value too large for float32.")
+        self.indices.extend(indices)
+        self.values.extend(values)
+        self.starts.append(len(self.indices))
+        self.lines.append(number)
+        self.labels.append(start["label"] or "")
+        self.queries.append(start["query"] or "")
+
+    def single_labels(self, needed: bool) -> Array | None:
+        for number, label in zip(self.lines, self.labels, strict=True):
+            place = f"{self.path}, line {number}"
+            if not label or "," in label:
+                fault = f"{place} has {'several labels' if label else 'no label'}"
+                if needed:
+                    raise ValueError(f"{fault}, but manyclass learns one class a row.")
+                if any(self.labels):
+                    warnings.warn(f"{fault}, so the labels are not used.", stacklevel=3)
+                return None
+            check_label(label, place)
+        return np.array(self.labels)

@@ -1,0 +1,1 @@
+"""Our model file, and other libraries' checkpoints."""

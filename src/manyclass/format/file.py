@@ -1,0 +1,111 @@
+"""Save a model to one file, and read it back in whichever format it has."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..heads.ranker import Ranker
+from ..runtime.files import replacing
+from ..runtime.rows import Array
+from . import container, format1, format2
+from .errors import NewerFileError, naming
+from .records import build, form_of, to_record
+
+FORMAT_VERSION = format2.VERSION
+MAX_READ_BYTES = 256 * 2**20
+_READERS: dict[int, Any] = {1: format1.Reader, 2: format2.Reader}
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Save a head, a compressed head, a fitted estimator, or a Pipeline of manyclass estimators.
+
+    The file appears whole or not at all. An older file of that name survives a failure, and
+    passes its permissions on. A pipe or a device is written through.
+    """
+    save_with_inputs(model, path, {})
+
+
+def save_with_inputs(model: Any, path: str | os.PathLike[str], inputs: dict[str, Any]) -> None:
+    """`inputs` tells the command line how data files for this model are laid out."""
+    form_of(model)
+    if not isinstance(model, Ranker):
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(model)
+    metadata, tensors = stored_form(model, inputs)
+    with replacing(Path(path)) as file:
+        container.write(file, metadata, tensors)
+
+
+def stored_form(
+    value: Any, inputs: dict[str, Any] | None = None
+) -> tuple[dict[str, str], dict[str, Array]]:
+    """Return what a file would hold: its metadata, checksums included, and its tensors."""
+    writer = format2.Writer()
+    return writer.metadata(to_record(value), inputs or {}), writer.tensors
+
+
+def load(path: str | os.PathLike[str], mmap: bool | None = None) -> Any:
+    """Load what :func:`save` wrote. No code in a file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    mmap : bool, optional
+        False reads the whole file and verifies its checksums. True maps it, which is quicker and
+        lets processes share its memory; but the weights are not verified, and the file must not
+        be overwritten in place while it is in use. By default a file up to 256 MB is read, and a
+        larger one is mapped.
+    """
+    if mmap not in (None, True, False):
+        raise ValueError(f"mmap must be None, True or False, not {mmap!r}.")
+    return read(Path(path), mmap).model()
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A file's records, from which a caller builds what it needs."""
+
+    path: Path
+    version: int
+    record: Any
+    inputs: dict[str, Any]
+
+    def model(self) -> Any:
+        return self.step(self.record, bare=False)
+
+    def steps(self) -> list[Any]:
+        """The records of a pipeline's steps, or else the model's own."""
+        with naming(self.path):
+            if self.record["type"] == "pipeline":
+                return [dict(step["model"]) for step in self.record["steps"]]
+            return [self.record]
+
+    def step(self, record: Any, bare: bool) -> Any:
+        """Build a step. `bare` takes just the part that runs, if that needs no scikit-learn."""
+        with naming(self.path):
+            fitted = record.get("fitted") or {}
+            inner = [fitted[name] for name in ("coder", "compressed", "head") if name in fitted]
+            model = build(inner[0] if bare and inner else record)
+            if not any(hasattr(model, use) for use in ("top_k", "fit", "identity")):
+                raise ValueError("it holds no model")
+            if "parameters" in record and not fitted:
+                raise ValueError("its estimator is not fitted")
+            return model
+
+
+def read(path: Path, mmap: bool | None = None, always_verify: bool = False) -> ModelFile:
+    with path.open("rb") as file, naming(path):
+        header = container.read_header(file, path)
+        description = json.loads(header.metadata["manyclass"])
+        if (version := description["format"]) > FORMAT_VERSION:
+            raise NewerFileError(f"format {version}")
+        if version != 1 or "manyclass.crc32" in header.metadata:
+            format2.check_description(header.metadata)
+        mmap = header.n_bytes > MAX_READ_BYTES if mmap is None else mmap
+        reader = _READERS[version](description, container.read_tensors(file, path, header, mmap))
+        if always_verify or not mmap:
+            reader.verify()
+        return ModelFile(path, version, reader.record(), dict(description["inputs"]))

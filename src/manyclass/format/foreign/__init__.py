@@ -1,0 +1,1 @@
+"""The heads of models that users already have."""

@@ -1,0 +1,88 @@
+"""The head of a model that a user already has."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from ...heads.compressed import CompressedHead
+from ...heads.linear import LinearHead, head_of_layer
+from ..errors import ForeignFileError
+from ..file import load
+from .arrays import read_head
+from .liblinear import is_liblinear, read_liblinear
+
+_HUB_ID = re.compile(r"\w[\w-]*(/\w[\w.-]*)?")
+_FILE_SUFFIXES = (".npz", ".npy", ".safetensors", ".model", ".json", ".txt")
+_PICKLES = (".bin", ".pt", ".pth", ".ckpt", ".pkl", ".pickle", ".joblib")
+
+
+def load_head(source: Any, *, tensor: str | None = None) -> LinearHead:
+    """Return the last linear layer of a model, with its bias and labels.
+
+    Parameters
+    ----------
+    source
+        A fitted scikit-learn linear classifier, a ``torch.nn.Linear``, a Hugging Face hub id, or
+        the path of a safetensors checkpoint (a file or a folder), a LIBLINEAR model, an .npz file
+        (``weights``, ``bias``, ``classes``) or a manyclass model. Nothing is ever unpickled.
+    tensor : str, optional
+        The name of the weights, in a checkpoint where several tensors could be the head.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> load_head(LogisticRegression().fit([[0], [1]], ["low", "high"]))
+    <LinearHead: 2 classes, 1 features>
+    """
+    if isinstance(source, str | os.PathLike):
+        source = _read_model(source, tensor)
+    if isinstance(source, CompressedHead):
+        return source.head
+    if isinstance(source, LinearHead):
+        return source
+    if hasattr(source, "state_dict"):
+        return _from_torch(source)
+
+    from ...classifiers.linear_models import head_of
+
+    return head_of(source)
+
+
+def _read_model(source: str | os.PathLike[str], tensor: str | None) -> Any:
+    """Return a head, or whatever a manyclass file holds."""
+    from .checkpoints import Checkpoint
+
+    path, suffix = Path(source), Path(source).suffix.lower()
+    if isinstance(source, str) and _is_hub_id(source):
+        return Checkpoint.on_hub(source).head(tensor)
+    if suffix in (".npz", ".npy"):
+        return read_head(path, tensor)
+    if path.is_dir() or path.name.endswith(".safetensors.index.json"):
+        return Checkpoint.at(path).head(tensor)
+    if is_liblinear(path):
+        return read_liblinear(path)
+    try:
+        return load(path)
+    except ForeignFileError as error:
+        if error.is_safetensors:
+            return Checkpoint.at(path).head(tensor)
+        advice = " Files are never unpickled: save it as safetensors." * (suffix in _PICKLES)
+        raise ValueError(
+            f"{path} is not a manyclass model, a safetensors file or a LIBLINEAR model.{advice}"
+        ) from error
+
+
+def _is_hub_id(name: str) -> bool:
+    local = Path(name.partition("/")[0]).exists() or name.endswith(_FILE_SUFFIXES + _PICKLES)
+    return bool(_HUB_ID.fullmatch(name)) and not local
+
+
+def _from_torch(layer: Any) -> LinearHead:
+    if not hasattr(layer, "out_features"):
+        raise ValueError(f"{type(layer).__name__} is not an nn.Linear: pass the model's last one.")
+    weights, bias = (
+        None if part is None else part.detach().cpu().float().numpy().copy()
+        for part in (layer.weight, layer.bias)
+    )
+    return head_of_layer(weights, bias)

@@ -1,0 +1,152 @@
+"""Estimators: their public parameters, and what they have learned."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ...classifiers.base import check_parts
+from ...classifiers.codes.attributes import AttributeClassifier
+from ...classifiers.codes.output_code import OutputCodeClassifier
+from ...classifiers.discriminant import DiscriminantClassifier
+from ...classifiers.one_vs_all import OneVsAllClassifier
+from ...classifiers.one_vs_one import OneVsOneClassifier
+from ...classifiers.score_decomposition import ScoreDecompositionClassifier
+from ...classifiers.trees.label_tree import LabelTreeClassifier
+from ...classifiers.trees.tree import Tree
+from ...heads.linear import LinearHead
+from ...solvers.data import Statistics
+from ...solvers.scorers import Scorers
+from ...vision.backbone import BackboneEncoder
+from ...vision.coder import Coder, coder_of
+from ...vision.sift_llc import SiftLlcEncoder
+from .form import Fields, Form, Stored, field
+
+
+def _estimator(
+    tag: str, kind: type, write: Callable[[Any], Fields], restore: Callable[[Any, Stored], None]
+) -> Form:
+    """`write` and `restore` see to what a fitted estimator has learned."""
+
+    def write_all(model: Any) -> Fields:
+        return Fields(
+            parameters=_parameters(model), fitted=write(model) if _is_fitted(model) else None
+        )
+
+    def read(stored: Stored) -> Any:
+        model = kind()  # so that a parameter newer than the file has its default
+        vars(model).update({n: v for n, v in stored["parameters"].items() if not hasattr(kind, n)})
+        if (fitted := stored["fitted"]) is not None:
+            restore(model, fitted)
+        return model
+
+    return Form(tag, kind, write_all, read)
+
+
+def _parameters(model: Any) -> Fields:
+    """The constructor's arguments, and any attribute that the user has set beside them."""
+    parameters = Fields({n: v for n, v in vars(model).items() if "_" not in (n[0], n[-1])})
+    if "type" in parameters:
+        raise ValueError("An attribute named type cannot be saved: the file's tags have that name.")
+    if not isinstance(parameters.get("random_state"), int | np.integer | None):
+        parameters["random_state"] = None  # a generator has moved on since the fit
+    if type(parameters.get("estimator")) not in (type(None), LinearHead, Pipeline, *_ESTIMATORS):
+        check_is_fitted(model)
+        # Another library's linear model is kept as its weights.
+        parameters["estimator"] = model.head_ if hasattr(model, "compressed_") else None
+    return parameters
+
+
+def _is_fitted(model: Any) -> bool:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _classifier(tag: str, kind: type, *learned: str) -> Form:
+    """Each field is stored if the classifier has the attribute of that name and an underscore."""
+    names = ("classes", "n_features_in", "feature_names_in", *learned)
+
+    def write(model: Any) -> Fields:
+        return Fields(
+            {name: vars(model)[f"{name}_"] for name in names if f"{name}_" in vars(model)}
+        )
+
+    def restore(model: Any, fitted: Stored) -> None:
+        vars(model).update({f"{name}_": fitted[name] for name in names if name in fitted})
+        if "compressed" in names:
+            model.head_ = model.compressed_.head
+        check_parts(model)
+
+    return _estimator(tag, kind, write, restore)
+
+
+def _restore_sift_llc(encoder: SiftLlcEncoder, fitted: Stored) -> None:
+    coder = field(fitted, "coder", Coder)
+    encoder.framing_, encoder.codebook_ = coder.framing, coder.codebook
+    encoder.pyramid_ = coder.pyramid
+
+
+def _restore_backbone(encoder: BackboneEncoder, fitted: Stored) -> None:
+    encoder.source_ = field(fitted, "source", str)
+    encoder.revision_ = field(fitted, "revision", str | None)
+    coder_of(encoder)  # which checks the parameters
+
+
+def _write_pipeline(pipeline: Pipeline) -> Fields:
+    return Fields(steps=[Fields(name=name, model=model) for name, model in pipeline.steps])
+
+
+def _read_pipeline(stored: Stored) -> Pipeline:
+    kinds = (Pipeline, *_ESTIMATORS)
+    steps = [(field(step, "name", str), field(step, "model", kinds)) for step in stored["steps"]]
+    if not steps:
+        raise ValueError("the pipeline has no steps")
+    return Pipeline(steps)
+
+
+# An estimator with non-linear scorers has those in place of a head, and is refused for them.
+_LINEAR = ("head", "scorers", "n_iter", "class_means", "statistics")
+_CODE = ("scorers", "decoder", "decoding_loss")
+_ESTIMATOR_FORMS = (
+    _classifier("discriminant", DiscriminantClassifier, *_LINEAR),
+    _classifier("one_vs_all", OneVsAllClassifier, *_LINEAR),
+    _classifier(
+        "score_decomposition",
+        ScoreDecompositionClassifier,
+        "compressed",
+        "estimator",
+        "class_means",
+    ),
+    _classifier("one_vs_one", OneVsOneClassifier, "scorers"),
+    _classifier("label_tree", LabelTreeClassifier, "scorers", "tree", "embedding"),
+    _classifier("output_code", OutputCodeClassifier, *_CODE, "code", "verifiers"),
+    _classifier("attribute_classifier", AttributeClassifier, *_CODE, "attributes"),
+    _estimator(
+        "sift_llc_encoder",
+        SiftLlcEncoder,
+        lambda encoder: Fields(coder=coder_of(encoder)),
+        _restore_sift_llc,
+    ),
+    _estimator(
+        "backbone_encoder",
+        BackboneEncoder,
+        lambda encoder: Fields(source=encoder.source_, revision=encoder.revision_),
+        _restore_backbone,
+    ),
+)
+_ESTIMATORS = tuple(form.kind for form in _ESTIMATOR_FORMS)
+
+FORMS = (
+    *_ESTIMATOR_FORMS,
+    Form("pipeline", Pipeline, _write_pipeline, _read_pipeline),
+    Form.listing("scorers", Scorers, weights=ndarray, bias=ndarray, n_iter=int),
+    Form.listing("tree", Tree, edge_starts=ndarray, targets=ndarray, temperature=int | float),
+    Form.listing("statistics", Statistics, counts=ndarray, means=ndarray, scatter=ndarray),
+)

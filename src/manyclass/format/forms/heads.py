@@ -1,0 +1,88 @@
+"""Heads, their screens and their reports."""
+
+from numpy import ndarray
+
+from ...heads.compressed import CompressedHead, search_of, weights_of
+from ...heads.linear import LinearHead
+from ...heads.plan import Plan
+from ...heads.report import ClassMisses, Report
+from ...heads.screen import Screen
+from ...heads.search import Search
+from ...heads.stages import Balancer, Encoder, Projector, Refine, Route, Scan, Stage, Table
+from ...heads.weights import Weights
+from .form import Fields, Form, Stored, field
+
+_Number = int | float
+
+
+def _write_linear(head: LinearHead) -> Fields:
+    return Fields(
+        weights=head.weights,
+        bias=head.bias,
+        classes=head.classes,
+        link=head.link,
+        temperature=head.temperature,
+    )
+
+
+def _read_linear(stored: Stored) -> LinearHead:
+    weights, labels = Weights.as_stored(stored["weights"], stored["bias"]), stored["classes"]
+    return LinearHead(weights, None, labels, stored["link"], temperature=stored["temperature"])
+
+
+def _write_compressed(fast: CompressedHead) -> Fields:
+    search = search_of(fast)
+    return Fields(
+        head=fast.head, screen=search.screen, tail_margin=search.tail_margin, report=fast.report
+    )
+
+
+def _read_compressed(stored: Stored) -> CompressedHead:
+    head, screen = field(stored, "head", LinearHead), field(stored, "screen", Screen | None)
+    search = Search(weights_of(head), screen, field(stored, "tail_margin", _Number))
+    repr(report := field(stored, "report", Report))  # raises if figures that go together do not
+    return CompressedHead(head, search.checked(), report)
+
+
+FORMS = (
+    Form("linear_head", LinearHead, _write_linear, _read_linear),
+    Form("compressed_head", CompressedHead, _write_compressed, _read_compressed),
+    Form.listing("screen", Screen, mean_class=ndarray, order=ndarray, stages=tuple[Stage, ...]),
+    Form.listing("route", Route, table=Table, bucket_size=int, margin=_Number),
+    Form.listing("scan", Scan, encoder=Encoder, table=Table, margin=_Number, shortlist=int | None),
+    Form.listing("refine", Refine, encoder=Encoder, table=Table),
+    Form.listing("int8_table", Table, codes=ndarray, scale=ndarray, offset=ndarray, spread=ndarray),
+    Form.listing(
+        "projector", Projector, rank=int, weights=ndarray, bias=ndarray, spread_weights=ndarray
+    ),
+    Form.listing("balancer", Balancer, mean=ndarray, gain=ndarray, error_weight=_Number),
+    Form.listing(
+        "report",
+        Report,
+        plan=Plan,
+        promise=_Number | None,
+        agreement_at=int,
+        head_bytes=int,
+        screen_bytes=int,
+        agreement=_Number | None,
+        agreement_bound=_Number | None,
+        n_rows=int,
+        worst_classes=tuple[ClassMisses, ...],
+        probability_error=_Number | None,
+        speedup=_Number | None,
+        row_speedup=_Number | None,
+        dot_products=_Number | None,
+        note=str,
+    ),
+    Form.listing(
+        "plan",
+        Plan,
+        mode=str,
+        rank=int | None,
+        shortlist=int | None,
+        margin=_Number | None,
+        route_margin=_Number | None,
+        refine=bool,
+    ),
+    Form.listing("class_misses", ClassMisses, label=str | _Number, missed=int, rows=int),
+)

@@ -1,0 +1,1 @@
+"""Exact and compressed heads: all that a server runs."""

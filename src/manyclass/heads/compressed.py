@@ -1,0 +1,105 @@
+"""A head that finds its best classes without scoring them all."""
+
+from dataclasses import replace
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ..runtime.blocks import blocks
+from ..runtime.partitions import over_partitions
+from ..runtime.rows import Array, check_rows, to_dense
+from .linear import LinearHead, extended
+from .ranker import Ranker
+from .report import Report
+from .search import Search
+from .weights import Weights
+
+
+class CompressedHead(Ranker):
+    """What :func:`manyclass.compress` returns; it is not built directly.
+
+    `predict` and `top_k` are fast, and `top_k`'s scores are the head's exact ones (with
+    ``shortlist=0``, estimates). `decision_function` and `predict_proba` cover all classes, so
+    they are exact and run at the head's speed. Any number of threads may share one.
+
+    Attributes
+    ----------
+    head : the exact :class:`LinearHead`
+    report : the plan, its agreement and its speed; it prints well
+    """
+
+    head: LinearHead
+    report: Report
+    _search: Search
+
+    def __init__(self, head: LinearHead, search: Search, report: Report) -> None:
+        super().__init__(search, head.classes, head.link, head.temperature)
+        self.head, self.report = head, report
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The head holds the weights, so the search goes without."""
+        parts = SimpleNamespace(screen=self._search.screen, tail_margin=self._search.tail_margin)
+        return vars(self) | {"_search": parts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        parts = state["_search"]
+        search = Search(weights_of(state["head"]), parts.screen, parts.tail_margin)
+        vars(self).update(state, _search=search)
+
+    def __repr__(self) -> str:
+        return f"<CompressedHead: {self.n_classes:,} classes, {self.report.plan}>"
+
+    @over_partitions
+    def estimate_scores(self, X: Any) -> Array:
+        """Return the screen's estimate of every class's score: (n, n_classes).
+
+        A plan with no screen returns the exact scores.
+        """
+        X = check_rows(X, self.n_features)
+        if self._search.screen is None:
+            return self.decision_function(X)
+        estimates = np.empty((X.shape[0], self.n_classes), np.float32)
+        for rows in blocks(X.shape[0], max(self.n_classes, self.n_features)):
+            block = X[rows] if self._search.screens(X) else to_dense(X[rows])
+            self._search.estimate(block, estimates[rows])
+        return estimates
+
+    def add_classes(
+        self, weights: Any, bias: Any = None, classes: Any = None, *, calibration: Any = None
+    ) -> "CompressedHead":
+        """Return a compressed head with more classes, given their (n_new, n_features) weights.
+
+        With `calibration` rows, of old and new classes alike, it is compressed and certified
+        afresh. Without, the screen is kept, the new classes are scored exactly on every row, and
+        the report marks the promise as void, unless the plan is exact.
+        """
+        head, report = extended(self.head, weights, bias, classes), self.report
+        plan = report.plan
+        if calibration is not None:
+            fixed = report.promise is None and plan.shortlist is not None
+            request: dict[str, Any] = (
+                {"rank": plan.rank, "shortlist": plan.shortlist}
+                if fixed
+                else {"agreement": report.promise}
+            )
+            compress = import_module("manyclass").compress  # a server never imports the tuner
+            return compress(head, calibration, agreement_at=report.agreement_at, **request)
+        search = replace(self._search, weights=weights_of(head))
+        report = replace(report, head_bytes=search.weights.nbytes, speedup=None, row_speedup=None)
+        if plan.mode == "screen":
+            note = "The promise is void: classes were added. Compress again to renew it."
+            report = Report(
+                plan, None, report.agreement_at, report.head_bytes, report.screen_bytes, note=note
+            )
+        return CompressedHead(head, search, report)
+
+
+def search_of(head: LinearHead | CompressedHead) -> Search:
+    """The head without its labels. This is a function to stay out of the public classes."""
+    return head._search
+
+
+def weights_of(head: LinearHead | CompressedHead) -> Weights:
+    return head._search.weights

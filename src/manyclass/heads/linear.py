@@ -1,0 +1,99 @@
+"""A linear classifier's weights and labels, scored exactly."""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime.labels import as_labels, with_new_labels
+from ..runtime.rows import Array
+from .ranker import Ranker
+from .search import Search
+from .weights import Weights
+
+
+class LinearHead(Ranker):
+    """One row of weights a class: the scores of X are ``X @ weights.T + bias``.
+
+    Parameters
+    ----------
+    weights : array of shape (n_classes, n_features)
+        Kept as float32, or as float64 if given so and there are at most 65,536. Contiguous
+        float32 is not copied, so do not change it afterwards.
+    bias : array of shape (n_classes,), default zeros
+    classes : labels of shape (n_classes,), default 0, 1, 2, ...
+    link : "softmax", "ovr" (normalised sigmoids) or None (no probabilities)
+    temperature : float
+        Scores are divided by it before the link.
+
+    Examples
+    --------
+    >>> head = LinearHead([[1, 0], [0, 1], [-1, -1]], classes=["east", "north", "back"])
+    >>> head.predict([[0.2, 0.9]]).tolist()
+    ['north']
+    """
+
+    _search: Search
+
+    def __init__(
+        self,
+        weights: Any,
+        bias: Any = None,
+        classes: Any = None,
+        link: str | None = "softmax",
+        *,
+        temperature: float = 1.0,
+    ) -> None:
+        stored = weights if isinstance(weights, Weights) else Weights.of(weights, bias)
+        labels = np.arange(stored.n_classes) if classes is None else as_labels(classes)
+        super().__init__(Search(stored), labels, link, temperature)
+
+    @property
+    def weights(self) -> Array:
+        """Shape (n_classes, n_features)."""
+        return self._search.weights.to_array()
+
+    @weights.setter
+    def weights(self, weights: Any) -> None:
+        self._store(Weights.of(weights, self.bias))
+
+    @property
+    def bias(self) -> Array:
+        """Shape (n_classes,)."""
+        return self._search.weights.bias
+
+    @bias.setter
+    def bias(self, bias: Any) -> None:
+        self._store(Weights.of(self.weights, bias))
+
+    def _store(self, weights: Weights) -> None:
+        super().__init__(Search(weights), self.classes, self.link, self.temperature)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name)
+            for name in ("weights", "bias", "classes", "link", "temperature")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        search = Search(Weights.as_stored(state["weights"], state["bias"]))
+        super().__init__(search, state["classes"], state["link"], state["temperature"])
+
+    def __repr__(self) -> str:
+        return f"<LinearHead: {self.n_classes:,} classes, {self.n_features:,} features>"
+
+
+def extended(head: LinearHead, weights: Any, bias: Any, classes: Any) -> LinearHead:
+    """Return a head with these classes after its own."""
+    longer = head._search.weights.appended(weights, bias)
+    labels = with_new_labels(head.classes, classes, longer.n_classes - head.n_classes)
+    return LinearHead(longer, None, labels, head.link, temperature=head.temperature)
+
+
+def head_of_layer(
+    weights: Any, bias: Any, classes: Any = None, link: str | None = "softmax"
+) -> LinearHead:
+    """A single row is a binary model's, positive for the second class."""
+    if len(weights) == 1:  # normalised sigmoids of −s and s are the binary probabilities
+        bias = None if bias is None else np.outer([-1, 1], bias).ravel()
+        weights, link = np.vstack([-weights, weights]), link and "ovr"
+    return LinearHead(weights, bias, classes, link)

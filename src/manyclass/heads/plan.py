@@ -1,0 +1,40 @@
+"""A search, as its report describes it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a compressed head finds a row's best classes.
+
+    Attributes
+    ----------
+    mode : "screen", "exact" (an int8 scan with rigorous bounds) or "plain" (no screen at all)
+    rank : the number of pseudo-classifiers, or None where all features are scanned
+    shortlist : the number of classes verified, or None under the margin rule
+    margin : a class is verified if its estimate is this many spreads from the best score
+    route_margin : the same for scanning a bucket of similar classes, or None where all are scanned
+    refine : whether candidates pass an int8 check at full width before they are verified
+    """
+
+    mode: Literal["screen", "exact", "plain"]
+    rank: int | None = None
+    shortlist: int | None = None
+    margin: float | None = None
+    route_margin: float | None = None
+    refine: bool = False
+
+    def __str__(self) -> str:
+        if self.mode == "plain":
+            return "plain scoring of every class"
+        if self.mode == "exact":
+            return "exact: an int8 scan with rigorous bounds"
+        parts = [f"rank {self.rank}" if self.rank else "full width"]
+        if self.shortlist is not None:
+            parts.append(f"shortlist {self.shortlist}")
+        elif self.rank:
+            parts.append(f"margin {self.margin:.1f}")
+        if self.route_margin is not None:
+            parts.append(f"routed at margin {self.route_margin:.1f}")
+        return ", ".join(parts + ["refined"] * self.refine)

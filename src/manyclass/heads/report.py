@@ -1,0 +1,92 @@
+"""What a compressed head promises, and what was measured when it was built."""
+
+from dataclasses import asdict, dataclass
+from html import escape
+from typing import Any
+
+from .plan import Plan
+
+
+@dataclass(frozen=True)
+class ClassMisses:
+    """Of `rows` that the head gives this label, the compressed head differed on `missed`."""
+
+    label: Any
+    missed: int
+    rows: int
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A figure is None where there were no rows to measure it on.
+
+    Attributes
+    ----------
+    plan : how the best classes are found
+    promise : the agreement that was asked for and certified, if any
+    agreement_at : answers agree when their sets of this many labels are equal
+    agreement, agreement_bound : as measured on `n_rows` unused rows, and its 95% lower bound
+    worst_classes : the labels that were missed most, as a share of their rows
+    probability_error : mean absolute error of the best class's probability in `top_k`
+    speedup, row_speedup : against float32 NumPy or SciPy on one thread, for a batch and one row
+    dot_products : the paper's count a row: pseudo-classifiers plus classes checked
+    head_bytes, screen_bytes : memory of the exact weights, and of what was added to them
+    note : why the plan is not the kind that was asked for, if it is not
+    """
+
+    plan: Plan
+    promise: float | None
+    agreement_at: int
+    head_bytes: int
+    screen_bytes: int
+    agreement: float | None = None
+    agreement_bound: float | None = None
+    n_rows: int = 0
+    worst_classes: tuple[ClassMisses, ...] = ()
+    probability_error: float | None = None
+    speedup: float | None = None
+    row_speedup: float | None = None
+    dot_products: float | None = None
+    note: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the report as plain values, ready for JSON."""
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name:<15}{text}" for name, text in self._lines())
+
+    def _repr_html_(self) -> str:
+        cell = '<{0} style="text-align: left">{1}</{0}>'.format
+        rows = (cell("th", name) + cell("td", escape(text)) for name, text in self._lines())
+        return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+    def _lines(self) -> list[tuple[str, str]]:
+        lines = [("Plan", str(self.plan)), ("Why", self.note), *self._agreement_lines()]
+        worst = (f"{c.label!r} missed {c.missed} of {c.rows}" for c in self.worst_classes)
+        lines.append(("Worst classes", ", ".join(worst)))
+        if self.probability_error is not None:
+            lines.append(
+                ("Probabilities", f"the best is off by {self.probability_error:.4f} on average")
+            )
+        if self.speedup is not None:
+            speed = f"{self.speedup:.1f}x for a batch, {self.row_speedup:.1f}x for one row"
+            lines.append(("Speed-up", f"{speed} (one thread, against float32)"))
+        if self.dot_products is not None:
+            lines.append(("Dot products", f"{self.dot_products:,.0f} a row"))
+        memory = f"{self.head_bytes / 1e6:,.1f} MB head, {self.screen_bytes / 1e6:,.1f} MB screen"
+        return [(name, text) for name, text in [*lines, ("Memory", memory)] if text]
+
+    def _agreement_lines(self) -> list[tuple[str, str]]:
+        if self.plan.mode != "screen":
+            return [("Agreement", "100% on any input, up to float32 ties")]
+        measured = "not measured"
+        if self.agreement is not None:
+            measured = (
+                f"{self.agreement:.2%} of top-{self.agreement_at} answers on {self.n_rows:,} "
+                f"unused rows; at least {self.agreement_bound:.2%} with 95% confidence"
+            )
+        promise = "none"
+        if self.promise is not None:
+            promise = f"{self.promise * 100:g}%, for rows like the calibration rows"
+        return [("Agreement", measured), ("Promise", promise)]

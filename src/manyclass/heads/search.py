@@ -1,0 +1,114 @@
+"""Weights, and the screen if any that finds their best classes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .. import _native
+from ..runtime.blocks import slices
+from ..runtime.caches import WithCaches
+from ..runtime.rows import Array, Rows, is_sparse, to_native
+from ..runtime.threads import map_threads
+from .best import Best, run_search
+from .links import Link
+from .plan import Plan
+from .screen import Screen
+from .weights import Weights
+
+_PROBABILITY_ROWS = 48
+
+
+class Work(NamedTuple):
+    """What a search does for the mean row."""
+
+    visits: float  # calls of the scan
+    scanned: float  # classes and buckets scanned
+    collected: float
+    refined: float
+    verified: float
+
+
+@dataclass(frozen=True, eq=False)
+class Search(WithCaches):
+    weights: Weights
+    screen: Screen | None = None
+    tail_margin: float = 0.0  # lifts unverified estimates when probabilities are normalised
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.weights.shape
+
+    @property
+    def plan(self) -> Plan:
+        return Plan("plain") if self.screen is None else self.screen.plan
+
+    def checked(self) -> Self:
+        """Raise now, and not at the first prediction, if the parts do not fit together."""
+        if self.screen is not None:
+            self.best(np.zeros((1, self.weights.n_features), np.float32), 1)
+        return self
+
+    def screens(self, X: Rows) -> bool:
+        """Whether these rows are screened. A full-width scan gains nothing on sparse ones."""
+        if self.screen is None:
+            return False
+        return not is_sparse(X) or self.screen.scan.encoder.takes_sparse_rows
+
+    def scores(self, X: Rows) -> Array:
+        return self.weights.scores(X)
+
+    def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best:
+        if self.screens(X):
+            return run_search(self._cascade, X, k, n_jobs)
+        return self.weights.best(X, k, n_jobs)
+
+    def probabilities(self, X: Rows, best: Best, link: Link, n_jobs: int | None = None) -> Array:
+        """Return the probabilities of each row's `best` classes."""
+        if not self.screens(X):
+            return self.weights.probabilities(X, best, link)
+        indices, probabilities = best[0], best[1].copy()
+        map_threads(
+            lambda rows: self._cascade.normalise(
+                link.native,
+                self.tail_margin,
+                to_native(X, rows),
+                indices[rows],
+                probabilities[rows],
+            ),
+            slices(X.shape[0], _PROBABILITY_ROWS),
+            n_jobs,
+        )
+        return probabilities
+
+    def work(self, X: Rows, k: int) -> Work:
+        shape = (X.shape[0], k)
+        outputs = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        return Work(*(count / X.shape[0] for count in self._cascade.top_k(to_native(X), *outputs)))
+
+    def dot_products(self, X: Rows, k: int) -> float:
+        """The paper's count a row: pseudo-classifiers, or classes scanned, plus classes checked."""
+        if not self.screens(X):
+            return float(self.weights.n_classes)
+        work = self.work(X, k)
+        return (self.plan.rank or work.scanned) + max(work.refined, work.verified)
+
+    def estimate(self, X: Rows, out: Array, margin: float = 0.0) -> Array:
+        """Fill `out`, (n, n_classes), with each estimate plus `margin` spreads."""
+        self._cascade.estimate(to_native(X), margin, out)
+        return out
+
+    def encode(self, X: Rows) -> tuple[Array, Array]:
+        """Return the rows as the scan sees them, (n, width), and their spreads, (n,)."""
+        assert self.screen is not None
+        rounded = np.empty((X.shape[0], self.screen.scan.table.width), np.float32)
+        self._cascade.encode(to_native(X), rounded, spreads := np.empty(X.shape[0], np.float32))
+        return rounded, spreads
+
+    @cached_property
+    def _cascade(self) -> _native.Cascade:
+        assert self.screen is not None
+        head, screen = self.weights.in_float32.native, self.screen
+        stages = [stage.native for stage in screen.stages]
+        return _native.Cascade(_native.Screen(head, screen.mean_class, screen.order, stages))

@@ -1,0 +1,190 @@
+"""A head's weights and biases. Only this module knows how they are stored."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from ..runtime.blocks import blocks
+from ..runtime.caches import WithCaches
+from ..runtime.rows import (
+    LANES,
+    Array,
+    Rows,
+    check_rows,
+    is_sparse,
+    pad,
+    require_finite,
+    to_dense,
+    to_float32,
+)
+from .best import Best, best_of, run_search
+from .by_feature import round_by_feature, rounding_pays
+from .links import Link
+
+# scikit-learn's checks need float64. Past this size, speed matters more than the last digits.
+MAX_FLOAT64_WEIGHTS = 2**16
+
+
+class Weights(WithCaches, ABC):
+    """A linear scorer for each class. Indexing gives a dense block, as it would of a matrix."""
+
+    format = "dense"
+    rounds_for_sparse_rows = False
+
+    def __init__(self, matrix: Array, bias: Array) -> None:
+        self._matrix, self.bias = matrix, bias
+        self.shape, self.dtype, self.nbytes = matrix.shape, matrix.dtype, matrix.nbytes
+        self.n_classes, self.n_features = matrix.shape
+
+    @staticmethod
+    def of(matrix: Any, bias: Any = None) -> "Weights":
+        """Check a user's arrays, and choose how to store them."""
+        matrix = check_rows(matrix, name="weights")
+        require_finite(matrix, "weights")
+        small = matrix.shape[0] * matrix.shape[1] <= MAX_FLOAT64_WEIGHTS
+        dtype = np.float64 if small and matrix.dtype == np.float64 else np.float32
+        bias = np.zeros(matrix.shape[0]) if bias is None else np.asarray(bias, dtype=np.float64)
+        require_finite(bias, "bias")
+        return Weights.as_stored(np.ascontiguousarray(to_dense(matrix, dtype)), bias.astype(dtype))
+
+    @staticmethod
+    def as_stored(matrix: Array, bias: Array) -> "Weights":
+        """Reads no weight, so a memory-mapped head stays on disk until it is used."""
+        if bias.shape != matrix.shape[:1]:
+            raise ValueError(
+                f"bias has shape {bias.shape}, but weights has {len(matrix)} rows: "
+                "weights must be (n_classes, n_features)."
+            )
+        if matrix.dtype != bias.dtype or bias.dtype not in (np.float32, np.float64):
+            raise ValueError("weights and bias must have one floating-point type.")
+        return (Float32Weights if bias.dtype == np.float32 else Float64Weights)(matrix, bias)
+
+    def __getitem__(self, index: Any) -> Array:
+        return self._matrix[index]
+
+    def __matmul__(self, vector: Array) -> Array:
+        return self._matrix @ vector
+
+    def to_array(self) -> Array:
+        return self._matrix
+
+    def mean(self, axis: int, dtype: Any = None) -> Array:
+        return self._matrix.mean(axis, dtype)
+
+    def appended(self, matrix: Any, bias: Any) -> "Weights":
+        matrix = to_dense(check_rows(matrix, self.n_features, "weights"), self.dtype)
+        bias = np.zeros(len(matrix)) if bias is None else bias
+        if np.shape(bias) != matrix.shape[:1]:
+            raise ValueError(f"bias needs one value for each of the {len(matrix)} new rows.")
+        return Weights.of(np.vstack([self._matrix, matrix]), np.append(self.bias, bias))
+
+    def narrowed_to(self, X: Rows) -> tuple["Weights", Rows]:
+        """Return these and X without the features that X lacks, where that spares much set-up."""
+        return self, X
+
+    def scores(self, X: Rows) -> Array:
+        """Return every class's exact score: (n, n_classes)."""
+        scores = np.empty((X.shape[0], self.n_classes), self.dtype)
+        for rows in blocks(X.shape[0], self.n_classes if is_sparse(X) else self.n_features):
+            block = X[rows]
+            require_finite(block)
+            block = block.astype(self.dtype, copy=False)
+            if is_sparse(X):
+                scores[rows] = (block @ self._by_feature)[:, : self.n_classes]
+            else:
+                np.matmul(block, self._matrix.T, out=scores[rows])
+        scores += self.bias
+        return scores
+
+    def probabilities(self, X: Rows, best: Best, link: Link) -> Array:
+        """Return the exact probabilities of these best classes."""
+        indices, scores = best
+        return np.concatenate(
+            [
+                self._normalised((indices[rows], scores[rows]), self.scores(X[rows]), link)
+                for rows in blocks(X.shape[0], self.n_classes)
+            ]
+        )
+
+    @property
+    @abstractmethod
+    def in_float32(self) -> "Float32Weights":
+        """What screens are built from, and verify with."""
+
+    @abstractmethod
+    def best(self, X: Rows, k: int, n_jobs: int | None) -> Best: ...
+
+    @abstractmethod
+    def _normalised(self, best: Best, all_scores: Array, link: Link) -> Array: ...
+
+    @cached_property
+    def _by_feature(self) -> Array:
+        """The matrix transposed, built once: a sparse row reads it a feature at a time."""
+        return pad(self._matrix.T, LANES)
+
+
+class Float32Weights(Weights):
+    """Searched natively."""
+
+    def __init__(self, matrix: Array, bias: Array) -> None:
+        super().__init__(matrix, bias)
+        self.rounds_for_sparse_rows = rounding_pays(matrix)
+
+    @property
+    def in_float32(self) -> "Float32Weights":
+        return self
+
+    @cached_property
+    def native(self) -> _native.Head:
+        return _native.Head(self._matrix, self.bias)
+
+    def best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
+        return run_search(self._sparse_search if is_sparse(X) else self._dense_search, X, k, n_jobs)
+
+    def narrowed_to(self, X: Rows) -> tuple[Weights, Rows]:
+        if not (is_sparse(X) and self.rounds_for_sparse_rows and 0 < X.nnz < self.n_features / 4):
+            return self, X
+        used, places = np.unique(X.indices, return_inverse=True)
+        narrow = Float32Weights(self._matrix.take(used, axis=1), self.bias)
+        narrow.rounds_for_sparse_rows = True  # so that scores keep every digit
+        return narrow, type(X)((X.data, places, X.indptr), (X.shape[0], len(used)))
+
+    def _normalised(self, best: Best, all_scores: Array, link: Link) -> Array:
+        _native.normalise(link.native, best[0], probabilities := best[1].copy(), all_scores)
+        return probabilities
+
+    @cached_property
+    def _dense_search(self) -> _native.Search:
+        return _native.DenseSearch(self.native)
+
+    @cached_property
+    def _sparse_search(self) -> _native.Search:
+        if self.rounds_for_sparse_rows:
+            return _native.RoundedSearch(self.native, *round_by_feature(self._matrix))
+        return _native.SparseSearch(self._by_feature, pad(self.bias, LANES, fill=-np.inf))
+
+
+class Float64Weights(Weights):
+    """Small, and searched in NumPy."""
+
+    @cached_property
+    def in_float32(self) -> Float32Weights:
+        return Float32Weights(to_float32(self._matrix), to_float32(self.bias))
+
+    def best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
+        indices, best = np.empty((X.shape[0], k), np.int32), np.empty((X.shape[0], k))
+        for rows in blocks(X.shape[0], self.n_classes + self.n_features, 2**20):
+            if is_sparse(X):
+                scores = self.scores(X[rows])
+            else:  # a dot product a score, because BLAS rounds a batch and a row differently
+                require_finite(X[rows])
+                block = np.ascontiguousarray(X[rows], dtype=np.float64)
+                scores = np.vecdot(block[:, None], self._matrix) + self.bias
+            indices[rows], best[rows] = best_of(scores, k)
+        return indices, best
+
+    def _normalised(self, best: Best, all_scores: Array, link: Link) -> Array:
+        return link.of_best(best, all_scores)

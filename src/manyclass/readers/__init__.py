@@ -1,1 +1,0 @@
-"""Read what users already have: data files and fitted models."""

@@ -1,0 +1,1 @@
+"""What every other folder works with: rows, labels, threads, memory, files and Dask partitions."""

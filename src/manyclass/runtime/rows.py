@@ -1,0 +1,94 @@
+"""Input rows: their checks, and their conversion a block at a time."""
+
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Rows: TypeAlias = Any  # a 2-D array or a CSR matrix; naming SciPy's type would import it
+NativeRows: TypeAlias = Array | tuple[Array, Array, Array, int]
+
+FLOAT32 = np.dtype(np.float32)
+LANES = 16  # the kernels take outputs and classes 16 at a time
+
+
+def is_sparse(X: Rows) -> bool:
+    return not isinstance(X, np.ndarray) and X.format != "dense"
+
+
+def check_rows(X: Any, n_features: int | None = None, name: str = "X") -> Rows:
+    """Return X as a 2-D numeric array or a CSR matrix, copying only if it is neither."""
+    if type(X) is np.ndarray:
+        if X.dtype is FLOAT32 and X.shape[1:] == (n_features,) and len(X):
+            return X  # at once, since a fast prediction takes only microseconds
+    else:
+        X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+    if X.dtype.kind == "O":
+        X = X.astype(np.float64)
+    if X.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold real numbers, not {X.dtype}.")
+    if X.ndim != 2:
+        hint = f" For one row, pass {name}[None]." if X.ndim == 1 else ""
+        raise ValueError(f"{name} must be 2-D, but its shape is {X.shape}.{hint}")
+    if 0 in X.shape:
+        raise ValueError(f"{name} has no {'rows' if X.shape[0] == 0 else 'features'}.")
+    if n_features is not None and X.shape[1] != n_features:
+        raise ValueError(f"{name} has {X.shape[1]} features, but the model expects {n_features}.")
+    return X
+
+
+def require_finite(X: Rows, name: str = "X") -> None:
+    """Refuse values that are not finite in float32, without allocating."""
+    values = X.data if is_sparse(X) else X
+    limit = float(np.finfo(np.float32).max)
+    if values.size and not -limit <= float(values.min()) <= float(values.max()) <= limit:
+        raise ValueError(f"{name} contains NaN, infinity or a value too large for float32.")
+
+
+def check_count(value: Any, name: str, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def to_dense(X: Rows, dtype: DTypeLike = np.float32) -> Array:
+    return np.asarray(X.toarray() if is_sparse(X) else X, dtype=dtype)
+
+
+def stack_rows(parts: list[Rows]) -> Rows:
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts)
+    import scipy.sparse
+
+    return scipy.sparse.vstack([scipy.sparse.csr_array(part) for part in parts], format="csr")
+
+
+def to_float32(values: Array) -> Array:
+    """Return contiguous float32. What overflows becomes infinity, which the kernels refuse."""
+    if values.dtype is FLOAT32:
+        return np.ascontiguousarray(values)
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(values, dtype=FLOAT32)
+
+
+def to_native(X: Rows, rows: slice = slice(None)) -> NativeRows:
+    """Return these rows as the kernels read them."""
+    if not is_sparse(X):
+        return to_float32(X[rows])
+    # Slicing the arrays is a hundred times cheaper than slicing the matrix.
+    start, stop, _ = rows.indices(X.shape[0])
+    indptr = X.indptr[start : stop + 1].astype(np.int64)
+    stored = slice(indptr[0], indptr[-1])
+    indices = np.ascontiguousarray(X.indices[stored], dtype=np.int32)
+    return to_float32(X.data[stored]), indices, indptr - indptr[0] if start else indptr, X.shape[1]
+
+
+def pad(array: Array, multiple: int, axis: int = -1, fill: float = 0) -> Array:
+    """Return a C-ordered copy whose length along `axis` is a multiple of `multiple`."""
+    shape = list(array.shape)
+    shape[axis] += -shape[axis] % multiple
+    padded = np.full(shape, fill, array.dtype)
+    padded[tuple(map(slice, array.shape))] = array
+    return padded

@@ -1,0 +1,49 @@
+"""Searches through screens of one head, which share what is dear to build."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..heads.search import Search
+from ..heads.stages import Scan
+from ..heads.weights import Weights
+from ..runtime.rows import Rows
+from .factorise import Factors, factorise
+from .full_width import FullWidth
+from .low_rank import LowRank
+from .routing import MIN_CLASSES, Buckets
+
+
+class Builder:
+    def __init__(self, weights: Weights, X: Rows, rng: np.random.Generator) -> None:
+        """X holds the rows to build from."""
+        self.weights, self.X, self.rng = weights, X, rng
+
+    @cached_property
+    def full_width(self) -> FullWidth:
+        return FullWidth(self.weights.in_float32, self.X)
+
+    def factors(self, rank: int) -> Factors:
+        return factorise(self.weights.in_float32, self.X, rank, self.rng)
+
+    def low_rank(self, factors: Factors, rank: int) -> LowRank:
+        return LowRank(self.weights.in_float32, factors, rank)
+
+    def buckets(self, factors: Factors) -> Buckets | None:
+        """Return None where there are too few classes to route."""
+        if self.weights.n_classes < MIN_CLASSES:
+            return None
+        return Buckets(self.weights.in_float32, factors, self.X, self.rng)
+
+    def flat(self, tables: FullWidth | LowRank) -> Search:
+        return Search(self.weights, tables.screen())
+
+    def routed(self, tables: FullWidth | LowRank, buckets: Buckets) -> Search:
+        return Search(self.weights, buckets.route(tables.screen(buckets.order)))
+
+    def shortlisted(self, tables: LowRank, shortlist: int) -> Search:
+        return Search(self.weights, tables.screen().keeping(Scan, shortlist=shortlist))
+
+    def refined(self, search: Search) -> Search:
+        assert search.screen is not None
+        return Search(self.weights, self.full_width.refining(search.screen))

@@ -1,0 +1,179 @@
+"""The decomposition of a linear head, which is the SVD of its scores on some rows.
+
+With centred weights W and feature covariance Σ, the scores have covariance W Σ W' = V Λ V'. The
+pseudo-classifiers are W' V Λ^-1/2 and the decoder is V Λ^1/2. The problem is solved on its
+small side, and no matrix of rows × classes is ever whole in memory.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..heads.weights import Weights
+from ..runtime.blocks import blocks
+from ..runtime.progress import track
+from ..runtime.rows import Array, Rows
+from .moments import Moments, covariance
+
+MAX_DIRECT_SIDE = 3072
+_MIN_SHRINKAGE, _PRIOR_ROWS = 0.1, 30
+_NOISE = 1e-10  # eigenvalues below this share of the largest are rounding
+_OVERSAMPLING, _POWER_STEPS, _VARIANCE_ROWS = 32, 3, 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """(x − mean_row) @ (weights − mean_class).T ≈ (x − mean_row) @ projection @ decoder.T.
+
+    The projected coordinates have unit variance and come best first: rank L is a prefix.
+    """
+
+    mean_row: Array  # (n_features,)
+    mean_class: Array  # (n_features,)
+    projection: Array  # (n_features, rank)
+    decoder: Array  # (n_classes, rank)
+    variance: Array  # (n_classes,): of each class's centred score, explained or not
+
+    @property
+    def rank(self) -> int:
+        return self.projection.shape[1]
+
+
+def factorise(
+    weights: Weights,
+    X: Rows | None,
+    rank: int,
+    rng: np.random.Generator,
+    *,
+    centre: bool = True,
+    shrinkage: float | None = None,
+) -> Factors:
+    """Factorise the head's scores on X, or without rows its weights, to at most this rank."""
+    scores = _Scores(weights, X, centre, shrinkage)
+    if min(weights.n_classes, weights.n_features) > MAX_DIRECT_SIDE:
+        projection, decoder, variance = _by_subspace_iteration(scores, rank, rng)
+    elif weights.n_features <= weights.n_classes:
+        projection, decoder, variance = _on_feature_side(scores, rank)
+    else:
+        projection, decoder, variance = _on_class_side(scores, rank)
+    return Factors(scores.mean_row, scores.mean_class, projection, decoder, variance)
+
+
+class _Scores:
+    """The centred scores of a head on some rows, and the shrinkage of their covariance."""
+
+    def __init__(
+        self, weights: Weights, X: Rows | None, centre: bool, shrinkage: float | None
+    ) -> None:
+        self.weights, self.centre, self.dtype = weights, centre, weights.dtype
+        self.mean_class = (weights.mean(axis=0, dtype=np.float64) * centre).astype(self.dtype)
+        self.X = np.zeros((1, weights.n_features), self.dtype) if X is None else X
+        moments = Moments.of(self.X, centre)
+        self.mean_row = moments.mean.astype(self.dtype)
+        # Shrinking toward independent features, not equal ones, is blind to their units.
+        self.prior = moments.deviation() ** 2
+        from_rows = _PRIOR_ROWS / (_PRIOR_ROWS + self.X.shape[0])
+        self.shrinkage = max(_MIN_SHRINKAGE, from_rows) if shrinkage is None else shrinkage
+
+    def prior_weight(self, score_variance: float, prior_score_variance: float) -> float:
+        """The multiple of the prior that adds its share of the scores' variance."""
+        if score_variance > 0 and prior_score_variance > 0:
+            return self.shrinkage * score_variance / prior_score_variance
+        return 1.0
+
+    def weight_blocks(self) -> Iterator[tuple[slice, Array]]:
+        for classes in blocks(self.weights.n_classes, self.weights.n_features, 2**22):
+            yield classes, self.weights[classes] - self.mean_class
+
+    def score_blocks(self, n_rows: int) -> Iterator[Array]:
+        mean_scores = self.weights.scores(self.mean_row[None])
+        for rows in track(blocks(n_rows, self.weights.n_classes), "Factorising"):
+            scores = self.weights.scores(self.X[rows]) - mean_scores
+            yield scores - scores.mean(axis=1, keepdims=True) * self.centre
+
+    def to_classes(self, matrix: Array) -> Array:
+        """W @ matrix."""
+        matrix = matrix.astype(self.dtype)
+        product = np.empty((self.weights.n_classes, matrix.shape[1]), self.dtype)
+        for classes, weights in self.weight_blocks():
+            np.matmul(weights, matrix, out=product[classes])
+        return product
+
+    def to_features(self, matrix: Array) -> Array:
+        """W.T @ matrix."""
+        product = np.zeros((self.weights.n_features, matrix.shape[1]))
+        for classes, weights in self.weight_blocks():
+            product += weights.T @ matrix[classes].astype(self.dtype)
+        return product
+
+    def from_class_vectors(self, values: Array, vectors: Array) -> tuple[Array, Array]:
+        deviations = np.sqrt(values)
+        return self.to_features(vectors) / deviations, (vectors * deviations).astype(self.dtype)
+
+
+def _on_feature_side(scores: _Scores, rank: int) -> tuple[Array, Array, Array]:
+    # In units of each feature's deviation, the prior is the identity.
+    unit = np.sqrt(scores.prior)
+    gram = covariance(scores.weights, scores.mean_class) * scores.weights.n_classes
+    gram *= np.outer(unit, unit)
+    spread = covariance(scores.X, scores.mean_row) / np.outer(unit, unit)
+    spread += scores.prior_weight(np.vdot(gram, spread), gram.trace()) * np.eye(len(gram))
+    values, vectors = np.linalg.eigh(spread)
+    root = vectors * np.sqrt(np.maximum(values, 0))
+
+    values, rotation = _leading(root.T @ gram @ root, rank)
+    projection = gram @ root @ rotation / values / unit[:, None]
+    root *= unit[:, None]
+    variance = np.empty(scores.weights.n_classes)
+    for classes, weights in scores.weight_blocks():
+        whitened = weights @ root.astype(scores.dtype)
+        variance[classes] = np.einsum("ij,ij->i", whitened, whitened, dtype=np.float64)
+    return projection, scores.to_classes(root @ rotation), variance
+
+
+def _on_class_side(scores: _Scores, rank: int) -> tuple[Array, Array, Array]:
+    n_rows, (n_classes, n_features) = scores.X.shape[0], scores.weights.shape
+    spread, prior = np.zeros((2, n_classes, n_classes))
+    for block in scores.score_blocks(n_rows):
+        block = block.astype(np.float64)
+        spread += block.T @ block / n_rows
+    for columns in blocks(n_features, n_classes, 2**22):
+        weights = scores.weights[:, columns] - scores.mean_class[columns]
+        weights = weights * np.sqrt(scores.prior[columns])
+        prior += weights @ weights.T
+    spread += scores.prior_weight(spread.trace(), prior.trace()) * prior
+    return *scores.from_class_vectors(*_leading(spread, rank)), spread.diagonal().copy()
+
+
+def _by_subspace_iteration(
+    scores: _Scores, rank: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    X, mean = scores.X, scores.mean_row
+    n_sampled = min(X.shape[0], _VARIANCE_ROWS)
+    variance = np.zeros(scores.weights.n_classes)
+    for block in scores.score_blocks(n_sampled):
+        variance += np.einsum("ij,ij->j", block, block, dtype=np.float64) / n_sampled
+    prior = np.concatenate([weights**2 @ scores.prior for _, weights in scores.weight_blocks()])
+    prior_weight = scores.prior_weight(variance.sum(), prior.sum())
+
+    def times_covariance(vectors: Array) -> Array:
+        scorers = scores.to_features(vectors).astype(scores.dtype)
+        outputs = X @ scorers - mean @ scorers
+        pulled = (X.T @ outputs - np.outer(mean, outputs.sum(axis=0))) / X.shape[0]
+        return scores.to_classes(pulled + prior_weight * scores.prior[:, None] * scorers)
+
+    image = rng.standard_normal((scores.weights.n_classes, rank + _OVERSAMPLING), scores.dtype)
+    for _ in track(range(_POWER_STEPS + 1), "Factorising"):
+        basis = np.linalg.qr(image).Q
+        image = times_covariance(basis)
+    values, rotation = _leading(basis.T.astype(np.float64) @ image, rank)
+    return *scores.from_class_vectors(values, basis @ rotation), variance + prior_weight * prior
+
+
+def _leading(symmetric: Array, rank: int) -> tuple[Array, Array]:
+    """Return at most `rank` and at least one of the largest eigenvalues, and their vectors."""
+    values, vectors = np.linalg.eigh(symmetric)
+    values, vectors = values[::-1], vectors[:, ::-1]
+    rank = min(rank, max(1, int(np.count_nonzero(values > values[0] * _NOISE))))
+    return np.maximum(values[:rank], np.finfo(float).tiny), vectors[:, :rank]

@@ -1,0 +1,1 @@
+"""Choose the cheapest screen that keeps a promise, certify it and report on it."""

@@ -1,0 +1,108 @@
+"""Bound a mean loss, with 95% confidence, from rows that are used for nothing else."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from scipy.special import bdtr, betaincinv, ndtri, stdtrit
+
+from ..runtime.progress import track
+from ..runtime.rows import Array
+
+Candidate = TypeVar("Candidate", bound=Hashable)
+
+RISK = 0.05
+MIN_GROUPS = 10
+_LEVELS, _DRAWS = 128, 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    losses: Array  # one a row
+    bound: float  # on their mean over all rows like these
+
+
+@dataclass(frozen=True, eq=False)
+class Certifier:
+    """For any loss that is at most 1 a row."""
+
+    gaps: Array  # how close a call each row is, such as between its best scores
+    groups: Array | None = None  # equal values mark rows that are not independent
+
+    def measure(self, losses: Array) -> Certificate:
+        return Certificate(losses, mean_bound(losses, self._independent_rows(losses)))
+
+    def certify(
+        self, candidates: Sequence[Candidate], losses: Callable[[Candidate], Array], limit: float
+    ) -> dict[Candidate, Certificate]:
+        """Return the candidates that keep the limit, up to the first that does not.
+
+        Their order, safest first, must not depend on these rows. Stopping there is what lets all
+        that pass share one guarantee.
+        """
+        passed = {}
+        for candidate in track(candidates, "Certifying"):
+            if (certificate := self.measure(losses(candidate))).bound > limit:
+                break
+            passed[candidate] = certificate
+        return passed
+
+    def _independent_rows(self, losses: Array) -> float:
+        """Count dependent rows for less (Korn and Graubard's method).
+
+        Losses are too rare to show how alike a group's rows are, so the closest tenth of calls
+        is asked too.
+        """
+        if self.groups is None:
+            return len(losses)
+        groups = np.unique(self.groups, return_inverse=True)[1]
+        if groups.max() == 0:
+            return 0
+        close = self.gaps <= np.quantile(self.gaps, 0.1)
+        n_rows = len(losses) / max(1, _design_effect(losses, groups), _design_effect(close, groups))
+        n_rows *= (ndtri(RISK) / stdtrit(groups.max(), RISK)) ** 2
+        return max(n_rows, groups.max() + 1)
+
+
+def mean_bound(losses: Array, n_rows: float) -> float:
+    """Gaffke's bound: a quantile of the mean under Dirichlet weights, with one more row at 1.
+
+    For losses of 0 and 1 that is Clopper and Pearson's bound. They count as `n_rows` rows.
+    """
+    losses = np.asarray(losses, float)
+    if not losses.max() <= 1:
+        raise ValueError("A row's loss must be at most 1.")
+    if len(levels := np.unique(losses)) > _LEVELS:  # rounding losses up is safe
+        levels = np.unique(np.quantile(losses, np.linspace(0, 1, _LEVELS), method="higher"))
+    levels = np.union1d(levels, [1])
+    counts = np.bincount(np.searchsorted(levels, losses), minlength=len(levels))
+    counts = counts * (n_rows / len(losses)) + (levels == 1)
+    if len(levels) == 1 or not n_rows:
+        return 1.0
+    if len(levels) == 2:
+        return float(1 - (1 - levels[0]) * betaincinv(*counts, RISK))
+    means = np.random.default_rng(0).dirichlet(counts, _DRAWS) @ levels
+    return float(np.quantile(means, 1 - RISK))
+
+
+def rows_to_certify(agreement: float) -> int:
+    """The fewest rows that can certify this agreement: all of them must agree."""
+    return math.ceil(math.log(RISK) / math.log(agreement))
+
+
+def passable_miss_rate(agreement: float, n_rows: int) -> float:
+    """The highest share of misses that still certifies, or a fraction of one miss."""
+    misses = np.arange(math.ceil(n_rows * (1 - agreement)) + 1)
+    allowed = np.count_nonzero(bdtr(misses, n_rows, 1 - agreement) <= RISK) - 1
+    return max(int(allowed), 0.3) / n_rows
+
+
+def _design_effect(values: Array, groups: Array) -> float:
+    """The variance of a mean over these groups, against that over independent rows."""
+    deviations = values - values.mean()
+    if not deviations.any():
+        return 1.0
+    totals = np.bincount(groups, deviations)
+    return float(totals @ totals / (deviations @ deviations) * len(totals) / (len(totals) - 1))

@@ -1,0 +1,124 @@
+"""A fixed model of a search's time a row, in rough nanoseconds on one core.
+
+Plans are chosen by this model and never by the clock, so that a seed reproduces its plan. A price
+is a bill of work times the rates below, which lie between those of AVX2 and AVX-512 VNNI. Only
+their ratios matter. `python -m benchmarks prices` fits them to a machine.
+"""
+
+from collections import Counter
+from typing import TypeAlias
+
+import numpy as np
+
+from ..heads.search import Search
+from ..heads.weights import Weights
+from ..runtime.rows import Rows, is_sparse
+
+Bill: TypeAlias = dict[str, float]
+
+# "Near" weights fit in the cache, and "far" ones do not.
+RATES = {
+    "screened row": 150,
+    "query value": 1,
+    "float product": 1 / 40,
+    "int8 product": 1 / 160,
+    "scanned entry": 1 / 10,
+    "visit": 30,
+    "collected class": 10,
+    "balanced feature": 1 / 2,
+    "gathered class": 20,
+    "near byte": 1 / 16,
+    "far byte": 1 / 8,
+    "near non-zero": 1.5,
+    "far non-zero": 4,
+    "near sparse product": 1 / 12,
+    "far sparse product": 1 / 4,
+    "far feature": 10,
+    "rounded product": 1 / 16,
+    "dense class": 1,
+    "sparse class": 0.2,
+    "rounded class": 0.3,
+    "float64 class": 15,
+    "float64 product": 1 / 8,
+}
+_CACHE_BYTES = 16 * 2**20
+
+
+def price(search: Search, X: Rows, k: int) -> float:
+    return _total(bill(search, X, k))
+
+
+def scan_price(n_classes: float, width: int) -> float:
+    """No screen that scans all these classes can cost less."""
+    return _total(_scan(n_classes, width))
+
+
+def screen_may_pay(n_classes: int, X: Rows) -> bool:
+    """Whether even the smallest screen could beat plain scoring."""
+    return _total(_product(X, n_classes)) > 2 * RATES["screened row"] + _total(_product(X, 16))
+
+
+def bill(search: Search, X: Rows, k: int) -> Bill:
+    """Return the work that the search really does for the mean row of X."""
+    weights = search.weights
+    if search.screen is None:
+        return _plain(weights, X)
+    work, scan = search.work(X, k), search.screen.scan
+    return _sum(
+        {"screened row": 1, "query value": scan.table.width},
+        _product(X, scan.table.width) if scan.encoder.rank else {},
+        _scan(work.scanned, scan.table.width),
+        {"visit": work.visits, "collected class": work.collected},
+        # A row with candidates to refine is first quantised at full width.
+        {"balanced feature": min(1, work.refined / 8) * weights.n_features},
+        _gather(weights, work.refined, item_bytes=1),
+        _verify(weights, X, work.verified),
+    )
+
+
+def _plain(weights: Weights, X: Rows) -> Bill:
+    n_classes, n_features = weights.shape
+    if not is_sparse(X):
+        if weights.dtype == np.float64:
+            return {"float64 class": n_classes, "float64 product": n_classes * n_features}
+        return _product(X, n_classes) | {"dense class": n_classes}
+    if not weights.rounds_for_sparse_rows:
+        return _product(X, n_classes) | {"sparse class": n_classes}
+    n_values = X.nnz / X.shape[0]
+    scan = {"far feature": n_values, "rounded product": n_values * n_classes}
+    return scan | {"rounded class": n_classes} | _verify(weights, X, 2)
+
+
+def _scan(n_entries: float, width: int) -> Bill:
+    return {"scanned entry": n_entries, "int8 product": n_entries * width}
+
+
+def _product(X: Rows, n_outputs: int) -> Bill:
+    if not is_sparse(X):
+        return {"float product": X.shape[1] * n_outputs}
+    n_values = X.nnz / X.shape[0]
+    if X.shape[1] * n_outputs * 4 <= _CACHE_BYTES:
+        return {"near sparse product": n_values * n_outputs}
+    return {"far feature": n_values, "far sparse product": n_values * n_outputs}
+
+
+def _verify(weights: Weights, X: Rows, n_classes: float) -> Bill:
+    if not is_sparse(X):
+        return _gather(weights, n_classes, item_bytes=4)
+    where = "near" if weights.nbytes <= _CACHE_BYTES else "far"
+    return {"gathered class": n_classes, f"{where} non-zero": n_classes * X.nnz / X.shape[0]}
+
+
+def _gather(weights: Weights, n_classes: float, item_bytes: int) -> Bill:
+    """Fetching a class's weights is bound by memory, not by arithmetic."""
+    row_bytes = weights.n_features * item_bytes
+    where = "near" if weights.n_classes * row_bytes <= _CACHE_BYTES else "far"
+    return {"gathered class": n_classes, f"{where} byte": n_classes * row_bytes}
+
+
+def _sum(*bills: Bill) -> Bill:
+    return dict(sum(map(Counter, bills), Counter()))
+
+
+def _total(bill: Bill) -> float:
+    return sum(RATES[item] * amount for item, amount in bill.items())

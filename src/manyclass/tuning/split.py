@@ -1,0 +1,55 @@
+"""Keep calibration rows apart by purpose."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..runtime.rows import Array
+from .certifier import rows_to_certify
+
+_MIN_CHOICE_ROWS = 100
+_MAX_FIT_ROWS, _MAX_TUNE_ROWS, _MAX_CERTIFY_ROWS = 20_000, 10_000, 20_000
+
+
+def rows_to_tune(agreement: float) -> int:
+    return rows_to_certify(agreement) + _MIN_CHOICE_ROWS
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Row indices to factorise with, to choose a plan on and to measure it on."""
+
+    fit: Array
+    tune: Array
+    certify: Array
+
+    @classmethod
+    def to_tune(
+        cls, n_rows: int, agreement: float, groups: Array | None, rng: np.random.Generator
+    ) -> Self:
+        needed = rows_to_certify(agreement)
+        most = max(_MAX_CERTIFY_ROWS, 20 * needed)
+        certify, rest = _deal(np.arange(n_rows), min(max(n_rows // 2, needed), most), groups, rng)
+        tune, fit = _deal(rest, min(len(rest) * 2 // 5, _MAX_TUNE_ROWS), groups, rng)
+        return cls(fit[:_MAX_FIT_ROWS], tune, certify)
+
+    @classmethod
+    def to_measure(cls, n_rows: int, groups: Array | None, rng: np.random.Generator) -> Self:
+        certify, fit = _deal(np.arange(n_rows), min(n_rows // 5, 2000), groups, rng)
+        return cls(fit[:_MAX_FIT_ROWS], fit[:0], certify)
+
+
+def _deal(
+    rows: Array, n_wanted: int, groups: Array | None, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return about `n_wanted` random rows and the rest, shuffled. No group is divided."""
+    rows = rng.permutation(rows)
+    if groups is None or not len(rows):
+        return rows[:n_wanted], rows[n_wanted:]
+    member_of = np.unique(groups[rows], return_inverse=True)[1]
+    order = rng.permutation(member_of.max() + 1)
+    sizes = np.bincount(member_of)[order]
+    n_groups = min(np.searchsorted(sizes.cumsum() - sizes, n_wanted), len(order) - 1)
+    taken = np.isin(member_of, order[:n_groups])
+    return rows[taken], rows[~taken]

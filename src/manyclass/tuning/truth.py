@@ -1,0 +1,32 @@
+"""Rows whose exact answers are known."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..heads.search import Search
+from ..runtime.rows import Array, Rows
+from .certifier import Certifier
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    X: Rows
+    winners: Array  # (n, k): the head's best classes
+    rival_score: Array  # (n,): of the next class after them
+    certifier: Certifier
+    n_jobs: int | None
+
+    @classmethod
+    def of(
+        cls, X: Rows, k: int, exact: Search, n_jobs: int | None, groups: Array | None = None
+    ) -> Self:
+        indices, scores = exact.best(X, min(k + 1, exact.weights.n_classes), n_jobs)
+        certifier = Certifier(scores[:, k - 1] - scores[:, -1], groups)
+        return cls(X, indices[:, :k], scores[:, -1], certifier, n_jobs)
+
+    def misses(self, search: Search) -> Array:
+        """Whether the search finds another set of k classes for each row."""
+        found, _ = search.best(self.X, self.winners.shape[1], self.n_jobs)
+        return np.not_equal(np.sort(found, axis=1), np.sort(self.winners, axis=1)).any(axis=1)

@@ -1,0 +1,147 @@
+"""Choose a screen by its price, and lay out its plans from safest to fastest.
+
+All of this is settled on the tuning rows, before certification sees a row of its own.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from ..heads.search import Search
+from ..runtime.progress import track
+from ..runtime.rows import Array, Rows, is_sparse
+from ..screens.builder import Builder
+from ..screens.low_rank import LowRank
+from .certifier import passable_miss_rate
+from .margins import Ladder, headroom_for
+from .prices import price, scan_price
+from .truth import Truth
+
+Rungs: TypeAlias = dict[Search, float]  # with their prices, safest first
+
+RANKS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+# Miss rates to try, as shares of the highest that can pass.
+_RUNGS = (1 / 256, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
+_LIKELY_RUNG = 3 / 4
+# Margins widen further while that costs this little: it is cheap cover against drift.
+_INSURANCE, _WIDENINGS = 1.06, (1.1, 1.2, 1.35, 1.5, 2.0)
+_PRICE_ROWS, _ROUGH_PRICE_ROWS = 384, 32
+
+
+class Tuner:
+    def __init__(self, builder: Builder, k: int, n_jobs: int | None) -> None:
+        self.builder, self.k, self.n_jobs = builder, k, n_jobs
+        self.plain = Search(builder.weights)
+        # Screens verify in float32, and a float64 head may depend on its last digits.
+        self._loses_digits = builder.weights is not builder.weights.in_float32
+
+    @cached_property
+    def exact(self) -> Search:
+        """The cheaper of the two plans that always give the head's answer."""
+        X, plain_price = self.builder.X, self._rough_price(self.plain)
+        if is_sparse(X) or scan_price(*self.plain.shape) >= plain_price:
+            return self.plain
+        scan = self.builder.flat(self.builder.full_width)
+        if self._rough_price(scan) >= plain_price:
+            return self.plain
+        return self.plain if self._loses_digits and self.truth(X).misses(scan).any() else scan
+
+    def truth(self, X: Rows, groups: Array | None = None) -> Truth:
+        exact = self.plain if self._loses_digits else self.exact
+        return Truth.of(X, self.k, exact, self.n_jobs, groups)
+
+    def with_shortlist(self, low_rank: LowRank, shortlist: int) -> Search:
+        search = self.builder.shortlisted(low_rank, shortlist)
+        if is_sparse(self.builder.X) or shortlist < 2 * self.k + 2:
+            return search
+        return min(search, self.builder.refined(search), key=self._rough_price)
+
+    def by_rank(self, X: Rows, shortlist: int) -> Rungs:
+        """Return this shortlist at every rank."""
+        factors = self.builder.factors(RANKS[-1])
+        ranks = sorted({min(rank, factors.rank) for rank in RANKS}, reverse=True)
+        tables = (self.builder.low_rank(factors, rank) for rank in ranks)
+        return self._priced((self.with_shortlist(t, shortlist) for t in tables), X, np.inf)
+
+    def by_margin(self, X: Rows, agreement: float, n_tests: int, rank: int | None) -> Rungs | None:
+        """Return the cheapest screen at margins that `n_tests` rows may certify, if one pays."""
+        budget = np.inf if rank else self._price(self.exact, X)
+        miss_rate = passable_miss_rate(agreement, n_tests)
+        contest = _Contest(self, X, miss_rate * _LIKELY_RUNG, headroom_for(agreement), budget)
+        self._enter_screens(contest, rank)
+        if (ladder := contest.insured_winner()) is None:
+            return None
+        return self._priced((ladder.at(miss_rate * share) for share in _RUNGS), X, budget)
+
+    def _enter_screens(self, contest: "_Contest", rank: int | None) -> None:
+        builder, shape = self.builder, self.plain.shape
+        worthwhile = [r for r in RANKS if r <= 0.7 * min(shape)] or RANKS[:1]
+        factors = builder.factors(rank or worthwhile[-1])
+        buckets = builder.buckets(factors)
+        if buckets and not rank and self.exact.screen:
+            contest.enter(builder.routed(builder.full_width, buckets))
+
+        ranks = {min(r, factors.rank) for r in ([rank] if rank else worthwhile)}
+        previous = np.inf
+        for r in track(sorted(ranks, reverse=True), "Tuning"):
+            low_rank, lowest = builder.low_rank(factors, r), np.inf
+            if buckets:
+                lowest = self._enter_either_way(contest, builder.routed(low_rank, buckets))
+            if scan_price(shape[0], r) < contest.best_price:
+                lowest = min(lowest, self._enter_either_way(contest, builder.flat(low_rank)))
+            if lowest > max(previous, 1.5 * contest.best_price):
+                break  # from here on, candidates grow faster than the scan shrinks
+            previous = lowest
+
+    def _enter_either_way(self, contest: "_Contest", search: Search) -> float:
+        """Enter a screen with and without refinement. Return the lower price."""
+        if is_sparse(self.builder.X):
+            return contest.enter(search)
+        refined = contest.enter(self.builder.refined(search))
+        if refined > 2 * contest.best_price:
+            return refined  # too many candidates, and they cost more yet unrefined
+        return min(refined, contest.enter(search))
+
+    def _priced(self, searches: Iterable[Search], X: Rows, budget: float) -> Rungs:
+        distinct = {search.plan: search for search in searches}.values()
+        return {search: p for search in distinct if (p := self._price(search, X)) < budget}
+
+    def _price(self, search: Search, X: Rows) -> float:
+        return price(search, X[:_PRICE_ROWS], self.k)
+
+    def _rough_price(self, search: Search) -> float:
+        return self._price(search, self.builder.X[:_ROUGH_PRICE_ROWS])
+
+
+class _Contest:
+    """The cheapest screen so far, at the margins that give one miss rate."""
+
+    def __init__(
+        self, tuner: Tuner, X: Rows, miss_rate: float, headroom: float, budget: float
+    ) -> None:
+        self.truth, self.sample, self.k = tuner.truth(X), X[:_PRICE_ROWS], tuner.k
+        self.miss_rate, self.headroom = miss_rate, headroom
+        self.best: Ladder | None = None
+        self.best_price = budget
+
+    def enter(self, search: Search) -> float:
+        ladder = Ladder.of(search, self.truth, self.headroom)
+        if (own := self._price(ladder)) < self.best_price:
+            self.best, self.best_price = ladder, own
+        return own
+
+    def insured_winner(self) -> Ladder | None:
+        if (widest := self.best) is None:
+            return None
+        for widening in _WIDENINGS:
+            wider = replace(widest, widening=widening)
+            if self._price(wider) > _INSURANCE * self.best_price:
+                break
+            widest = wider
+        return widest
+
+    def _price(self, ladder: Ladder) -> float:
+        return price(ladder.at(self.miss_rate), self.sample, self.k)

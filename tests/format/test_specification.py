@@ -1,0 +1,110 @@
+"""A second reader, written from docs/model-format.md alone. It shares no code with the first."""
+
+import json
+import zlib
+
+import numpy as np
+import pytest
+import stored
+from safetensors import safe_open
+
+import manyclass as mc
+
+HEADS = [
+    "head",
+    "exact",
+    "margin",
+    "routed",
+    "float64",
+    "routed-refined",
+    "routed-added",
+    "sigmoids",
+    "unverified",
+]
+
+
+def read(path):
+    with safe_open(path, "np") as file:
+        text = file.metadata()["manyclass"]
+        assert zlib.crc32(text.encode()) == int(file.metadata()["manyclass.crc32"])
+        listed = json.loads(text)["tensors"]
+        tensors = {name: file.get_tensor(name) for name in listed}
+    for name, tensor in tensors.items():
+        assert zlib.crc32(tensor.tobytes()) == listed[name]["crc32"]
+
+    def value(record):
+        if record.get("type") == "labels":
+            return np.array(json.loads(tensors[record["name"]].tobytes()))
+        return tensors[record["name"]] if record.get("type") == "tensor" else record
+
+    return json.loads(text, object_hook=value)["model"]
+
+
+def query(encoder, x, width):
+    if encoder["type"] == "projector":
+        v = x @ encoder["weights"] + encoder["bias"]
+    else:
+        v = np.pad((x - encoder["mean"]) * encoder["gain"], (0, width - len(x)))
+    j = np.arange(width)
+    longest_half = np.sqrt(np.bincount(j // 128 * 2 + (j % 4 < 2), v**2).max())
+    step = max(abs(v).max() / 64, longest_half / 177)
+    q = np.rint(v / step) * step
+    if encoder["type"] == "projector":
+        return q, np.linalg.norm(v * encoder["spread_weights"])
+    return q, np.hypot(np.linalg.norm(v), encoder["error_weight"] * np.linalg.norm(v - q))
+
+
+def bounds(screen, stage, encoder, x, margin):
+    table = stage["table"]
+    codes = table["codes"].astype(int) - 128
+    if stage["type"] != "refine":
+        e, j = np.indices((len(table["scale"]), codes.shape[1] * 4))
+        codes = codes[e // 16, j // 4, e % 16, j % 4]
+    q, s = query(encoder, x, codes.shape[1])
+    estimates = x @ screen["mean_class"] + table["offset"] + table["scale"] * (codes @ q)
+    return estimates + margin * table["spread"] * s
+
+
+@pytest.mark.parametrize("name", HEADS)
+def test_the_page_is_enough_to_answer_from(name):
+    model, recorded = (
+        read(stored.FOLDER / "format-2" / f"{name}.safetensors"),
+        stored.recorded_answers(name),
+    )
+    head, screen = model.get("head", model), model.get("screen")
+    X = stored.rows_for(mc.LinearHead(head["weights"]))
+    n_sure = 0
+    for x, labels in zip(X, recorded["labels"], strict=True):
+        scores = head["weights"] @ x + head["bias"]
+        lowest = np.full(len(scores), np.inf)  # of each class's bounds under the margin rule
+        for stage in screen["stages"] if screen else []:
+            scan, order = next(s for s in screen["stages"] if s["type"] == "scan"), screen["order"]
+            own = bounds(
+                screen, stage, stage.get("encoder", scan["encoder"]), x, stage.get("margin", 1)
+            )
+            if stage["type"] == "refine":
+                assert np.all(own >= scores[: len(own)])
+            elif stage.get("shortlist") is None:
+                own = own[np.arange(len(order)) // stage.get("bucket_size", 1)]
+                lowest[order] = np.minimum(lowest[order], own)
+            else:
+                ranked = np.argsort(-own)[: len(order)]
+                scores[order[ranked[max(stage["shortlist"], 2) :]]] = -np.inf
+                if stage["shortlist"] == 0:
+                    scores[order] = own[: len(order)]
+        *best, rival = np.argsort(-scores, kind="stable")[:3]
+        if np.all(lowest[best] > scores[rival]):  # so no order of meeting them can lose one
+            assert head["classes"][best].astype(str).tolist() == labels
+            n_sure += 1
+    assert n_sure  # some of these screens were stored with margins that miss on purpose
+
+
+@pytest.mark.parametrize("path", sorted(stored.FOLDER.glob("format-2/*")), ids=lambda p: p.stem)
+def test_every_tensor_starts_on_a_cache_line(path, tmp_path):
+    mc.save(mc.load(path), tmp_path / "model")
+    content = (tmp_path / "model").read_bytes()
+    start = 8 + int.from_bytes(content[:8], "little")
+    for name, entry in json.loads(content[8:start]).items():
+        if not name.startswith(("__metadata__", "padding.")):
+            assert (start + entry["data_offsets"][0]) % 64 == 0
+    assert read(tmp_path / "model")["type"] == read(path)["type"]

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from problems import decaying, scores64
+
+import manyclass as mc
+from manyclass.heads.compressed import search_of, weights_of
+from manyclass.heads.search import Search
+from manyclass.screens.full_width import FullWidth
+
+exponents = st.integers(-15, 15)
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 10**6), st.integers(1, 200), exponents, exponents, st.integers(0, 6))
+def test_exact_mode_is_the_heads_answer(kernels, seed, n_features, w_size, x_size, unevenness):
+    rng = np.random.default_rng(seed)
+    weights = rng.normal(size=(120, n_features)) * 10.0 ** rng.uniform(-unevenness, 0, (120, 1))
+    weights *= 10.0 ** rng.uniform(-unevenness, 0, n_features)
+    weights[40:60] = weights[:20]  # duplicates
+    weights[60:80] = weights[:20] * (1 + 1e-6 * rng.normal(size=(20, n_features)))  # near-ties
+    bias = np.tile(rng.normal(size=20), 6) * 10.0 ** (w_size + x_size) * (seed % 2)
+    head = mc.LinearHead((weights * 10.0**w_size).astype(np.float32), bias)
+    calibration = rng.normal(size=(30, n_features)) + 5 * rng.normal(size=n_features)
+    far = rng.normal(size=(30, n_features)) * 10.0 ** rng.uniform(-4, 4, (30, 1))
+    X = (np.vstack([calibration, far, 0 * far[:1]]) * 10.0**x_size).astype(np.float32)
+
+    search = Search(weights_of(head), FullWidth(weights_of(head), X[:30]).screen())
+    indices, scores = search.best(X, 3)
+    np.testing.assert_equal((indices, scores), head.top_k(X, 3))
+    exact = scores64(head, X)
+    size = abs(X.astype(float)) @ abs(head.weights.astype(float)).T + abs(head.bias)
+    shortfall = -np.sort(-exact)[:, :3] - np.take_along_axis(exact, indices, axis=1)
+    assert np.all(shortfall <= 1e-5 * size.max(axis=1, keepdims=True) + 1e-37)
+
+
+def test_exact_mode_verifies_few_classes():
+    head, X = decaying(3000, 200, 300, decay=0.99)
+    fast = mc.compress(head, X, agreement=1.0)
+    assert fast.report.plan.mode == "exact"
+    assert search_of(fast).work(X, 1).verified < 100
+
+
+def rounding_errors(full, head):
+    """Each class's weights less their int8 form, in the rows' own units."""
+    table = full.table
+    rounded = (table.codes[:, : head.n_features] - 128.0) * table.scale[:, None]
+    return (head.weights - full.mean_class) / full.balancer.gain - rounded
+
+
+@pytest.mark.parametrize("worst", ["the classes' errors", "the row's errors", "float32"])
+def test_the_bound_holds_where_rounding_does_its_worst(kernels, worst):
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1.0, 1.0], (32, 64))
+    weights, calibration = np.vstack([signs, -signs]), rng.normal(size=(50, 64))
+    if worst == "the classes' errors":
+        weights = rng.normal(size=(64, 64))
+    elif worst == "float32":
+        weights, calibration = weights / 1e3 + rng.normal(size=64), calibration / 1e3 + 1e3
+    head = mc.LinearHead(weights.astype(np.float32))
+    full = FullWidth(weights_of(head), calibration.astype(np.float32))
+    if worst == "the classes' errors":  # whole numbers, which lose nothing to rounding themselves
+        balanced = np.sign(rounding_errors(full, head))
+    elif worst == "the row's errors":  # one value sets the step, and the rest round to zero
+        balanced = np.column_stack([np.ones(64), weights[:, 1:] / 129])
+    else:
+        balanced = np.zeros((1, 64))
+    X = (full.balancer.mean + balanced / full.balancer.gain).astype(np.float32)
+
+    search = Search(weights_of(head), full.screen())
+    bounds = search.estimate(X, np.empty((len(X), 64), np.float32), 1.0)
+    indices, scores = head.top_k(X, 64)
+    assert np.all(np.take_along_axis(bounds, indices, axis=1) >= scores)

@@ -1,0 +1,101 @@
+"""What the tuner must choose, and on which rows. A wrong choice still gives right answers."""
+
+import numpy as np
+import pytest
+from problems import brute_top_k, clustered, decaying, scores64
+from scipy.stats import beta
+
+import manyclass as mc
+from manyclass.heads.compressed import search_of
+from manyclass.tuning.split import Split
+
+
+def agreement(fast, X):
+    return np.mean(fast.predict(X) == brute_top_k(fast.head, X, 1)[:, 0])
+
+
+def lower_bound(n_same, n_rows):
+    return beta.ppf(0.05, n_same, n_rows - n_same + 1)
+
+
+def parts_of(X):
+    """The split that `compress` makes with its default seed."""
+    return Split.to_tune(len(X), 0.99, None, np.random.default_rng(0))
+
+
+def test_classes_in_families_are_routed_and_most_are_never_scanned():
+    head, X = clustered(4096, 128, 7000)
+    fast, test = mc.compress(head, X[:5000]), X[5000:]
+    assert fast.report.plan.route_margin is not None
+    assert search_of(fast).work(test, 1).scanned < head.n_classes / 3
+    assert agreement(fast, test) >= 0.99
+
+
+@pytest.mark.parametrize("fixed", [{"agreement": 0.9}, {"shortlist": 40}])
+def test_many_candidates_are_refined_so_that_few_are_verified(fixed):
+    head, X = clustered(1000, 128, 3000)
+    fast = mc.compress(head, X, rank=16, **fixed)
+    work = search_of(fast).work(X, 1)
+    assert fast.report.plan.refine
+    assert work.verified < work.refined / 4
+
+
+def test_certification_rows_measure_a_plan_but_do_not_shape_it():
+    head, X = decaying(900, 96, 6000)
+    X, spare, split = X[:4000], X[4000:], parts_of(X[:4000])
+
+    def compressed_with_other(rows):
+        changed = X.copy()
+        changed[rows] = spare[: len(rows)]
+        return mc.compress(head, changed, rank=24)
+
+    fast = mc.compress(head, X, rank=24)
+    other = compressed_with_other(split.certify)
+    assert other.report.plan == fast.report.plan
+    np.testing.assert_array_equal(other.estimate_scores(X), fast.estimate_scores(X))
+    other = compressed_with_other(split.tune)
+    assert other.report.plan != fast.report.plan
+    np.testing.assert_array_equal(other.estimate_scores(X), fast.estimate_scores(X))
+
+
+def test_rows_that_only_certification_sees_can_refuse_every_plan():
+    head, X = decaying(900, 96, 4000)
+    split = parts_of(X)
+    # These rows are loud where the screen is deaf, and quiet where it measures their spread.
+    ignored = np.linalg.svd(head.weights - head.weights.mean(axis=0))[2][48:]
+    X[split.certify] = X[split.certify] / 10 + 30 * X[split.certify] @ ignored.T @ ignored
+    report = mc.compress(head, X, rank=24).report
+    assert report.plan.mode != "screen"
+    assert "No screen could certify 99%" in report.note
+
+
+def test_the_report_is_what_the_certification_rows_showed():
+    head, X = decaying(900, 96, 4000)
+    fast, rows = mc.compress(head, X, shortlist=3), X[parts_of(X).certify]
+    report = fast.report
+    assert (report.n_rows, report.agreement) == (len(rows), agreement(fast, rows))
+    assert report.agreement < 1
+    expected = lower_bound(report.agreement * len(rows), len(rows))
+    assert report.agreement_bound == pytest.approx(expected)
+
+
+def test_at_99_percent_margins_are_half_as_wide_again_as_rows_need():
+    head, X = decaying(900, 96, 9000)
+    fast, test = mc.compress(head, X[:6000], rank=16), X[6000:]
+    estimates, bounds = (
+        search_of(fast).estimate(test, np.empty((3000, 900), "f4"), margin) for margin in (0, 1)
+    )
+    exact = scores64(head, test)
+    winners = np.arange(3000), exact.argmax(axis=1)
+    needs = (np.sort(exact)[:, -2] - estimates[winners]) / (bounds - estimates)[winners]
+    assert 1.45 < fast.report.plan.margin / np.quantile(needs, 0.99) < 2
+
+
+@pytest.mark.parametrize("request_", [{"rank": 16}, {"rank": 16, "shortlist": 30}])
+def test_rows_repeated_within_groups_bound_agreement_as_the_originals_would(request_):
+    head, X = decaying(900, 96, 1500)
+    groups = np.arange(1500).repeat(4)
+    report = mc.compress(head, X[groups], groups=groups, **request_).report
+    n_originals = report.n_rows / 4
+    assert report.plan.mode == "screen"
+    assert report.agreement_bound <= lower_bound(report.agreement * n_originals, n_originals) + 1e-9
