@@ -7,16 +7,32 @@ from manyclass import _native
 from .workloads import Store
 
 # Each module has run(store, names), and its docstring says what it measures.
-BENCHMARKS = ("speed", "peers", "trust", "scaling", "training", "methods", "vision", "frameworks")
+BENCHMARKS = (
+    "speed",
+    "peers",
+    "trust",
+    "scaling",
+    "training",
+    "methods",
+    "vision",
+    "frameworks",
+    "prices",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("benchmark", choices=BENCHMARKS)
 parser.add_argument("workloads", nargs="*", help="by default, those in docs/benchmarks.md")
 parser.add_argument("--data", type=Path, help="the folder of public data sets")
 parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "manyclass-benchmarks")
+parser.add_argument("--against", metavar="COMMIT", help="with speed: compare with that commit")
 
 if __name__ == "__main__":
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
+    if arguments.against and arguments.benchmark != "speed":
+        parser.error("--against goes with speed")
     print(f"Kernels: {_native.kernels()}\n")
-    benchmark = import_module(f".{arguments.benchmark}", __package__)
-    benchmark.run(Store(arguments.data, arguments.cache), arguments.workloads)
+    store = Store(arguments.data, arguments.cache.resolve())
+    if arguments.against:
+        import_module(".against", __package__).run(store, arguments.workloads, arguments.against)
+    else:
+        import_module(f".{arguments.benchmark}", __package__).run(store, arguments.workloads)
