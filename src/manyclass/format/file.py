@@ -8,6 +8,7 @@ from typing import Any
 
 from ..heads.ranker import Ranker
 from ..runtime.files import replacing
+from ..runtime.memory import require_memory
 from ..runtime.rows import Array
 from . import container, format1, format2
 from .errors import NewerFileError, naming
@@ -105,6 +106,8 @@ def read(path: Path, mmap: bool | None = None, always_verify: bool = False) -> M
         if version != 1 or "manyclass.crc32" in header.metadata:
             format2.check_description(header.metadata)
         mmap = header.n_bytes > MAX_READ_BYTES if mmap is None else mmap
+        if not mmap and header.n_bytes > MAX_READ_BYTES:
+            require_memory(header.n_bytes, f"Reading {path}", "mmap=True maps it instead.")
         reader = _READERS[version](description, container.read_tensors(file, path, header, mmap))
         if always_verify or not mmap:
             reader.verify()

@@ -2,10 +2,9 @@
 
 import sys
 from importlib import import_module
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 _STAND_INS = "format.old_pickles"  # for types whose fields have changed too
 
@@ -34,13 +33,16 @@ MOVED: dict[str, dict[str, str]] = {
 }
 
 
-class MovedModules(MetaPathFinder, Loader):
-    """Is asked last, and only for what no file provides."""
+class MovedModules:
+    """A finder and loader that is asked last. The base classes would double the import's time."""
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
         package, _dot, inner = name.partition(".")
         if package == "manyclass" and inner in MOVED:
-            return ModuleSpec(name, self, is_package=not MOVED[inner])
+            return ModuleSpec(name, cast(Any, self), is_package=not MOVED[inner])
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from secrets import token_hex
 from typing import Any, BinaryIO
 
 
@@ -24,7 +23,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         return
     if not (path := path.resolve()).parent.is_dir():
         raise FileNotFoundError(f"The folder {path.parent} does not exist.")
-    draft = path.with_name(f".manyclass-{token_hex(6)}.draft")
+    draft = path.with_name(f".manyclass-{os.urandom(6).hex()}.draft")
     with _removed_afterwards(draft):
         unnamed = _open_unnamed(path.parent)
         with unnamed or draft.open("xb") as file:
