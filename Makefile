@@ -22,8 +22,8 @@ sanitise: .venv/test-tools
 		-Ccmake.define.CMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all"
 	PYTHONPATH=build/sanitised ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
-		$(BIN)/pytest -q -s -k "not emulated" tests/native tests/format tests/test_head.py \
-		tests/decomposition/test_exact_mode.py tests/classifiers/test_trees.py tests/vision/test_sift*.py
+		$(BIN)/pytest -q -s -k "not emulated and not cpp_test" tests/native tests/format tests/heads \
+		tests/screens/test_exact_mode.py tests/classifiers/test_trees.py tests/vision/test_sift*.py
 
 clean:
 	rm -rf .venv build dist

@@ -52,10 +52,10 @@ def rounding_errors(full, head):
 @pytest.mark.parametrize("worst", ["the classes' errors", "the row's errors", "float32"])
 def test_the_bound_holds_where_rounding_does_its_worst(kernels, worst):
     rng = np.random.default_rng(0)
-    signs = rng.choice([-1.0, 1.0], (32, 64))
+    signs = rng.choice([-1.0, 1.0], (64, 64))
     weights, calibration = np.vstack([signs, -signs]), rng.normal(size=(50, 64))
-    if worst == "the classes' errors":
-        weights = rng.normal(size=(64, 64))
+    if worst == "the classes' errors":  # one weight sets the step, and the rest round to zero
+        weights = np.vstack([np.eye(64), -np.eye(64)]) + weights / 300
     elif worst == "float32":
         weights, calibration = weights / 1e3 + rng.normal(size=64), calibration / 1e3 + 1e3
     head = mc.LinearHead(weights.astype(np.float32))
@@ -63,12 +63,12 @@ def test_the_bound_holds_where_rounding_does_its_worst(kernels, worst):
     if worst == "the classes' errors":  # whole numbers, which lose nothing to rounding themselves
         balanced = np.sign(rounding_errors(full, head))
     elif worst == "the row's errors":  # one value sets the step, and the rest round to zero
-        balanced = np.column_stack([np.ones(64), weights[:, 1:] / 129])
+        balanced = np.column_stack([np.ones(128), weights[:, 1:] / 129])
     else:
         balanced = np.zeros((1, 64))
     X = (full.balancer.mean + balanced / full.balancer.gain).astype(np.float32)
 
     search = Search(weights_of(head), full.screen())
-    bounds = search.estimate(X, np.empty((len(X), 64), np.float32), 1.0)
-    indices, scores = head.top_k(X, 64)
+    bounds = search.estimate(X, np.empty((len(X), 128), np.float32), 1.0)
+    indices, scores = head.top_k(X, 128)
     assert np.all(np.take_along_axis(bounds, indices, axis=1) >= scores)

@@ -28,6 +28,8 @@ def test_classes_in_families_are_routed_and_most_are_never_scanned():
     fast, test = mc.compress(head, X[:5000]), X[5000:]
     assert fast.report.plan.route_margin is not None
     assert search_of(fast).work(test, 1).scanned < head.n_classes / 3
+    # The first buckets cannot fill so long an answer, so only later ones can raise the floor.
+    assert search_of(fast).work(test[:50], 200).scanned < 0.95 * head.n_classes
     assert agreement(fast, test) >= 0.99
 
 
