@@ -50,8 +50,9 @@ def rounding_errors(full, head):
 
 
 @pytest.mark.parametrize("worst", ["the classes' errors", "the row's errors", "float32"])
-def test_the_bound_holds_where_rounding_does_its_worst(kernels, worst):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(6))
+def test_the_bound_holds_where_rounding_does_its_worst(kernels, worst, seed):
+    rng = np.random.default_rng(seed)
     signs = rng.choice([-1.0, 1.0], (64, 64))
     weights, calibration = np.vstack([signs, -signs]), rng.normal(size=(50, 64))
     if worst == "the classes' errors":  # one weight sets the step, and the rest round to zero
