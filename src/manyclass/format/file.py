@@ -80,9 +80,11 @@ class ModelFile:
     def steps(self) -> list[Any]:
         """The records of a pipeline's steps, or else the model's own."""
         with naming(self.path):
-            if self.record["type"] == "pipeline":
-                return [dict(step["model"]) for step in self.record["steps"]]
-            return [self.record]
+            if self.record["type"] != "pipeline":
+                return [self.record]
+            if not self.record["steps"]:
+                raise ValueError("the pipeline has no steps")
+            return [dict(step["model"]) for step in self.record["steps"]]
 
     def step(self, record: Any, bare: bool) -> Any:
         """Build a step. `bare` takes just the part that runs, if that needs no scikit-learn."""
