@@ -47,7 +47,8 @@ Work Cascade::run(const Rows& rows, const Question& question) const {
   if (screen.route) {
     run_blocks<RoutedWalk, ByMargin>(verifier);
   } else if (!screen.scan.shortlist) {
-    run_blocks<FlatWalk, ByMargin>(verifier);
+    (screen.scan.ranks ? run_blocks<FlatWalk, NearLeaders>
+                       : run_blocks<FlatWalk, ByMargin>)(verifier);
   } else if (*screen.scan.shortlist) {
     run_blocks<FlatWalk, Shortlist>(verifier);
   } else {

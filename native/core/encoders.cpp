@@ -1,5 +1,7 @@
 #include "encoders.h"
 
+#include <numeric>
+
 #include "matrices.h"
 
 namespace manyclass {
@@ -40,6 +42,38 @@ void Projector::encode(const Kernels& kernels, const Rows& rows, int width, floa
     for (int j = 0; j < width; ++j) weighted[j] = outputs[j] * spread_weights_[j];
     kernels.score(weighted, weighted, 1, width, &query.spread);
     query.spread = std::sqrt(query.spread);
+  }
+}
+
+RoundedProjector::RoundedProjector(View<const int8_t, 2> codes, View<const float, 2> grids,
+                                   View<const float> bias, int rank)
+    : weights_(rounded_by_feature(codes, grids)),
+      bias_(bias.shaped(weights_.width)),
+      rank_(rank),
+      all_features_(codes.side(0)) {
+  require(rank > 0 && rank <= weights_.width, "A projection's rank is out of range.");
+  std::iota(all_features_.begin(), all_features_.end(), 0);
+}
+
+bool RoundedProjector::fits(int n_features, int width) const {
+  return n_features == int(all_features_.size()) && width == weights_.width;
+}
+
+void RoundedProjector::encode(const Kernels& kernels, const Rows& rows, int width, float* values,
+                              Query* queries) const {
+  for (int at = 0; at < rows.size; ++at) {
+    const SparseRow row = rows.is_sparse()
+                              ? rows.sparse(at)
+                              : SparseRow{all_features_.data(), rows.dense(at), rows.n_features};
+    float middle = 0;
+    for (int64_t i = 0; i < row.size; ++i) {
+      prefetch(weights_.codes + row.indices[i] * weights_.width, width);
+      middle += row.values[i] * weights_.grids[row.indices[i]].middle;
+    }
+    kernels.project_rounded(weights_, row, values);
+    for (int j = 0; j < rank_; ++j) values[j] += middle + bias_[j];
+    kernels.quantise(values, width, queries[at]);
+    queries[at].spread = 0;
   }
 }
 

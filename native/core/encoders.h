@@ -32,6 +32,24 @@ class Projector final : public Encoder {
   std::optional<Scratch<float>> panels_;
 };
 
+// The same from weights in int8, of which a long sparse row reads a quarter of the bytes. It
+// gives no spread. Outputs from `rank` on are padding.
+class RoundedProjector final : public Encoder {
+ public:
+  RoundedProjector(View<const int8_t, 2> codes, View<const float, 2> grids, View<const float> bias,
+                   int rank);
+
+  bool fits(int n_features, int width) const override;
+  bool takes_sparse_rows() const override { return true; }
+  void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+
+ private:
+  RoundedWeights weights_;
+  const float* bias_;
+  int rank_;
+  std::vector<int32_t> all_features_;  // a dense row's indices
+};
+
 // Rows at full width, with a spread that bounds every rounding (see screens/full_width.py).
 class Balancer final : public Encoder {
  public:

@@ -139,10 +139,10 @@ Work SparseSearch::run(const Rows& rows, const Question& question) const {
 RoundedSearch::RoundedSearch(const Head& head, View<const int8_t, 2> codes,
                              View<const float, 2> grids)
     : Search(head.n_classes, head.n_features),
-      head_(head),
-      weights_{codes.shaped(n_features, round_up(n_classes, kLanes)),
-               reinterpret_cast<const RoundedWeights::Grid*>(grids.shaped(n_features, 2)),
-               std::ptrdiff_t(codes.shape[1])} {}
+      head_(head.with_weights()),
+      weights_(rounded_by_feature(codes, grids)) {
+  codes.shaped(n_features, round_up(n_classes, kLanes));
+}
 
 Work RoundedSearch::run(const Rows& rows, const Question& question) const {
   Collector& collector = question.collector;

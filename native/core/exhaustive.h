@@ -8,7 +8,8 @@ namespace manyclass {
 
 class DenseSearch final : public Search {
  public:
-  explicit DenseSearch(const Head& head) : Search(head.n_classes, head.n_features), head_(head) {}
+  explicit DenseSearch(const Head& head)
+      : Search(head.n_classes, head.n_features), head_(head.with_weights()) {}
 
  private:
   bool takes(const Rows& rows) const override { return !rows.is_sparse(); }

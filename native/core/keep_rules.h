@@ -99,6 +99,31 @@ class Shortlist : public KeepRule {
   }
 };
 
+// The leaders, and all within the margin of the last: a row that is a close call gets more.
+class NearLeaders : public Shortlist {
+ public:
+  using Shortlist::Shortlist;
+
+  void keep(Contest& contest, const Bounds& bounds) {
+    Shortlist::keep(contest, bounds);
+    const int n = collect(bounds, cut(contest));
+    Candidate* pending = extend(contest.pending, n);
+    for (int i = 0; i < n; ++i) pending[i] = collected(bounds, i);
+  }
+
+  void finish(Contest& contest) {
+    const float lowest = cut(contest);
+    for (Candidate& kept : contest.pending)
+      kept.score = kept.score >= lowest ? INFINITY : -INFINITY;
+    verifier_.finish(contest);
+  }
+
+ private:
+  float cut(const Contest& contest) const {
+    return std::max(contest.leaders.floor() - verifier_.screen.scan.margin, -FLT_MAX);
+  }
+};
+
 // The leaders' bounds stand for their scores, so no screened class's weights are read.
 class Unverified : public Shortlist {
  public:

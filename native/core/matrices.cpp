@@ -20,6 +20,17 @@ Head::Head(View<const float, 2> weights, View<const float> bias)
       weights(weights.data),
       bias(bias.shaped(n_classes)) {}
 
+Head::Head(int n_classes, int n_features)
+    : n_classes(n_classes), n_features(n_features), weights(nullptr), bias(nullptr) {
+  require(n_classes > 0 && n_features > 0, "A head needs classes and features.");
+}
+
+RoundedWeights rounded_by_feature(View<const int8_t, 2> codes, View<const float, 2> grids) {
+  require(codes.side(1) % kLanes == 0, "Rounded weights must fill whole lanes.");
+  const float* pairs = grids.shaped(codes.side(0), 2);
+  return {codes.data, reinterpret_cast<const RoundedWeights::Grid*>(pairs), codes.side(1)};
+}
+
 Projection by_feature(View<const float, 2> weights, View<const float> bias) {
   const int width = weights.side(1);
   require(width % kLanes == 0, "A projection's outputs must fill whole lanes.");

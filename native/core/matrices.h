@@ -10,7 +10,13 @@ namespace manyclass {
 // The exact weights, a row for each class.
 struct Head {
   Head(View<const float, 2> weights, View<const float> bias);
+  // With no weights, for a screen that verifies nothing.
+  Head(int n_classes, int n_features);
 
+  const Head& with_weights() const {
+    require(weights, "This head has no weights.");
+    return *this;
+  }
   const float* row(int index) const { return weights + std::ptrdiff_t(index) * n_features; }
   float score(const Kernels& kernels, const Rows& rows, int64_t at, int index) const {
     return rows.dot(kernels, at, row(index)) + bias[index];
@@ -22,6 +28,9 @@ struct Head {
 
 // From (n_features, 16 p) weights, so that a non-zero reads its outputs' weights in one run.
 Projection by_feature(View<const float, 2> weights, View<const float> bias);
+
+// From (n_features, 16 p) codes, and each feature's middle and step.
+RoundedWeights rounded_by_feature(View<const int8_t, 2> codes, View<const float, 2> grids);
 
 // A table laid out for the scan, with codes of (size / 16, width / 4, 16, 4).
 struct InterleavedTable : Table {

@@ -19,8 +19,9 @@ void check(const Route& route, const Screen& screen) {
   const int size = route.bucket_size;
   require(size > 0 && size <= screen.scan.table.size && size % kLanes == 0,
           "A bucket's size is out of range.");
-  require(route.table.width == screen.scan.table.width && !screen.scan.shortlist,
-          "The route does not suit its scan.");
+  require(
+      route.table.width == screen.scan.table.width && !screen.scan.shortlist && !screen.scan.ranks,
+      "The route does not suit its scan.");
   route.table.require_entries((screen.n_screened + size - 1) / size);
 }
 
@@ -28,6 +29,7 @@ void check(const Scan& scan, const Screen& screen) {
   require(scan.encoder && scan.encoder->fits(screen.head.n_features, scan.table.width),
           "The scan does not match its head.");
   require(scan.shortlist.value_or(0) >= 0, "A shortlist cannot be negative.");
+  require(!scan.ranks || scan.margin >= 0, "A ranking's margin cannot be negative.");
   scan.table.require_entries(screen.n_screened);
 }
 
@@ -56,6 +58,7 @@ Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_
       scan(stage_at<Scan>(stages, route.has_value())) {
   require(n_screened <= head.n_classes && is_permutation(order.data, n_screened),
           "The screen's order does not match its head.");
+  if (scan.shortlist != 0 || n_screened < head.n_classes) head.with_weights();
   for (std::size_t at = route.has_value() + 1; at < stages.size(); ++at) {
     refinements.push_back(stage_at<Refine>(stages, at));
   }

@@ -17,16 +17,18 @@ using Best = View<const int32_t, 2>;
 using Output = View<float, 2>;
 
 void bind_stages(nb::module_& m) {
-  borrowing<Matrix, Vector>(nb::class_<Head>(m, "Head"));
+  borrowing<Matrix, Vector>(nb::class_<Head>(m, "Head")).def(nb::init<int, int>());
   borrowing<View<const uint8_t, 4>, Vector, Vector, Vector>(
       nb::class_<InterleavedTable>(m, "InterleavedTable"));
   borrowing<View<const uint8_t, 2>, Vector, Vector, Vector>(
       nb::class_<GatheredTable>(m, "GatheredTable"));
   nb::class_<Encoder>(m, "Encoder");
   borrowing<Matrix, Vector, Vector>(nb::class_<Projector, Encoder>(m, "Projector"));
+  borrowing<View<const int8_t, 2>, Matrix, Vector, int>(
+      nb::class_<RoundedProjector, Encoder>(m, "RoundedProjector"));
   borrowing<Vector, Vector, float>(nb::class_<Balancer, Encoder>(m, "Balancer"));
   borrowing<InterleavedTable, int, float>(nb::class_<Route>(m, "Route"));
-  borrowing<const Encoder*, InterleavedTable, float, std::optional<int>>(
+  borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool>(
       nb::class_<Scan>(m, "Scan"));
   borrowing<const Encoder*, GatheredTable>(nb::class_<Refine>(m, "Refine"));
   borrowing<Head, Vector, View<const int32_t>, std::vector<Stage>>(nb::class_<Screen>(m, "Screen"));

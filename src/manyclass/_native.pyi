@@ -1,10 +1,15 @@
+from typing import overload
+
 from .runtime.rows import Array, NativeRows
 
 def kernels() -> str: ...
 def supported_kernels() -> list[str]: ...
 
 class Head:
+    @overload
     def __init__(self, weights: Array, bias: Array, /) -> None: ...
+    @overload
+    def __init__(self, n_classes: int, n_features: int, /) -> None: ...
 
 class InterleavedTable:
     def __init__(self, codes: Array, scale: Array, offset: Array, spread: Array, /) -> None: ...
@@ -17,6 +22,9 @@ class Encoder: ...
 class Projector(Encoder):
     def __init__(self, weights: Array, bias: Array, spread_weights: Array, /) -> None: ...
 
+class RoundedProjector(Encoder):
+    def __init__(self, codes: Array, grids: Array, bias: Array, rank: int, /) -> None: ...
+
 class Balancer(Encoder):
     def __init__(self, mean: Array, gain: Array, error_weight: float, /) -> None: ...
 
@@ -25,7 +33,13 @@ class Route:
 
 class Scan:
     def __init__(
-        self, encoder: Encoder, table: InterleavedTable, margin: float, shortlist: int | None, /
+        self,
+        encoder: Encoder,
+        table: InterleavedTable,
+        margin: float,
+        shortlist: int | None,
+        ranks: bool,
+        /,
     ) -> None: ...
 
 class Refine:

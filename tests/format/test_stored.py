@@ -26,7 +26,8 @@ def assert_answers_as_recorded(name, model):
             found.pop("probabilities"), expected.pop("probabilities"), rtol=1e-4, atol=1e-9
         )
     if "report" in expected:  # a later release may report more
-        assert expected.pop("report").items() <= found.pop("report").items()
+        was, now = expected.pop("report"), found.pop("report")
+        assert was.pop("plan").items() <= now.pop("plan").items() and was.items() <= now.items()
         assert search_of(model).plan == model.report.plan
     is_head = isinstance(model, mc.LinearHead | mc.CompressedHead)
     if "scores" in expected and not is_head:

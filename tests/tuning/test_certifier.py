@@ -48,20 +48,20 @@ def test_the_bound_covers_the_truth_when_misses_come_in_groups():
     rng, groups, n_wrong = np.random.default_rng(0), np.arange(60).repeat(50), 0
     for _ in range(200):
         gaps = rng.normal(size=60)[groups] * 0.6 + rng.normal(size=3000) * 0.8
-        n_wrong += Certifier(gaps, groups).measure(gaps < -1.6449).bound < 0.05
+        n_wrong += Certifier(gaps, groups).bound(gaps < -1.6449) < 0.05
     assert n_wrong <= 20
 
 
 def test_close_calls_show_that_rows_are_alike_where_nothing_was_missed():
     groups = np.arange(100).repeat(30)
     certifier = Certifier(np.random.default_rng(0).random(100)[groups], groups)
-    assert certifier.measure(misses(0, 3000)).bound == pytest.approx(1 - 0.05 ** (1 / 100))
+    assert certifier.bound(misses(0, 3000)) == pytest.approx(1 - 0.05 ** (1 / 100))
 
 
 def test_certification_stops_at_the_first_failure_even_if_a_later_one_would_pass():
     certifier = Certifier(np.zeros(1000))
     passed = certifier.certify([0, 2, 30, 1], lambda n_missed: misses(n_missed, 1000), 0.01)
-    assert list(passed) == [0, 2]
+    assert passed == [0, 2]
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(3000) // 30])

@@ -1,5 +1,6 @@
 """What every estimator shares: scikit-learn's input contract, and the view of a linear head."""
 
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,12 @@ _TINY_VALUES = 4096
 class Classifier(ClassifierMixin, BaseEstimator):
     classes_: Array
     n_features_in_: int
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that is newer than the pickle gets its default."""
+        parameters = signature(type(self)).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        super().__setstate__(defaults | state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

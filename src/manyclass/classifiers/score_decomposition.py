@@ -12,10 +12,11 @@ from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..heads.report import Report
 from ..runtime.partitions import Partitioned, is_dask
-from ..runtime.rows import Array, Rows, is_sparse
+from ..runtime.rows import Array, Rows, check_rows, is_sparse, require_finite
 from ..solvers.data import MAX_GRAM_FEATURES, Examples
-from ..tuning.compress import DEFAULT_AGREEMENT, check_request, compress
+from ..tuning.calibration import Calibration
 from ..tuning.prices import screen_may_pay
+from ..tuning.request import Request, Sample, Subset
 from ..tuning.split import rows_to_tune
 from .discriminant import DiscriminantClassifier
 from .linear import LinearClassifier
@@ -37,8 +38,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
     estimator : a linear classifier, optional
         By default LDA for dense rows and one-vs-all for sparse ones. A `FrozenEstimator` or a
         `LinearHead` is not trained again, and all rows go to compressing it.
-    agreement, agreement_at, rank, shortlist, random_state, n_jobs
-        As for :func:`manyclass.compress`.
+    agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, random_state, n_jobs
+        As for :func:`manyclass.compress`. A ranking screen learns from the training rows too.
 
     Attributes
     ----------
@@ -65,6 +66,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
         rank: int | None = None,
         shortlist: int | None = None,
         *,
+        screen: str | None = None,
+        max_accuracy_loss: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -73,31 +76,27 @@ class ScoreDecompositionClassifier(LinearClassifier):
         self.agreement_at = agreement_at
         self.rank = rank
         self.shortlist = shortlist
+        self.screen = screen
+        self.max_accuracy_loss = max_accuracy_loss
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Fit on X, (n, n_features), and labels y, (n,). A frozen estimator needs no labels.
+        """Fit on X, (n, n_features), and labels y, (n,). A frozen estimator needs labels only for a
+        promise on accuracy.
 
         `groups`, (n,), is as for :func:`manyclass.compress`.
         """
-        check_request(self.agreement, self.agreement_at, self.rank, self.shortlist)
+        plan = self.agreement, self.agreement_at, self.rank, self.shortlist, self.screen
+        request = Request(*plan, self.max_accuracy_loss)
         if groups is not None and np.shape(groups) != np.shape(X)[:1]:
             raise ValueError("groups needs one value for each row of X.")
         rng = np.random.default_rng(self.random_state)
-        frozen = isinstance(self.estimator, FrozenEstimator | LinearHead)
-        head, calibration, drawn = self._adopt(X, rng) if frozen else self._train(X, y, rng)
-        self.compressed_ = compress(
-            head,
-            calibration,
-            agreement=self.agreement,
-            agreement_at=self.agreement_at,
-            rank=self.rank,
-            shortlist=self.shortlist,
-            groups=None if groups is None else np.asarray(groups)[drawn],
-            random_state=rng,
-            n_jobs=self.n_jobs,
-        )
+        if isinstance(self.estimator, FrozenEstimator | LinearHead):
+            (head, unseen), training = self._adopt(X, y, groups, request, rng), None
+        else:
+            head, unseen, training = self._train(X, y, groups, request, rng)
+        self.compressed_ = Calibration(head, request, unseen, training, rng, self.n_jobs).run()
         self.head_, self.classes_ = head, head.classes
         return self
 
@@ -129,27 +128,36 @@ class ScoreDecompositionClassifier(LinearClassifier):
         )
         self.head_ = self.compressed_.head
 
-    def _adopt(self, X: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows, Any]:
-        """Return the head, the calibration rows, and their positions in X."""
-        drawn: Any = slice(None)
-        if is_dask(X):
-            X = Partitioned(X)
-            X = X[drawn := np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])]
-        head, X = head_of(self.estimator), validate_data(self, X, accept_sparse="csr")
+    def _adopt(
+        self, X: Any, y: Any, groups: Any, request: Request, rng: np.random.Generator
+    ) -> tuple[LinearHead, Sample]:
+        """Return the head, and the calibration rows."""
+        head, X = head_of(self.estimator), Partitioned(X) if is_dask(X) else X
+        y = y if request.on_accuracy or request.screen == "ranking" else None
+        if isinstance(X, Partitioned):
+            drawn = np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])
+            y, groups = (None if part is None else np.asarray(part)[drawn] for part in (y, groups))
+            X = X[drawn]
+        X = validate_data(self, X, accept_sparse="csr")
+        require_finite(X := check_rows(X, head.n_features))
         # The true classes are unknown, so rows stand in for their means.
         self.class_means_ = X[rng.permutation(X.shape[0])[: min(head.n_classes, 2048)]]
         self.estimator_ = None
-        return head, X, drawn
+        return head, Sample.of(X, y, groups, head.classes)
 
-    def _train(self, X: Any, y: Any, rng: np.random.Generator) -> tuple[LinearHead, Rows, Any]:
+    def _train(
+        self, X: Any, y: Any, groups: Any, request: Request, rng: np.random.Generator
+    ) -> tuple[LinearHead, Sample, Subset]:
+        """Return the head, the calibration rows and the training rows."""
         examples = self._examples(X, y)
         rows, y = examples.X, self.classes_[examples.y]
         estimator = default_estimator(rows) if self.estimator is None else clone(self.estimator)
         held_out = examples.hold_out(min(int(len(y) * _HELD_OUT_SHARE), _MAX_HELD_OUT), rng)
         calibration = held_out
-        if not self._worth_holding_out(len(held_out), rows[np.arange(0, len(y), 1 + len(y) // 64)]):
+        sample = rows[np.arange(0, len(y), 1 + len(y) // 64)]
+        if not self._worth_holding_out(request, len(held_out), sample):
             # So few rows certify nothing, so seen ones may set the exact scan's ranges.
-            few = rows_to_tune(min(self.agreement or DEFAULT_AGREEMENT, 0.999)) - 1
+            few = rows_to_tune(min(request.kept, 0.999)) - 1
             held_out, calibration = held_out[:0], np.sort(rng.permutation(len(y))[:few])
         kept = examples.without(held_out).weight > 0
         if isinstance(estimator, DiscriminantClassifier | OneVsAllClassifier):
@@ -160,19 +168,24 @@ class ScoreDecompositionClassifier(LinearClassifier):
         else:
             estimator.fit(rows[np.flatnonzero(kept)], y[kept])
             self.estimator_, self.class_means_ = None, examples.means().astype(np.float32)
-        return head_of(estimator), rows[calibration], calibration
+        head = head_of(estimator)
+        everything = Sample.of(rows, y, groups, head.classes)
+        return head, everything[calibration], Subset(everything, np.flatnonzero(kept))
 
-    def _worth_holding_out(self, n_rows: int, sample: Rows) -> bool:
-        if self.agreement is None and (self.rank, self.shortlist) != (None, None):
+    def _worth_holding_out(self, request: Request, n_rows: int, sample: Rows) -> bool:
+        if request.n_fixed and not request.names_a_promise:
             return n_rows > 0
-        if self.agreement == 1 or not screen_may_pay(len(self.classes_), sample):
+        if request.kept == 1 or not screen_may_pay(len(self.classes_), sample):
             return False
-        return n_rows >= rows_to_tune(self.agreement or DEFAULT_AGREEMENT)
+        return n_rows >= rows_to_tune(request.kept)
 
 
 def as_estimator(compressed: CompressedHead) -> ScoreDecompositionClassifier:
     """Return a compressed head as a fitted estimator, for the end of a pipeline."""
-    model = ScoreDecompositionClassifier(agreement=compressed.report.promise)
+    report = compressed.report
+    model = ScoreDecompositionClassifier(
+        agreement=report.promise, max_accuracy_loss=report.max_accuracy_loss
+    )
     model.compressed_, model.head_, model.classes_ = compressed, compressed.head, compressed.classes
     model.estimator_, model.n_features_in_ = None, compressed.n_features
     return model

@@ -23,7 +23,7 @@ def compress(
     output: options.Output,
     calibrate: Annotated[
         Path | None,
-        Option(metavar="DATA", help="Rows like those to come. They need no labels."),
+        Option(metavar="DATA", help="Rows like those to come. Agreement needs no labels."),
     ] = None,
     tensor: Annotated[
         str | None, Option(metavar="NAME", help="Which of a checkpoint's tensors is the head.")
@@ -33,6 +33,9 @@ def compress(
     agreement_at: options.AgreementAt = 1,
     rank: options.Rank = None,
     shortlist: options.Shortlist = None,
+    screen: options.Screen = None,
+    max_accuracy_loss: options.MaxAccuracyLoss = None,
+    drop_head: options.DropHead = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
@@ -43,10 +46,15 @@ def compress(
     from ..tuning.compress import compress
     from .scheduler import on_cluster
 
+    options.check_drop_head(drop_head, shortlist)
     options.check_output(output, Path(head), calibrate)
-    predictor, dataset = _read_head(head, tensor), None
+    predictor, dataset, y = _read_head(head, tensor), None, None
+    needs_labels = max_accuracy_loss is not None
     if calibrate is not None:
-        dataset = predictor.encoded(predictor.read(calibrate, label).first_part("val"), jobs)
+        dataset = predictor.read(calibrate, label).first_part("val")
+        dataset = predictor.encoded(dataset.labelled() if needs_labels else dataset, jobs)
+        if dataset.y is not None and (needs_labels or screen == "ranking"):
+            y = predictor.own_labels(dataset.y)
         if predictor.schema == Schema():
             predictor = replace(predictor, schema=dataset.schema)
     with on_cluster(scheduler, dataset and dataset.X) as X:
@@ -57,12 +65,15 @@ def compress(
             agreement_at=agreement_at,
             rank=rank,
             shortlist=shortlist,
+            screen=screen,
+            y=y,
+            max_accuracy_loss=max_accuracy_loss,
             groups=dataset and dataset.groups,
             random_state=seed,
             n_jobs=jobs,
         )
     with beside(output):
-        replace(predictor, model=fast).save(output)
+        replace(predictor, model=fast).save(output, drop_head)
         if as_json:
             print_figures(fast.report.to_dict(), as_json)
         else:

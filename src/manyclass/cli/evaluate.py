@@ -39,7 +39,14 @@ def evaluate(
         known = np.isin(metrics.as_text(y), metrics.as_text(predictor.classes))
         if not known.all():
             tell(f"Warning: {np.sum(~known):,} rows have labels that the model does not know.")
-    figures["agreement"] = metrics.agreement(fast, X, jobs) if fast else 1.0
+    if fast and not fast.report.head_bytes:
+        if fail_under is not None:
+            raise ValueError(
+                f"{model} was saved without its head, so agreement cannot be measured."
+            )
+        figures["agreement"] = None
+    else:
+        figures["agreement"] = metrics.agreement(fast, X, jobs) if fast else 1.0
     print_figures(figures, as_json)
     if fail_under is not None and figures["agreement"] < fail_under:
         tell(f"Agreement is {figures['agreement']:.2%}, below {fail_under:.2%}: compress again.")

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from ..datasets.data import read_data
 from ..datasets.dataset import Dataset, Schema
 from ..format.file import ModelFile, read, save_with_inputs
-from ..heads.compressed import CompressedHead, search_of, weights_of
+from ..heads.compressed import CompressedHead, search_of, weights_of, without_head
 from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..runtime.blocks import slices
+from ..runtime.labels import indices_among
 from ..runtime.partitions import is_dask
 from ..runtime.progress import track
 from ..runtime.rows import Array, Rows
@@ -48,8 +51,8 @@ class Predictor:
             vars(model).pop("feature_names_in_", None)  # columns are matched as they are read
         return cls(model, file.step(encoders[0], bare_encoder) if encoders else None, schema)
 
-    def save(self, path: Path) -> None:
-        model = self.model
+    def save(self, path: Path, drop_head: bool = False) -> None:
+        model = without_head(self.model) if drop_head else self.model
         if self.encoder is not None:
             from sklearn.pipeline import Pipeline
 
@@ -75,6 +78,13 @@ class Predictor:
     def read(self, path: Path, label: str | None = None) -> Dataset:
         """Read a file as the training file was read."""
         return read_data(path, label, replace(self.schema, n_features=self.n_features))
+
+    def own_labels(self, y: Array) -> Array:
+        """Return a file's labels as the model writes them: "7" may be its class 7."""
+        from ..evaluation.metrics import as_text, typed_like
+
+        found = indices_among(as_text(self.classes), as_text(typed_like(y, self.classes)))
+        return np.where(found >= 0, self.classes.astype(object)[found], y.astype(object))
 
     def encoded(self, dataset: Dataset, n_jobs: int) -> Dataset:
         return encoded(dataset, self.encoder if dataset.needs_encoding else None, n_jobs)

@@ -35,12 +35,28 @@ Agreement = Annotated[
 AgreementAt = Annotated[int, Option(help="Answers agree when their sets of this many labels do.")]
 Rank = Annotated[int | None, Option(help="Fix the number of pseudo-classifiers.")]
 Shortlist = Annotated[int | None, Option(help="Fix the number of classes verified.")]
+Screen = Annotated[
+    str | None,
+    Option(metavar="KIND", help="scores (the paper's) or ranking. By default the tuner chooses."),
+]
+MaxAccuracyLoss = Annotated[
+    float | None,
+    Option(help="Promise accuracy in place of agreement: 0.01 is one point. It needs labels."),
+]
+DropHead = Annotated[
+    bool, Option("--drop-head", help="With --shortlist 0: leave the exact weights out of the file.")
+]
 Seed = Annotated[int, Option(help="The same data and seed give the same model.")]
 Jobs = Annotated[int, Option(help="Threads; -1 is all cores.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def check_drop_head(drop_head: bool, shortlist: int | None) -> None:
+    if drop_head and shortlist != 0:
+        raise ValueError("--drop-head needs --shortlist 0, since verification reads the head.")
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:

@@ -27,6 +27,9 @@ def train(
     agreement_at: options.AgreementAt = 1,
     rank: options.Rank = None,
     shortlist: options.Shortlist = None,
+    screen: options.Screen = None,
+    max_accuracy_loss: options.MaxAccuracyLoss = None,
+    drop_head: options.DropHead = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
@@ -34,18 +37,19 @@ def train(
     """Train a classifier on labelled rows or images, compress it and save it."""
     from ..classifiers.score_decomposition import ScoreDecompositionClassifier
     from ..datasets.data import read_data
-    from ..tuning.compress import check_request
+    from ..tuning.request import Request
     from .encoding import encoded, fit_encoder
     from .models import Predictor
     from .scheduler import on_cluster
 
-    method, request = catalogue.method_named(method), (agreement, agreement_at, rank, shortlist)
-    check_request(*request)
+    method = catalogue.method_named(method)
+    request = Request(agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss)
     linear = not method.startswith(("ovo", "tree", "code", "attributes"))
-    if not linear and request != (None, 1, None, None):
+    if not linear and request != Request():
         raise ValueError(
-            f"{method} is not compressed, so it takes no agreement, rank or shortlist."
+            f"{method} is not compressed, so it takes no promise, screen, rank or shortlist."
         )
+    options.check_drop_head(drop_head, shortlist)
     options.check_output(output, data)
     dataset = _training_rows(read_data(data, label, labelled=True))
     fitted = fit_encoder(dataset, encoder, seed, jobs)
@@ -55,11 +59,11 @@ def train(
     model = catalogue.make(method, dataset.X, cost, **shared)
     if linear:
         inner = model.estimator if method == "decomposition" else model
-        model = ScoreDecompositionClassifier(inner, *request, **shared)
+        model = ScoreDecompositionClassifier(inner, **vars(request), **shared)
     with on_cluster(scheduler, dataset.X) as X:
         model.fit(X, dataset.require_labels(), **({"groups": dataset.groups} if linear else {}))
     with beside(output):
-        Predictor(catalogue.bare(model), fitted, dataset.schema).save(output)
+        Predictor(catalogue.bare(model), fitted, dataset.schema).save(output, drop_head)
         if linear:
             print(model.report_)
     tell(f"Saved {len(model.classes_):,} classes to {output}.")

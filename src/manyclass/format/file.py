@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..heads.compressed import CompressedHead, without_head
 from ..heads.ranker import Ranker
 from ..runtime.files import replacing
 from ..runtime.memory import require_memory
@@ -19,13 +20,18 @@ MAX_READ_BYTES = 256 * 2**20
 _READERS: dict[int, Any] = {1: format1.Reader, 2: format2.Reader}
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: str | os.PathLike[str], *, drop_head: bool = False) -> None:
     """Save a head, a compressed head, a fitted estimator, or a Pipeline of manyclass estimators.
 
     The file appears whole or not at all. An older file of that name survives a failure, and
     passes its permissions on. A pipe or a device is written through.
+
+    `drop_head` leaves the exact weights out of a compressed head with ``shortlist=0``. It then
+    predicts as before, but has no exact scores and cannot be compressed again.
     """
-    save_with_inputs(model, path, {})
+    if drop_head and not isinstance(model, CompressedHead):
+        raise ValueError("drop_head takes a compressed head, such as an estimator's compressed_.")
+    save_with_inputs(without_head(model) if drop_head else model, path, {})
 
 
 def save_with_inputs(model: Any, path: str | os.PathLike[str], inputs: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from .linear import LinearHead, extended
 from .ranker import Ranker
 from .report import Report
 from .search import Search
-from .weights import Weights
+from .weights import DroppedWeights, Weights
 
 
 class CompressedHead(Ranker):
@@ -55,10 +55,12 @@ class CompressedHead(Ranker):
     def estimate_scores(self, X: Any) -> Array:
         """Return the screen's estimate of every class's score: (n, n_classes).
 
-        A plan with no screen returns the exact scores.
+        A plan with no screen returns the exact scores, and so does a ranking screen, which has no
+        estimates of them. With ``shortlist=0`` that returns what it ranks by: numbers whose
+        differences are on the scale of the scores', and whose level means nothing.
         """
         X = check_rows(X, self.n_features)
-        if self._search.screen is None:
+        if not self._search.has_estimates:
             return self.decision_function(X)
         estimates = np.empty((X.shape[0], self.n_classes), np.float32)
         for rows in blocks(X.shape[0], max(self.n_classes, self.n_features)):
@@ -75,8 +77,17 @@ class CompressedHead(Ranker):
         afresh. Without, the screen is kept, the new classes are scored exactly on every row, and
         the report marks the promise as void, unless the plan is exact.
         """
-        head, report = extended(self.head, weights, bias, classes), self.report
-        plan = report.plan
+        report, plan = self.report, self.report.plan
+        if calibration is not None and report.max_accuracy_loss is not None:
+            raise ValueError(
+                "A promise on accuracy needs labels to renew it: add the classes without "
+                "calibration, and compress the result with y=."
+            )
+        if calibration is None and plan.ranking and plan.shortlist == 0:
+            raise ValueError(
+                "New classes' scores cannot join an unverified ranking: give calibration."
+            )
+        head = extended(self.head, weights, bias, classes)
         if calibration is not None:
             fixed = report.promise is None and plan.shortlist is not None
             request: dict[str, Any] = (
@@ -84,6 +95,7 @@ class CompressedHead(Ranker):
                 if fixed
                 else {"agreement": report.promise}
             )
+            request["screen"] = "ranking" if plan.ranking else None
             compress = import_module("manyclass").compress  # a server never imports the tuner
             return compress(head, calibration, agreement_at=report.agreement_at, **request)
         search = replace(self._search, weights=weights_of(head))
@@ -94,6 +106,18 @@ class CompressedHead(Ranker):
                 plan, None, report.agreement_at, report.head_bytes, report.screen_bytes, note=note
             )
         return CompressedHead(head, search, report)
+
+
+def without_head(fast: CompressedHead) -> CompressedHead:
+    """Return an unverified head that has forgotten the exact weights, which it never reads."""
+    screen = fast._search.screen
+    if screen is None or screen.scan.shortlist != 0 or len(screen.order) < fast.n_classes:
+        raise ValueError("Only a plan with shortlist=0, and no added classes, can drop its head.")
+    weights = DroppedWeights(fast.n_classes, fast.n_features)
+    head = LinearHead(weights, None, fast.classes, fast.link, temperature=fast.temperature)
+    return CompressedHead(
+        head, replace(fast._search, weights=weights), replace(fast.report, head_bytes=0)
+    )
 
 
 def search_of(head: LinearHead | CompressedHead) -> Search:

@@ -69,14 +69,13 @@ class LinearHead(Ranker):
         super().__init__(Search(weights), self.classes, self.link, self.temperature)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name)
-            for name in ("weights", "bias", "classes", "link", "temperature")
-        }
+        state = {name: getattr(self, name) for name in ("classes", "link", "temperature")}
+        return state | {"stored": self._search.weights}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        search = Search(Weights.as_stored(state["weights"], state["bias"]))
-        super().__init__(search, state["classes"], state["link"], state["temperature"])
+        # Release 0.1.0 pickled the two arrays.
+        stored = state.get("stored") or Weights.as_stored(state["weights"], state["bias"])
+        super().__init__(Search(stored), state["classes"], state["link"], state["temperature"])
 
     def __repr__(self) -> str:
         return f"<LinearHead: {self.n_classes:,} classes, {self.n_features:,} features>"

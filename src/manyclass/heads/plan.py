@@ -13,9 +13,11 @@ class Plan:
     mode : "screen", "exact" (an int8 scan with rigorous bounds) or "plain" (no screen at all)
     rank : the number of pseudo-classifiers, or None where all features are scanned
     shortlist : the number of classes verified, or None under the margin rule
-    margin : a class is verified if its estimate is this many spreads from the best score
+    margin : a class is verified if its estimate is this many spreads from the best score; with a
+        ranking screen, if it is this far from the best estimate
     route_margin : the same for scanning a bucket of similar classes, or None where all are scanned
     refine : whether candidates pass an int8 check at full width before they are verified
+    ranking : whether the screen was fitted to rank the classes, and not to estimate their scores
     """
 
     mode: Literal["screen", "exact", "plain"]
@@ -24,6 +26,7 @@ class Plan:
     margin: float | None = None
     route_margin: float | None = None
     refine: bool = False
+    ranking: bool = False
 
     def __str__(self) -> str:
         if self.mode == "plain":
@@ -31,10 +34,12 @@ class Plan:
         if self.mode == "exact":
             return "exact: an int8 scan with rigorous bounds"
         parts = [f"rank {self.rank}" if self.rank else "full width"]
+        if self.ranking:
+            parts[0] = f"ranking screen of {parts[0]}"
         if self.shortlist is not None:
             parts.append(f"shortlist {self.shortlist}")
         elif self.rank:
-            parts.append(f"margin {self.margin:.1f}")
+            parts.append(f"margin {self.margin:{'.3g' if self.ranking else '.1f'}}")
         if self.route_margin is not None:
             parts.append(f"routed at margin {self.route_margin:.1f}")
         return ", ".join(parts + ["refined"] * self.refine)

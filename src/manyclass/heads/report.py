@@ -24,12 +24,16 @@ class Report:
     ----------
     plan : how the best classes are found
     promise : the agreement that was asked for and certified, if any
+    max_accuracy_loss : the loss of accuracy that was asked for and certified instead, if any
+    accuracy_loss, accuracy_loss_bound : the head's accuracy less ours on the same `n_rows` rows,
+        and its 95% upper bound. They need labels.
     agreement_at : answers agree when their sets of this many labels are equal
     agreement, agreement_bound : as measured on `n_rows` unused rows, and its 95% lower bound
     worst_classes : the labels that were missed most, as a share of their rows
     probability_error : mean absolute error of the best class's probability in `top_k`
     speedup, row_speedup : against float32 NumPy or SciPy on one thread, for a batch and one row
     dot_products : the paper's count a row: pseudo-classifiers plus classes checked
+    multiply_adds : all that a row takes, with decoding, routing and the mean class
     head_bytes, screen_bytes : memory of the exact weights, and of what was added to them
     note : why the plan is not the kind that was asked for, if it is not
     """
@@ -48,6 +52,10 @@ class Report:
     row_speedup: float | None = None
     dot_products: float | None = None
     note: str = ""
+    max_accuracy_loss: float | None = None
+    accuracy_loss: float | None = None
+    accuracy_loss_bound: float | None = None
+    multiply_adds: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain values, ready for JSON."""
@@ -74,6 +82,10 @@ class Report:
             lines.append(("Speed-up", f"{speed} (one thread, against float32)"))
         if self.dot_products is not None:
             lines.append(("Dot products", f"{self.dot_products:,.0f} a row"))
+        if self.multiply_adds is not None:
+            lines.append(("Multiply-adds", f"{self.multiply_adds:,.0f} a row"))
+        if self.plan.ranking and self.plan.shortlist == 0:
+            lines.append(("Scores", "rank the classes, but are not estimates of the head's"))
         memory = f"{self.head_bytes / 1e6:,.1f} MB head, {self.screen_bytes / 1e6:,.1f} MB screen"
         return [(name, text) for name, text in [*lines, ("Memory", memory)] if text]
 
@@ -88,5 +100,14 @@ class Report:
             )
         promise = "none"
         if self.promise is not None:
-            promise = f"{self.promise * 100:g}%, for rows like the calibration rows"
-        return [("Agreement", measured), ("Promise", promise)]
+            promise = f"{self.promise * 100:g}% agreement, for rows like the calibration rows"
+        elif self.max_accuracy_loss is not None:
+            promise = (
+                f"accuracy at most {self.max_accuracy_loss * 100:g}% below the head's, for rows "
+                "like the calibration rows; agreement is not promised"
+            )
+        loss = ""
+        if self.accuracy_loss is not None:
+            loss = f"{self.accuracy_loss:.2%}; at most {self.accuracy_loss_bound:.2%}"
+            loss += " with 95% confidence"
+        return [("Agreement", measured), ("Accuracy loss", loss), ("Promise", promise)]

@@ -1,6 +1,6 @@
 """Weights, and the screen if any that finds their best classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from .. import _native
 from ..runtime.blocks import slices
 from ..runtime.caches import WithCaches
-from ..runtime.rows import Array, Rows, is_sparse, to_native
+from ..runtime.rows import Array, Rows, is_sparse, to_native, values_a_row
 from ..runtime.threads import map_threads
 from .best import Best, run_search
 from .links import Link
@@ -44,6 +44,13 @@ class Search(WithCaches):
     def plan(self) -> Plan:
         return Plan("plain") if self.screen is None else self.screen.plan
 
+    @cached_property
+    def has_estimates(self) -> bool:
+        """A ranking's estimates stand for scores only where nothing is verified."""
+        if self.screen is None:
+            return False
+        return not self.screen.scan.ranks or self.screen.scan.shortlist == 0
+
     def checked(self) -> Self:
         """Raise now, and not at the first prediction, if the parts do not fit together."""
         if self.screen is not None:
@@ -66,8 +73,10 @@ class Search(WithCaches):
 
     def probabilities(self, X: Rows, best: Best, link: Link, n_jobs: int | None = None) -> Array:
         """Return the probabilities of each row's `best` classes."""
-        if not self.screens(X):
+        if not (self.screens(X) and self.has_estimates):
             return self.weights.probabilities(X, best, link)
+        if self.plan.ranking:  # only differences mean anything, which suits no other link
+            link = replace(link, name="softmax")
         indices, probabilities = best[0], best[1].copy()
         map_threads(
             lambda rows: self._cascade.normalise(
@@ -93,6 +102,15 @@ class Search(WithCaches):
             return float(self.weights.n_classes)
         work = self.work(X, k)
         return (self.plan.rank or work.scanned) + max(work.refined, work.verified)
+
+    def multiply_adds(self, X: Rows, k: int) -> float:
+        """All of a row's: to project, route, decode, score the mean class and check classes."""
+        n_values = values_a_row(X)
+        if not self.screens(X):
+            return n_values * self.weights.n_classes
+        work, rank = self.work(X, k), self.plan.rank
+        on_rows = (rank or 0) + 1 + work.refined + work.verified
+        return n_values * on_rows + work.scanned * (rank or n_values)
 
     def estimate(self, X: Rows, out: Array, margin: float = 0.0) -> Array:
         """Fill `out`, (n, n_classes), with each estimate plus `margin` spreads."""

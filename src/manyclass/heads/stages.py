@@ -48,6 +48,22 @@ class Projector(WithCaches):
 
 
 @dataclass(frozen=True, eq=False)
+class RoundedProjector:
+    """Pseudo-classifiers in int8, a feature at a time, for long sparse rows. It gives no spread."""
+
+    rank: int
+    codes: Array  # (n_features, width), as `round_by_feature` gives them with their grids
+    grids: Array
+    bias: Array
+
+    takes_sparse_rows = True
+
+    @property
+    def native(self) -> _native.Encoder:
+        return _native.RoundedProjector(self.codes, self.grids, self.bias, self.rank)
+
+
+@dataclass(frozen=True, eq=False)
 class Balancer:
     """Maps a row to (row − mean) * gain, which spans the int8 range as evenly as the weights do."""
 
@@ -63,7 +79,7 @@ class Balancer:
         return _native.Balancer(self.mean, self.gain, self.error_weight)
 
 
-Encoder: TypeAlias = Projector | Balancer
+Encoder: TypeAlias = Projector | RoundedProjector | Balancer
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,16 +108,28 @@ class Scan:
     margin: float = 0.0
     shortlist: int | None = None
 
+    ranks = False
+
     @property
     def native(self) -> _native.Scan:
         table = _native.InterleavedTable(*self.table.arrays)
-        return _native.Scan(self.encoder.native, table, self.margin, self.shortlist)
+        return _native.Scan(self.encoder.native, table, self.margin, self.shortlist, self.ranks)
 
     def added_to(self, plan: Plan) -> Plan:
         rank, margin = self.encoder.rank, self.margin if self.shortlist is None else None
         rigorous = rank is None and margin == 1
         mode = plan.mode if rigorous else "screen"
         return replace(plan, mode=mode, rank=rank, shortlist=self.shortlist, margin=margin)
+
+
+class RankingScan(Scan):
+    """Its estimates order a row's classes, but are not their scores. Without a `shortlist`, it
+    keeps those whose estimates are within `margin` of the best."""
+
+    ranks = True
+
+    def added_to(self, plan: Plan) -> Plan:
+        return replace(super().added_to(plan), ranking=True)
 
 
 @dataclass(frozen=True, eq=False)

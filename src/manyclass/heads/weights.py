@@ -188,3 +188,20 @@ class Float64Weights(Weights):
 
     def _normalised(self, best: Best, all_scores: Array, link: Link) -> Array:
         return link.of_best(best, all_scores)
+
+
+class DroppedWeights(Float32Weights):
+    """Only the shape, for a screen that verifies nothing."""
+
+    def __init__(self, n_classes: int, n_features: int) -> None:
+        self.shape = self.n_classes, self.n_features = n_classes, n_features
+        self.dtype, self.nbytes = np.dtype(np.float32), 0
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_matrix", "bias"):
+            raise ValueError("This model was saved without its head, so it has no exact scores.")
+        raise AttributeError(name)
+
+    @cached_property
+    def native(self) -> _native.Head:
+        return _native.Head(self.n_classes, self.n_features)

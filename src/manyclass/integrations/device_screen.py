@@ -77,7 +77,7 @@ class DeviceScreen(nn.Module):
         lengths = np.unique(places)[::-1].tolist()
         if not (passed := truth.certifier.certify(lengths, lambda n: places > n, 1 - promise)):
             return None
-        screen.shortlist = min(passed)
+        screen.shortlist = passed[-1]
         return screen
 
     def pays(self, n_rows: int) -> bool:

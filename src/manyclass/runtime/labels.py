@@ -15,6 +15,12 @@ def as_labels(labels: Any) -> Array:
     return array
 
 
+def indices_among(classes: Array, labels: Array) -> Array:
+    """Return the first class that bears each label, or −1."""
+    first = {label: index for index, label in reversed(list(enumerate(classes.tolist())))}
+    return np.array([first.get(label, -1) for label in labels.tolist()], np.int32)
+
+
 def with_new_labels(known: Array, new: Any, n_new: int) -> Array:
     """Return the known labels and then the new ones, which by default carry the numbering on."""
     if new is None and known.dtype.kind not in "iu":

@@ -18,6 +18,11 @@ def is_sparse(X: Rows) -> bool:
     return not isinstance(X, np.ndarray) and X.format != "dense"
 
 
+def values_a_row(X: Rows) -> float:
+    """What one dot product with the mean row takes, in multiply-adds."""
+    return X.nnz / X.shape[0] if is_sparse(X) else X.shape[1]
+
+
 def check_rows(X: Any, n_features: int | None = None, name: str = "X") -> Rows:
     """Return X as a 2-D numeric array or a CSR matrix, copying only if it is neither."""
     if type(X) is np.ndarray:

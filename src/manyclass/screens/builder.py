@@ -11,6 +11,7 @@ from ..runtime.rows import Rows
 from .factorise import Factors, factorise
 from .full_width import FullWidth
 from .low_rank import LowRank
+from .ranking.tables import RankingTables
 from .routing import MIN_CLASSES, Buckets
 
 
@@ -35,13 +36,13 @@ class Builder:
             return None
         return Buckets(self.weights.in_float32, factors, self.X, self.rng)
 
-    def flat(self, tables: FullWidth | LowRank) -> Search:
+    def flat(self, tables: FullWidth | LowRank | RankingTables) -> Search:
         return Search(self.weights, tables.screen())
 
     def routed(self, tables: FullWidth | LowRank, buckets: Buckets) -> Search:
         return Search(self.weights, buckets.route(tables.screen(buckets.order)))
 
-    def shortlisted(self, tables: LowRank, shortlist: int) -> Search:
+    def shortlisted(self, tables: LowRank | RankingTables, shortlist: int) -> Search:
         return Search(self.weights, tables.screen().keeping(Scan, shortlist=shortlist))
 
     def refined(self, search: Search) -> Search:

@@ -1,8 +1,9 @@
 """Bound a mean loss, with 95% confidence, from rows that are used for nothing else."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TypeVar
 
 import numpy as np
@@ -11,17 +12,11 @@ from scipy.special import bdtr, betaincinv, ndtri, stdtrit
 from ..runtime.progress import track
 from ..runtime.rows import Array
 
-Candidate = TypeVar("Candidate", bound=Hashable)
+Candidate = TypeVar("Candidate")
 
 RISK = 0.05
 MIN_GROUPS = 10
 _LEVELS, _DRAWS = 128, 20_000
-
-
-@dataclass(frozen=True, eq=False)
-class Certificate:
-    losses: Array  # one a row
-    bound: float  # on their mean over all rows like these
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,23 +26,20 @@ class Certifier:
     gaps: Array  # how close a call each row is, such as between its best scores
     groups: Array | None = None  # equal values mark rows that are not independent
 
-    def measure(self, losses: Array) -> Certificate:
-        return Certificate(losses, mean_bound(losses, self._independent_rows(losses)))
+    def bound(self, losses: Array) -> float:
+        """On the mean loss of all rows like these."""
+        return mean_bound(losses, self._independent_rows(losses))
 
     def certify(
         self, candidates: Sequence[Candidate], losses: Callable[[Candidate], Array], limit: float
-    ) -> dict[Candidate, Certificate]:
+    ) -> list[Candidate]:
         """Return the candidates that keep the limit, up to the first that does not.
 
         Their order, safest first, must not depend on these rows. Stopping there is what lets all
         that pass share one guarantee.
         """
-        passed = {}
-        for candidate in track(candidates, "Certifying"):
-            if (certificate := self.measure(losses(candidate))).bound > limit:
-                break
-            passed[candidate] = certificate
-        return passed
+        tests = track(candidates, "Certifying")
+        return list(takewhile(lambda candidate: self.bound(losses(candidate)) <= limit, tests))
 
     def _independent_rows(self, losses: Array) -> float:
         """Count dependent rows for less (Korn and Graubard's method).

@@ -25,15 +25,18 @@ class Needs:
         self.needs = np.sort(needs)[::-1]
 
     def margin(self, miss_rate: float) -> float:
-        """The margin that this share of rows exceeds, with an exponential tail for rare ones."""
+        return max(MIN_MARGIN, self.exceeded_by(miss_rate))
+
+    def exceeded_by(self, share: float) -> float:
+        """The need that this share of rows exceeds, with an exponential tail for rare ones."""
         n_rows = len(self.needs)
         n_tail = min(max(12, n_rows // 100), n_rows - 1)
-        if miss_rate * n_rows >= n_tail:
-            return max(MIN_MARGIN, float(self.needs[int(miss_rate * n_rows)]))
+        if share * n_rows >= n_tail:
+            return float(self.needs[int(share * n_rows)])
         start = self.needs[n_tail]
         # The median excess is ln 2 of the mean one, and ignores a single wild row.
         decay = np.median(self.needs[:n_tail] - start) / np.log(2)
-        return max(MIN_MARGIN, float(start + decay * np.log(n_tail / (miss_rate * n_rows))))
+        return float(start + decay * np.log(n_tail / (share * n_rows)))
 
 
 def needed_margins(search: Search, truth: Truth) -> tuple[Needs, Needs | None]:

@@ -11,8 +11,9 @@ from typing import TypeAlias
 import numpy as np
 
 from ..heads.search import Search
+from ..heads.stages import Encoder, RoundedProjector
 from ..heads.weights import Weights
-from ..runtime.rows import Rows, is_sparse
+from ..runtime.rows import Rows, is_sparse, values_a_row
 
 Bill: TypeAlias = dict[str, float]
 
@@ -30,7 +31,7 @@ RATES = {
     "near byte": 1 / 16,
     "far byte": 1 / 8,
     "near non-zero": 1.5,
-    "far non-zero": 4,
+    "far non-zero": 6,
     "near sparse product": 1 / 12,
     "far sparse product": 1 / 4,
     "far feature": 10,
@@ -58,6 +59,13 @@ def screen_may_pay(n_classes: int, X: Rows) -> bool:
     return _total(_product(X, n_classes)) > 2 * RATES["screened row"] + _total(_product(X, 16))
 
 
+def ranking_may_pay(n_classes: int, X: Rows, budget: float) -> bool:
+    """Whether the exact answer is dear enough to be worth a second kind of screen's fit."""
+    return budget > 4 * (
+        RATES["screened row"] + _total(_product(X, 16)) + scan_price(n_classes, 32)
+    )
+
+
 def bill(search: Search, X: Rows, k: int) -> Bill:
     """Return the work that the search really does for the mean row of X."""
     weights = search.weights
@@ -66,7 +74,7 @@ def bill(search: Search, X: Rows, k: int) -> Bill:
     work, scan = search.work(X, k), search.screen.scan
     return _sum(
         {"screened row": 1, "query value": scan.table.width},
-        _product(X, scan.table.width) if scan.encoder.rank else {},
+        _encode(scan.encoder, X, scan.table.width),
         _scan(work.scanned, scan.table.width),
         {"visit": work.visits, "collected class": work.collected},
         # A row with candidates to refine is first quantised at full width.
@@ -74,6 +82,16 @@ def bill(search: Search, X: Rows, k: int) -> Bill:
         _gather(weights, work.refined, item_bytes=1),
         _verify(weights, X, work.verified),
     )
+
+
+def _encode(encoder: Encoder, X: Rows, width: int) -> Bill:
+    if isinstance(encoder, RoundedProjector):
+        return _rounded(X, width)
+    return _product(X, width) if encoder.rank else {}
+
+
+def _rounded(X: Rows, n_outputs: int) -> Bill:
+    return {"far feature": values_a_row(X), "rounded product": values_a_row(X) * n_outputs}
 
 
 def _plain(weights: Weights, X: Rows) -> Bill:
@@ -84,9 +102,7 @@ def _plain(weights: Weights, X: Rows) -> Bill:
         return _product(X, n_classes) | {"dense class": n_classes}
     if not weights.rounds_for_sparse_rows:
         return _product(X, n_classes) | {"sparse class": n_classes}
-    n_values = X.nnz / X.shape[0]
-    scan = {"far feature": n_values, "rounded product": n_values * n_classes}
-    return scan | {"rounded class": n_classes} | _verify(weights, X, 2)
+    return _rounded(X, n_classes) | {"rounded class": n_classes} | _verify(weights, X, 2)
 
 
 def _scan(n_entries: float, width: int) -> Bill:
@@ -96,7 +112,7 @@ def _scan(n_entries: float, width: int) -> Bill:
 def _product(X: Rows, n_outputs: int) -> Bill:
     if not is_sparse(X):
         return {"float product": X.shape[1] * n_outputs}
-    n_values = X.nnz / X.shape[0]
+    n_values = values_a_row(X)
     if X.shape[1] * n_outputs * 4 <= _CACHE_BYTES:
         return {"near sparse product": n_values * n_outputs}
     return {"far feature": n_values, "far sparse product": n_values * n_outputs}
@@ -106,7 +122,7 @@ def _verify(weights: Weights, X: Rows, n_classes: float) -> Bill:
     if not is_sparse(X):
         return _gather(weights, n_classes, item_bytes=4)
     where = "near" if weights.nbytes <= _CACHE_BYTES else "far"
-    return {"gathered class": n_classes, f"{where} non-zero": n_classes * X.nnz / X.shape[0]}
+    return {"gathered class": n_classes, f"{where} non-zero": n_classes * values_a_row(X)}
 
 
 def _gather(weights: Weights, n_classes: float, item_bytes: int) -> Bill:

@@ -14,7 +14,7 @@ _TAIL_MARGINS = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.5)
 
 def fit_tail(search: Search, link: Link, X: Rows) -> Search:
     """Return the search with the tail margin that gives the truest top probabilities on X."""
-    if search.plan.shortlist == 0:
+    if not (plan := search.plan).rank or plan.ranking or plan.shortlist == 0:
         return search
     options = [replace(search, tail_margin=margin) for margin in _TAIL_MARGINS]
     return options[int(np.argmin(top_probability_errors(options, link, X)))]

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..heads.search import Search
+from ..runtime.labels import indices_among
 from ..runtime.rows import Array, Rows
 from .certifier import Certifier
 
@@ -30,3 +31,9 @@ class Truth:
         """Whether the search finds another set of k classes for each row."""
         found, _ = search.best(self.X, self.winners.shape[1], self.n_jobs)
         return np.not_equal(np.sort(found, axis=1), np.sort(self.winners, axis=1)).any(axis=1)
+
+    def accuracy_losses(self, search: Search, y: Array, classes: Array) -> Array:
+        """1 where only the head is right, and −1 where only the search is."""
+        first = indices_among(classes, classes)  # a checkpoint may give two classes one label
+        found = search.best(self.X, 1, self.n_jobs)[0][:, 0]
+        return (first[self.winners[:, 0]] == y).astype(int) - (first[found] == y)

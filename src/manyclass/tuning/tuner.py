@@ -6,7 +6,6 @@ All of this is settled on the tuning rows, before certification sees a row of it
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,17 +14,20 @@ from ..runtime.progress import track
 from ..runtime.rows import Array, Rows, is_sparse
 from ..screens.builder import Builder
 from ..screens.low_rank import LowRank
+from ..screens.ranking.tables import RankingTables
 from .certifier import passable_miss_rate
 from .margins import Ladder, headroom_for
 from .prices import price, scan_price
+from .request import Request
+from .rungs import Rung
 from .truth import Truth
-
-Rungs: TypeAlias = dict[Search, float]  # with their prices, safest first
 
 RANKS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 # Miss rates to try, as shares of the highest that can pass.
 _RUNGS = (1 / 256, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 _LIKELY_RUNG = 3 / 4
+# Many a miss costs no accuracy, since the head was wrong too.
+_LENIENT_RUNGS = (*_RUNGS, 2.0, 4.0, 8.0)
 # Margins widen further while that costs this little: it is cheap cover against drift.
 _INSURANCE, _WIDENINGS = 1.06, (1.1, 1.2, 1.35, 1.5, 2.0)
 _PRICE_ROWS, _ROUGH_PRICE_ROWS = 384, 32
@@ -53,28 +55,33 @@ class Tuner:
         exact = self.plain if self._loses_digits else self.exact
         return Truth.of(X, self.k, exact, self.n_jobs, groups)
 
-    def with_shortlist(self, low_rank: LowRank, shortlist: int) -> Search:
+    def with_shortlist(self, low_rank: LowRank | RankingTables, shortlist: int) -> Search:
         search = self.builder.shortlisted(low_rank, shortlist)
         if is_sparse(self.builder.X) or shortlist < 2 * self.k + 2:
             return search
         return min(search, self.builder.refined(search), key=self._rough_price)
 
-    def by_rank(self, X: Rows, shortlist: int) -> Rungs:
-        """Return this shortlist at every rank."""
+    def budget(self, X: Rows) -> float:
+        return self._price(self.exact, X)
+
+    def by_rank(self, truth: Truth, shortlist: int) -> list[Rung]:
+        """Return this shortlist at every rank, safest first."""
         factors = self.builder.factors(RANKS[-1])
         ranks = sorted({min(rank, factors.rank) for rank in RANKS}, reverse=True)
         tables = (self.builder.low_rank(factors, rank) for rank in ranks)
-        return self._priced((self.with_shortlist(t, shortlist) for t in tables), X, np.inf)
+        return self._rungs((self.with_shortlist(t, shortlist) for t in tables), truth, np.inf)
 
-    def by_margin(self, X: Rows, agreement: float, n_tests: int, rank: int | None) -> Rungs | None:
-        """Return the cheapest screen at margins that `n_tests` rows may certify, if one pays."""
-        budget = np.inf if rank else self._price(self.exact, X)
-        miss_rate = passable_miss_rate(agreement, n_tests)
-        contest = _Contest(self, X, miss_rate * _LIKELY_RUNG, headroom_for(agreement), budget)
-        self._enter_screens(contest, rank)
+    def by_margin(self, truth: Truth, request: Request, n_tests: int, budget: float) -> list[Rung]:
+        """Return the cheapest screen at margins that `n_tests` rows may certify, safest first."""
+        miss_rate, headroom = passable_miss_rate(request.kept, n_tests), headroom_for(request.kept)
+        contest = _Contest(truth, self.k, miss_rate * _LIKELY_RUNG, headroom, budget)
+        self._enter_screens(contest, request.rank)
         if (ladder := contest.insured_winner()) is None:
-            return None
-        return self._priced((ladder.at(miss_rate * share) for share in _RUNGS), X, budget)
+            return []
+        shares = _LENIENT_RUNGS if request.on_accuracy else _RUNGS
+        return self._rungs(
+            (ladder.at(min(miss_rate * share, 0.99)) for share in shares), truth, budget
+        )
 
     def _enter_screens(self, contest: "_Contest", rank: int | None) -> None:
         builder, shape = self.builder, self.plain.shape
@@ -105,9 +112,9 @@ class Tuner:
             return refined  # too many candidates, and they cost more yet unrefined
         return min(refined, contest.enter(search))
 
-    def _priced(self, searches: Iterable[Search], X: Rows, budget: float) -> Rungs:
+    def _rungs(self, searches: Iterable[Search], truth: Truth, budget: float) -> list[Rung]:
         distinct = {search.plan: search for search in searches}.values()
-        return {search: p for search in distinct if (p := self._price(search, X)) < budget}
+        return [Rung(s, own) for s in distinct if (own := self._price(s, truth.X)) < budget]
 
     def _price(self, search: Search, X: Rows) -> float:
         return price(search, X[:_PRICE_ROWS], self.k)
@@ -120,9 +127,9 @@ class _Contest:
     """The cheapest screen so far, at the margins that give one miss rate."""
 
     def __init__(
-        self, tuner: Tuner, X: Rows, miss_rate: float, headroom: float, budget: float
+        self, truth: Truth, k: int, miss_rate: float, headroom: float, budget: float
     ) -> None:
-        self.truth, self.sample, self.k = tuner.truth(X), X[:_PRICE_ROWS], tuner.k
+        self.truth, self.sample, self.k = truth, truth.X[:_PRICE_ROWS], k
         self.miss_rate, self.headroom = miss_rate, headroom
         self.best: Ladder | None = None
         self.best_price = budget

@@ -9,7 +9,8 @@ import numpy as np
 from ..datasets.images import UnreadableImageError, open_image
 from ..runtime.rows import Array, check_count
 from ..runtime.threads import blas_threads, map_threads
-from ..tuning.compress import check_request, compress
+from ..tuning.compress import compress
+from ..tuning.request import Request
 from . import llc
 from .batches import as_images
 from .codebook import as_head, k_means
@@ -80,7 +81,7 @@ class SiftLlcEncoder(ImageEncoder):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the codebook from a sample of the images. Unreadable ones are passed over."""
         check_count(self.n_words, "n_words", llc.NEIGHBOURS)
-        check_request(self.agreement, 1, None, None)
+        Request(self.agreement)
         self.pyramid_ = tuple(np.ravel(self.pyramid).tolist())
         count_features(self.n_words, self.pyramid_)
         images, rng = as_images(X), np.random.default_rng(self.random_state)

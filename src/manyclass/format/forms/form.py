@@ -30,7 +30,10 @@ class Form:
             return Fields({n: list(v) if isinstance(v, tuple) else v for n, v in values.items()})
 
         def read(stored: Stored) -> Any:
-            return kind(**{name: field(stored, name, holds) for name, holds in fields.items()})
+            # A field that is newer than the file keeps its default.
+            return kind(
+                **{n: field(stored, n, holds) for n, holds in fields.items() if n in stored}
+            )
 
         return cls(tag, kind, write, read)
 

@@ -8,17 +8,30 @@ from ...heads.plan import Plan
 from ...heads.report import ClassMisses, Report
 from ...heads.screen import Screen
 from ...heads.search import Search
-from ...heads.stages import Balancer, Encoder, Projector, Refine, Route, Scan, Stage, Table
-from ...heads.weights import Weights
+from ...heads.stages import (
+    Balancer,
+    Encoder,
+    Projector,
+    RankingScan,
+    Refine,
+    RoundedProjector,
+    Route,
+    Scan,
+    Stage,
+    Table,
+)
+from ...heads.weights import DroppedWeights, Weights
 from .form import Fields, Form, Stored, field
 
 _Number = int | float
 
 
 def _write_linear(head: LinearHead) -> Fields:
+    stored = weights_of(head)
+    is_dropped = isinstance(stored, DroppedWeights)
     return Fields(
-        weights=head.weights,
-        bias=head.bias,
+        weights=stored if is_dropped else head.weights,
+        bias=None if is_dropped else head.bias,
         classes=head.classes,
         link=head.link,
         temperature=head.temperature,
@@ -26,7 +39,9 @@ def _write_linear(head: LinearHead) -> Fields:
 
 
 def _read_linear(stored: Stored) -> LinearHead:
-    weights, labels = Weights.as_stored(stored["weights"], stored["bias"]), stored["classes"]
+    weights, labels = stored["weights"], stored["classes"]
+    if not isinstance(weights, Weights):
+        weights = Weights.as_stored(weights, stored["bias"])
     return LinearHead(weights, None, labels, stored["link"], temperature=stored["temperature"])
 
 
@@ -46,14 +61,26 @@ def _read_compressed(stored: Stored) -> CompressedHead:
 
 FORMS = (
     Form("linear_head", LinearHead, _write_linear, _read_linear),
+    Form.listing("dropped_weights", DroppedWeights, n_classes=int, n_features=int),
     Form("compressed_head", CompressedHead, _write_compressed, _read_compressed),
     Form.listing("screen", Screen, mean_class=ndarray, order=ndarray, stages=tuple[Stage, ...]),
     Form.listing("route", Route, table=Table, bucket_size=int, margin=_Number),
     Form.listing("scan", Scan, encoder=Encoder, table=Table, margin=_Number, shortlist=int | None),
+    Form.listing(
+        "ranking_scan",
+        RankingScan,
+        encoder=Encoder,
+        table=Table,
+        margin=_Number,
+        shortlist=int | None,
+    ),
     Form.listing("refine", Refine, encoder=Encoder, table=Table),
     Form.listing("int8_table", Table, codes=ndarray, scale=ndarray, offset=ndarray, spread=ndarray),
     Form.listing(
         "projector", Projector, rank=int, weights=ndarray, bias=ndarray, spread_weights=ndarray
+    ),
+    Form.listing(
+        "int8_projector", RoundedProjector, rank=int, codes=ndarray, grids=ndarray, bias=ndarray
     ),
     Form.listing("balancer", Balancer, mean=ndarray, gain=ndarray, error_weight=_Number),
     Form.listing(
@@ -73,6 +100,10 @@ FORMS = (
         row_speedup=_Number | None,
         dot_products=_Number | None,
         note=str,
+        max_accuracy_loss=_Number | None,
+        accuracy_loss=_Number | None,
+        accuracy_loss_bound=_Number | None,
+        multiply_adds=_Number | None,
     ),
     Form.listing(
         "plan",
@@ -83,6 +114,7 @@ FORMS = (
         margin=_Number | None,
         route_margin=_Number | None,
         refine=bool,
+        ranking=bool,
     ),
     Form.listing("class_misses", ClassMisses, label=str | _Number, missed=int, rows=int),
 )

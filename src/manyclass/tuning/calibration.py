@@ -1,0 +1,164 @@
+"""One run of `compress`: which rows serve what, and which plan comes of it."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..heads.compressed import CompressedHead, weights_of
+from ..heads.linear import LinearHead
+from ..heads.search import Search
+from ..runtime.rows import Array, Rows
+from ..runtime.threads import blas_threads
+from ..screens.builder import Builder
+from .certifier import MIN_GROUPS
+from .measure import Outcome, finish
+from .prices import ranking_may_pay
+from .ranked import fit_rankings, ranking_ladders
+from .request import Request, Sample, Subset
+from .rungs import Rung, cheapest_ladder
+from .split import Split, rows_to_tune
+from .tuner import Tuner
+
+# What stands in for the one of rank and shortlist that is not given, where it cannot be tuned.
+_UNTUNED_RANK, _UNTUNED_SHORTLIST = 128, 100
+_MIN_TUNING_ROWS = 400
+
+
+class Calibration:
+    def __init__(
+        self,
+        head: LinearHead,
+        request: Request,
+        rows: Sample | None,
+        training: Subset | None,
+        random_state: Any,
+        n_jobs: int | None,
+    ) -> None:
+        """The head has not seen `rows`. It has seen `training`, which can only fit a screen."""
+        if request.on_accuracy and (rows is None or rows.y is None):
+            raise ValueError("max_accuracy_loss needs calibration rows with their labels, y.")
+        if request.screen == "ranking" and rows is None:
+            raise ValueError("A ranking screen needs calibration rows.")
+        self.head, self.request = head, request.clamped(head.n_classes)
+        self.rows, self.training, self.k = rows, training, self.request.agreement_at
+        self.rng, self.n_jobs = np.random.default_rng(random_state), n_jobs
+
+    def run(self) -> CompressedHead:
+        request, rows = self.request, self.rows
+        split, shortage = self._split()
+        untunable = not request.names_a_promise and (shortage or request.shortlist == 0)
+        with blas_threads(self.n_jobs):
+            if request.n_fixed == 2 or (request.n_fixed == 1 and untunable):
+                return self._as_given()
+            if rows is None:
+                plain = Outcome(Search(weights_of(self.head)), shortage)
+                return finish(self.head, plain, None, self.k, request)
+            fit = rows[(split or Split.to_measure(len(rows), None, self.rng)).fit]
+            tuner = self._tuner(fit.X)
+            if split is None:
+                outcome = Outcome(tuner.exact, shortage)
+            elif rungs := self._ladder(tuner, fit, rows[split.tune], len(split.certify)):
+                outcome = self._cheapest_certified(tuner, rungs, rows[split.certify])
+            else:
+                outcome = Outcome(tuner.exact, "No screen is cheaper than the exact answer.")
+            return finish(self.head, outcome, fit.X, self.k, request)
+
+    def _split(self) -> tuple[Split | None, str]:
+        """Return the rows' parts for tuning, or the reason that there can be none."""
+        request, rows = self.request, self.rows
+        if rows is None:
+            return None, "There are no calibration rows to build a screen from."
+        if request.kept == 1:
+            return None, ""
+        if len(rows) < (needed := rows_to_tune(request.kept)):
+            kind = "labelled" if request.on_accuracy else "calibration"
+            return None, f"Too few {kind} rows: {request} needs {needed:,}, not {len(rows):,}."
+        split = Split.to_tune(len(rows), request.kept, rows.groups, self.rng)
+        if rows.groups is not None and (
+            len(np.unique(rows.groups[split.certify])) < MIN_GROUPS or not len(split.tune)
+        ):
+            return None, f"Too few groups: {request} needs about {2 * MIN_GROUPS} of similar size."
+        return split, ""
+
+    def _ladder(self, tuner: Tuner, fit: Sample, tuning: Sample, n_tests: int) -> list[Rung]:
+        """Return the plans to test, safest first."""
+        request, truth = self.request, tuner.truth(tuning.X)
+        budget = np.inf if request.n_fixed else tuner.budget(tuning.X)
+        rungs = []
+        if request.screen != "ranking" and request.shortlist is None:
+            rungs = tuner.by_margin(truth, request, n_tests, budget)
+        elif request.screen != "ranking":
+            rungs = tuner.by_rank(truth, request.shortlist)
+        # Agreement asks for the head's mistakes too, so ranking is tried only where scores fail.
+        wanted = request.screen is None and (request.on_accuracy or not rungs)
+        best_price = min([budget, *(rung.price for rung in rungs)])
+        wanted = wanted and ranking_may_pay(self.head.n_classes, fit.X, best_price)
+        if not (wanted or request.screen == "ranking"):
+            return rungs
+        return self._with_rankings(tuner, fit, tuning, rungs, budget)
+
+    def _with_rankings(
+        self, tuner: Tuner, fit: Sample, tuning: Sample, others: list[Rung], budget: float
+    ) -> list[Rung]:
+        """Return the best ladder of a ranking screen, or the other one if that is better."""
+        request, limit = self.request, 1 - self.request.kept
+        if request.on_accuracy:  # misses are then common, so a few rows show them, and the rest fit
+            kept, spare = np.split(
+                np.arange(len(tuning)), [max(len(tuning) // 3, _MIN_TUNING_ROWS)]
+            )
+            fit, tuning = fit + tuning[spare], tuning[kept]
+        truth = tuner.truth(tuning.X)
+
+        def likely_passes(search: Search) -> bool:
+            if not request.on_accuracy or tuning.y is None:
+                return bool(truth.misses(search).mean() <= limit / 2)
+            # Rows that are gained make up for about half of those lost, but are too few to count.
+            losses = truth.accuracy_losses(search, tuning.y, self.head.classes)
+            return bool(np.mean(losses > 0) <= 2 * limit)
+
+        rankings = fit_rankings(
+            tuner, fit, tuning, self.training, request.rank, request.on_accuracy
+        )
+        ladders = ranking_ladders(tuner, rankings, truth, request, budget)
+        return cheapest_ladder(chain([others[::-1]], ladders), likely_passes)
+
+    def _cheapest_certified(self, tuner: Tuner, rungs: list[Rung], unseen: Sample) -> Outcome:
+        request, truth = self.request, tuner.truth(unseen.X, unseen.groups)
+
+        def losses(rung: Rung) -> Array:
+            if request.on_accuracy and unseen.y is not None:
+                return truth.accuracy_losses(rung.search, unseen.y, self.head.classes)
+            return truth.misses(rung.search)
+
+        if not (passed := truth.certifier.certify(rungs, losses, 1 - request.kept)):
+            return Outcome(
+                tuner.exact, f"No screen could certify {request} on {len(unseen):,} rows."
+            )
+        return Outcome(min(passed, key=lambda rung: rung.price).search, "", truth, unseen.y)
+
+    def _as_given(self) -> CompressedHead:
+        """Build a fixed plan, and measure it on a few rows that are kept out of it."""
+        request, rows = self.request, self.rows
+        rank, shortlist = request.rank or _UNTUNED_RANK, request.shortlist
+        shortlist = min(_UNTUNED_SHORTLIST, self.head.n_classes) if shortlist is None else shortlist
+        if rows is None:
+            builder = Builder(weights_of(self.head), None, self.rng)
+            search = builder.shortlisted(builder.low_rank(builder.factors(rank), rank), shortlist)
+            return finish(self.head, Outcome(search), None, self.k, None)
+
+        split = Split.to_measure(len(rows), rows.groups, self.rng)
+        tuner = self._tuner((fit := rows[split.fit]).X)
+        if request.screen == "ranking":
+            rankings = fit_rankings(tuner, fit, None, self.training, rank, use_labels=True)
+            search = tuner.with_shortlist(rankings.refitted().tables(rank), shortlist)
+        else:
+            tables = tuner.builder.low_rank(tuner.builder.factors(rank), rank)
+            search = tuner.with_shortlist(tables, shortlist)
+        outcome = Outcome(search)
+        if len(unseen := rows[split.certify]):
+            outcome = Outcome(search, "", tuner.truth(unseen.X, unseen.groups), unseen.y)
+        return finish(self.head, outcome, fit.X, self.k, None)
+
+    def _tuner(self, X: Rows) -> Tuner:
+        return Tuner(Builder(weights_of(self.head), X, self.rng), self.k, self.n_jobs)
