@@ -17,6 +17,8 @@ BENCHMARKS = (
     "vision",
     "frameworks",
     "prices",
+    "paper",
+    "rivals",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

@@ -154,13 +154,12 @@ def caltech_backbone(data):
 
 
 def _encoded(encoder, parts):
-    (train, y_train), (calibration, _), (test, y_test) = parts
-    arrays = {"X_train": encoder.fit_transform(train), "y_train": y_train, "y_test": y_test}
-    arrays["test"] = encoder.transform(test)
-    # Calibration reads no labels, so where no images are spare the test rows serve.
-    return arrays | {
-        "calibration": encoder.transform(calibration) if calibration else arrays["test"]
-    }
+    (train, y_train), (calibration, y_calibration), (test, y_test) = parts
+    arrays = {"X_train": encoder.fit_transform(train), "y_train": y_train}
+    arrays |= {"test": encoder.transform(test), "y_test": y_test}
+    if not calibration:  # agreement reads no labels, so where no images are spare these rows serve
+        return arrays | {"calibration": arrays["test"]}
+    return arrays | {"calibration": encoder.transform(calibration), "y_calibration": y_calibration}
 
 
 def clinc150(data):

@@ -20,7 +20,7 @@ REQUESTS = {
     "xlmr": [TUNED],
     "resnet50": [TUNED],
     "clinc150": [TUNED],
-    "omniglot": [TUNED],
+    "omniglot": [TUNED, {"max_accuracy_loss": 0.01}],
     "caltech": [TUNED],
 }
 
@@ -36,7 +36,8 @@ def run(store, names):
         head, X = workload.head, workload.test
         answers = head.classes[baseline(head, is_sparse(X))(X)]
         for request in REQUESTS.get(name, [TUNED]):
-            fast = mc.compress(head, workload.calibration, **request)
+            y = workload.arrays["y_calibration"] if "max_accuracy_loss" in request else None
+            fast = mc.compress(head, workload.calibration, y=y, **request)
             ours = [(fast.predict, [X]), (fast.predict, singles(X))]
             exact_batch, exact_row, batch, row = race(exact_contestants(head, X) + ours)
             latencies = [timed(lambda: fast.predict(x))[1] for x in singles(X, 2000)]  # noqa: B023
@@ -44,12 +45,19 @@ def run(store, names):
                 workload,
                 ", ".join(f"{key} {value}" for key, value in request.items()),
                 fast.report.plan,
-                f"{np.mean(fast.predict(X) == answers):.2%}",
+                quality(fast.predict(X), answers, None if y is None else workload.arrays["y_test"]),
                 f"{micros(batch)}, **{exact_batch / batch:.1f}×**",
                 f"{micros(row)}, **{exact_row / row:.1f}×**",
                 micros(np.quantile(latencies, 0.99)),
                 f"{arithmetic_limit(fast, X, *rates) / batch:.0%}",
             )
+
+
+def quality(found, answers, y):
+    agreement = f"{np.mean(found == answers):.2%}"
+    if y is None:
+        return agreement
+    return f"{agreement}; accuracy {np.mean(found == y):.1%} for {np.mean(answers == y):.1%}"
 
 
 def peak_rates():

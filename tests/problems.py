@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse
+from scipy.special import softmax
 
 import manyclass as mc
 
@@ -49,6 +50,21 @@ def documents(n_classes, n_words, per_class, seed=0, length=12):
     X = scipy.sparse.csr_matrix(X / np.sqrt(X.multiply(X).sum(axis=1))[:, None])
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return X, y
+
+
+def bags(n_classes, n_words, n_rows, seed=0, length=100, noise=1.5):
+    """A head, long sparse rows and their labels, as on bags of visual words.
+
+    A class's words lie about a point in 24 dimensions, and its weights are noisy.
+    """
+    rng = np.random.default_rng(seed)
+    centres, words = rng.normal(size=(n_classes, 24)), rng.normal(size=(n_words, 24))
+    centres /= np.linalg.norm(centres, axis=1, keepdims=True)
+    liking = softmax(centres @ words.T, axis=1)
+    y = rng.integers(n_classes, size=n_rows)
+    X = scipy.sparse.csr_array(rng.multinomial(length, liking[y]).astype(np.float32) / length)
+    weights = np.log(liking) + noise * rng.normal(size=liking.shape)
+    return mc.LinearHead(weights.astype(np.float32)), X, y
 
 
 def scores64(head, X):

@@ -6,12 +6,15 @@ rewritten: every later release must open it.
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import scipy.sparse
+from problems import bags
 
 import manyclass as mc
 from manyclass.format.file import FORMAT_VERSION
+from manyclass.heads.compressed import without_head
 from manyclass.vision import BackboneEncoder
 
 FOLDER = Path(__file__).parent / "format" / "stored"
@@ -20,7 +23,11 @@ FILES = sorted(FOLDER.glob("format-*/*.safetensors"))
 
 def new_models():
     """Yield a name and a model for each kind that no earlier format could hold."""
-    yield from ()
+    head, X, y = bags(24, 64, 900)
+    ranking = {"screen": "ranking", "rank": 6, "y": y}
+    with mock.patch("manyclass.screens.ranking.tables._MAX_FLOAT_VALUES", 0):
+        yield "ranking", mc.compress(head, X, max_accuracy_loss=0.1, **ranking)
+    yield "headless", without_head(mc.compress(head, X, shortlist=0, **ranking))
 
 
 def rows_for(model):

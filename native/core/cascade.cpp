@@ -11,8 +11,8 @@ void run_blocks(Verifier& verifier) {
   const Rows& rows = verifier.rows;
   Collector& collector = verifier.question.collector;
   const int block_rows = std::min<int64_t>(rows.size, Walk::kBlockRows);
-  const int n_leaders =
-      std::clamp(screen.scan.shortlist.value_or(0), collector.most(), screen.head.n_classes);
+  const int n_leaders = std::clamp(screen.scan.shortlist.value_or(screen.scan.limit),
+                                   collector.most(), screen.head.n_classes);
 
   Walk walk(verifier);
   Scanner<Rule> scanner(verifier, n_leaders, walk.run());

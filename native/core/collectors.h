@@ -13,6 +13,8 @@ class Collector {
   virtual ~Collector() = default;
   // No answer holds more classes than this.
   virtual int most() const = 0;
+  // If not, a class that has no rival may be offered with any score.
+  virtual bool needs_scores() const { return true; }
   // Begins these rows, and forgets any earlier ones.
   virtual void open(int64_t first, int n) = 0;
   // Returns the row's floor: a score below it cannot enter the answer, and need not be offered.
@@ -22,16 +24,17 @@ class Collector {
   virtual bool close(int64_t row, float shift) = 0;
 };
 
-// The k best classes of each row and their scores, best first.
+// The k best classes of each row, best first, with or without their scores.
 class BestK final : public Collector {
  public:
-  BestK(View<int32_t, 2> indices, View<float, 2> scores)
-      : n_rows_(indices.shape[0]),
-        k_(indices.side(1)),
-        indices_(indices.data),
-        scores_(scores.shaped(n_rows_, k_)) {}
+  explicit BestK(View<int32_t, 2> indices)
+      : n_rows_(indices.shape[0]), k_(indices.side(1)), indices_(indices.data) {}
+  BestK(View<int32_t, 2> indices, View<float, 2> scores) : BestK(indices) {
+    scores_ = scores.shaped(n_rows_, k_);
+  }
 
   int most() const override { return k_; }
+  bool needs_scores() const override { return scores_; }
 
   void open(int64_t first, int n) override {
     require(first + n <= n_rows_, "The outputs have too few rows.");
@@ -52,7 +55,7 @@ class BestK final : public Collector {
     const bool whole = best.full() && std::isfinite(sorted.front().score + shift);
     for (int i = 0; whole && i < k_; ++i) {
       indices_[row * k_ + i] = sorted[i].index;
-      scores_[row * k_ + i] = sorted[i].score + shift;
+      if (scores_) scores_[row * k_ + i] = sorted[i].score + shift;
     }
     best.reset(k_);
     return whole;
@@ -62,7 +65,7 @@ class BestK final : public Collector {
   int64_t n_rows_, first_ = 0;
   int k_;
   int32_t* indices_;
-  float* scores_;
+  float* scores_ = nullptr;
   std::vector<TopK> best_;
 };
 

@@ -99,28 +99,27 @@ class Shortlist : public KeepRule {
   }
 };
 
-// The leaders, and all within the margin of the last: a row that is a close call gets more.
+// The leaders within the margin of the last one that is wanted: a close call gets more.
 class NearLeaders : public Shortlist {
  public:
   using Shortlist::Shortlist;
 
-  void keep(Contest& contest, const Bounds& bounds) {
-    Shortlist::keep(contest, bounds);
-    const int n = collect(bounds, cut(contest));
-    Candidate* pending = extend(contest.pending, n);
-    for (int i = 0; i < n; ++i) pending[i] = collected(bounds, i);
-  }
-
   void finish(Contest& contest) {
-    const float lowest = cut(contest);
-    for (Candidate& kept : contest.pending)
-      kept.score = kept.score >= lowest ? INFINITY : -INFINITY;
+    const Screen& screen = verifier_.screen;
+    Collector& collector = verifier_.question.collector;
+    const std::vector<Candidate>& leaders = contest.leaders.sorted();
+    const std::size_t n_wanted = std::min<std::size_t>(collector.most(), leaders.size());
+    for (Candidate leader : leaders) {
+      if (leader.score < leaders[n_wanted - 1].score - screen.scan.margin) break;
+      contest.pending.push_back({INFINITY, leader.index});
+    }
+    const bool unopposed =
+        contest.pending.size() == 1 && screen.n_screened == screen.head.n_classes;
+    if (unopposed && !collector.needs_scores()) {
+      collector.offer(contest.row, leaders[0]);
+      contest.pending.clear();
+    }
     verifier_.finish(contest);
-  }
-
- private:
-  float cut(const Contest& contest) const {
-    return std::max(contest.leaders.floor() - verifier_.screen.scan.margin, -FLT_MAX);
   }
 };
 

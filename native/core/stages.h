@@ -21,14 +21,15 @@ struct Route {
 
 // An entry for each class, in the screen's order. It keeps the `shortlist` best bounds, or else
 // all that reach the row's floor. With a shortlist of 0, the bounds are the answer. Where it only
-// `ranks`, its bounds cannot be held against a floor, so it keeps those within `margin` of the
-// best.
+// `ranks`, its bounds cannot be held against a floor, so of the `limit` best it keeps those within
+// `margin` of the top.
 struct Scan {
   const Encoder* encoder;
   InterleavedTable table;
   float margin;
   std::optional<int> shortlist;
   bool ranks = false;
+  int limit = 0;
 };
 
 // An entry for each class, in the head's order. Its bounds are rigorous, so it loses no winner.

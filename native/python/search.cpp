@@ -28,14 +28,15 @@ void bind_stages(nb::module_& m) {
       nb::class_<RoundedProjector, Encoder>(m, "RoundedProjector"));
   borrowing<Vector, Vector, float>(nb::class_<Balancer, Encoder>(m, "Balancer"));
   borrowing<InterleavedTable, int, float>(nb::class_<Route>(m, "Route"));
-  borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool>(
+  borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool, int>(
       nb::class_<Scan>(m, "Scan"));
   borrowing<const Encoder*, GatheredTable>(nb::class_<Refine>(m, "Refine"));
   borrowing<Head, Vector, View<const int32_t>, std::vector<Stage>>(nb::class_<Screen>(m, "Screen"));
 }
 
-auto top_k(const Search& search, PythonRows X, View<int32_t, 2> indices, Output scores) {
-  BestK collector(indices, scores);
+auto top_k(const Search& search, PythonRows X, View<int32_t, 2> indices,
+           std::optional<Output> scores) {
+  BestK collector = scores ? BestK(indices, *scores) : BestK(indices);
   const Work work = search.answer(X, {collector});
   return std::tuple(work.visits, work.scanned, work.collected, work.refined, work.verified);
 }
@@ -64,7 +65,8 @@ void bind_search(nb::module_& m) {
   nb::class_<Link>(m, "Link").def(nb::init<bool, float>());
   m.def("normalise", normalise_scored, WithoutGil());
 
-  nb::class_<Search>(m, "Search").def("top_k", top_k, WithoutGil());
+  nb::class_<Search>(m, "Search")
+      .def("top_k", top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
   borrowing<Head>(nb::class_<DenseSearch, Search>(m, "DenseSearch"));
   borrowing<Matrix, Vector>(nb::class_<SparseSearch, Search>(m, "SparseSearch"));
   borrowing<Head, View<const int8_t, 2>, Matrix>(

@@ -39,6 +39,7 @@ class Scan:
         margin: float,
         shortlist: int | None,
         ranks: bool,
+        limit: int,
         /,
     ) -> None: ...
 
@@ -57,7 +58,7 @@ def normalise(link: Link, best: Array, scores: Array, all_scores: Array, /) -> N
 
 class Search:
     def top_k(
-        self, X: NativeRows, indices: Array, scores: Array, /
+        self, X: NativeRows, indices: Array, scores: Array | None, /
     ) -> tuple[int, int, int, int, int]: ...
 
 class DenseSearch(Search):

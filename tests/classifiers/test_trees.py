@@ -6,6 +6,8 @@ from scipy.special import log_softmax
 from sklearn.neighbors import KNeighborsClassifier
 
 import manyclass as mc
+from manyclass.classifiers import affinity
+from manyclass.classifiers.base import multiply_adds
 from manyclass.classifiers.learner import Learner, NonLinearScorers
 from manyclass.classifiers.trees import joint, splits
 from manyclass.classifiers.trees.label_tree import METHODS
@@ -74,6 +76,29 @@ def test_joint_training_lowers_the_worst_sibling_margin_loss():
         for scorers in (model.scorers_, trained)
     )
     assert after < 0.95 * before
+
+
+def test_confused_labels_are_embedded_close_together_and_their_rows_near_them():
+    family = np.arange(27) % 3
+    confused = scipy.sparse.csr_array((family == family[:, None]) - np.eye(27))
+    rows, rng = X + 20 * np.eye(16)[family[y]], np.random.default_rng(0)
+    embedding = joint.embedding(Examples(rows, y, np.ones(len(y)), 27), confused, 2, 1.0, rng)
+    points = embedding.scores(rows)
+    centres = np.stack([points[family[y] == f].mean(axis=0) for f in range(3)])
+    np.testing.assert_allclose(centres @ centres.T, 1.5 * np.eye(3) - 0.5, atol=0.15)
+
+
+def test_an_embedded_node_counts_against_a_sparse_rows_non_zeros():
+    rows, labels = documents(16, 5000, 10)
+    model = mc.LabelTreeClassifier("embedding", 2, n_components=6).fit(rows, labels)
+    n_values = rows.nnz / rows.shape[0]
+    assert multiply_adds(model, rows) == pytest.approx(6 * n_values + 4 * 6)
+    assert model.dot_products(rows) == pytest.approx(6 + 4 * 6 / n_values)
+
+
+def test_the_fast_balanced_tree_trains_no_flat_classifier(monkeypatch):
+    monkeypatch.delattr(affinity, "_flat_head")
+    assert mc.LabelTreeClassifier("fast_balanced").fit(X[200:], y[200:]).score(X, y) > 0.8
 
 
 def path_scores(model, row, node=0, greedy=False):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import stored
-from problems import blobs, decaying
+from problems import bags, blobs, decaying
 from sklearn.metrics import balanced_accuracy_score
 
 import manyclass as mc
@@ -75,10 +75,38 @@ def test_compress_then_watch_for_drift(run):
     assert run("evaluate good rows.npy --fail-under 0.99").code == 0
 
 
+@pytest.mark.parametrize("command", ["train rows.csv", "compress head.npz --calibrate rows.csv"])
+def test_a_promise_on_accuracy_reads_the_files_labels(run, command):
+    head, X, y = bags(30, 40, 3000, noise=0.5)
+    np.savez("head.npz", weights=head.weights)
+    header = ",".join([*(f"word {i}" for i in range(40)), "label"])
+    np.savetxt("rows.csv", np.column_stack([X.toarray(), y]), "%g", ",", header=header, comments="")
+    done = run(f"{command} -o model --max-accuracy-loss 0.1 --screen ranking --rank 6")
+    assert "accuracy at most 10% below the head's" in done.out
+    assert (fast := mc.load("model")).report.plan.ranking
+    assert np.mean(fast.predict(X).astype(int) == y) > 0.85
+    assert fast.report.accuracy_loss < fast.report.accuracy_loss_bound <= 0.1
+
+
+def test_a_model_without_its_head_predicts_but_has_no_agreement(run, trained):
+    assert run("train train.npz -o small --rank 8 --shortlist 0 --drop-head").code == 0
+    assert run("compress model -o smaller --rank 4 --shortlist 0 --drop-head").code == 0
+    assert mc.load("smaller").report.head_bytes == 0
+    figures = json.loads(run("evaluate small test.npz --json").out)
+    assert figures["accuracy"] == np.mean(mc.load("small").predict(trained[1]) == trained[2])
+    assert figures["agreement"] is None
+    assert run("predict small rows.npy").code == run("inspect small").code == 0
+    assert "without its head" in run("evaluate small test.npz --fail-under 0.9").err
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("train missing.npz -o new", "missing.npz"),
+        ("train train.npz -o new --drop-head", "--shortlist 0"),
+        ("train train.npz -o new --screen best", "'ranking'"),
+        ("train train.npz -o new --method ovo-dag --max-accuracy-loss 0.1", "not compressed"),
+        ("compress model -o new --calibrate rows.npy --max-accuracy-loss 0.1", "no labels"),
         ("train rows.npy -o new", "no labels"),
         ("train train.npz -o train.npz", "is an input"),
         ("train train.npz -o nowhere/new", "does not exist"),

@@ -49,10 +49,11 @@ def test_the_papers_tables_are_at_each_trees_budget(run):
     assert [title[:7] for title in figures["tables"]] == ["T(7, 2)", "T(4, 3)", "T(3, 4)"]
     table = {result["method"]: result for result in next(iter(figures["tables"].values()))}
     budget = round(table["tree-spectral"]["dot_products"])
-    for method in ("decomposition, L", "decomposition, L + 5", "code-dense + 5", "attributes"):
+    ours = [f"decomposition, {s}, {size}" for s in ("scores", "ranking") for size in ("L", "L + 5")]
+    for method in (*ours, "code-dense + 5", "attributes"):
         assert table[method]["dot_products"] == budget
-    assert table["decomposition, L + 5"]["accuracy"] > table["decomposition, L"]["accuracy"]
-    assert len(figures["by_rank"]) == 4 and len(figures["seconds_by_batch"]) == 3
+    assert table[ours[1]]["accuracy"] > table[ours[0]]["accuracy"]
+    assert len(figures["by_rank"]) == 6 and len(figures["seconds_by_batch"]) == 5
 
 
 @pytest.mark.parametrize("method", ["softmax", "ovo-dag", "tree-relaxed"])

@@ -10,10 +10,11 @@ from problems import brute_top_k, decaying, scores64
 
 import manyclass as mc
 from manyclass import _native
+from manyclass.heads.by_feature import round_by_feature
 from manyclass.heads.compressed import weights_of
 from manyclass.heads.links import Link
 from manyclass.heads.search import Search
-from manyclass.heads.stages import Route, Scan
+from manyclass.heads.stages import RankingScan, RoundedProjector, Route, Scan
 from manyclass.screens.builder import Builder
 from manyclass.screens.rounding import round_into
 from native import twin
@@ -36,10 +37,19 @@ def problem(shape):
     return head, builder_of(head, X), X[:n_rows]
 
 
+def as_ranking(search, **rule):
+    """The same table behind a projection in int8."""
+    encoder, table = search.screen.scan.encoder, search.screen.scan.table
+    codes, grids = round_by_feature(encoder.weights[:, : encoder.rank].T)
+    scan = RankingScan(RoundedProjector(encoder.rank, codes, grids, encoder.bias), table, **rule)
+    return replace(search, screen=replace(search.screen, stages=(scan,)))
+
+
 def searches(shape):
     _, builder, X = problem(shape)
-    for tables in (low_rank(builder, shape[2]), builder.full_width):
-        yield builder.flat(tables), X
+    yield (projected := builder.flat(low_rank(builder, shape[2]))), X
+    yield builder.flat(builder.full_width), X
+    yield as_ranking(projected), X
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -72,6 +82,22 @@ def test_a_shortlist_is_verified_as_the_twin_does(kernels, shape, shortlist, k, 
     estimates = twin.bounds(search.screen, X, *search.encode(X), 0)
     expected = twin.verify_shortlist(estimates, scores64(head, X), shortlist, k)
     np.testing.assert_array_equal(search.best(X, k)[0], expected)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("margin", "limit", "k"), [(0.0, 9, 1), (0.7, 3, 1), (1.5, 7, 4)])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_a_ranking_verifies_the_classes_near_its_top(kernels, shape, margin, limit, k, form):
+    (head, builder, X), k = problem(shape), min(k, shape[0])
+    search = as_ranking(
+        builder.flat(low_rank(builder, min(shape[2], 6))), margin=margin, limit=limit
+    )
+    estimates = twin.bounds(search.screen, X, *search.encode(form(X)), 0)
+    expected, n_near = twin.verify_near_leaders(estimates, scores64(head, X), margin, limit, k)
+    np.testing.assert_array_equal(search.best(form(X), k)[0], expected)
+    np.testing.assert_array_equal(search.winners(form(X)), search.best(form(X), 1)[0][:, 0])
+    opposed = n_near * (n_near > 1)  # a label alone needs no score
+    assert search.work(form(X), k).verified == pytest.approx(opposed.mean(), rel=0.02)
 
 
 @pytest.mark.parametrize("routed", [False, True])
@@ -185,8 +211,9 @@ def test_a_screens_probabilities_match_the_twin(kernels, shortlist):
     np.testing.assert_allclose(search.probabilities(X, best, link), expected, rtol=1e-3)
 
 
-def test_every_instruction_set_gives_the_same_bits(monkeypatch):
-    search, X = next(searches(SHAPES[-1]))
+@pytest.mark.parametrize("kind", range(3))
+def test_every_instruction_set_gives_the_same_bits(monkeypatch, kind):
+    search, X = list(searches(SHAPES[-1]))[kind]
     results = []
     for name in _native.supported_kernels():
         monkeypatch.setenv("MANYCLASS_KERNELS", name)

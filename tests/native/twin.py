@@ -6,6 +6,10 @@ CHUNK, HALF_NORM, ROW_PEAK = 128, 177, 64
 
 
 def project(projector, X):
+    if hasattr(projector, "codes"):
+        middle, step = projector.grids.astype(np.float64).T[:, :, None]
+        real = np.arange(projector.codes.shape[1]) < projector.rank
+        return X @ ((middle + step * projector.codes) * real) + projector.bias
     return X.astype(np.float64) @ projector.weights + projector.bias
 
 
@@ -34,7 +38,8 @@ def encode(screen, X):
     codes, step = quantise(values)
     rounded = codes * step[:, None]
     if encoder.rank:
-        return rounded, step, np.linalg.norm(values * encoder.spread_weights, axis=1)
+        weights = getattr(encoder, "spread_weights", 0)
+        return rounded, step, np.linalg.norm(values * weights, axis=1)
     errors = encoder.error_weight * np.linalg.norm(values - rounded, axis=1)
     return rounded, step, np.hypot(np.linalg.norm(values, axis=1), errors)
 
@@ -65,6 +70,13 @@ def verify_shortlist(estimates, exact, shortlist, k):
     listed = best(estimates, max(shortlist, k))
     np.put_along_axis(kept, listed, np.take_along_axis(exact, listed, axis=1), axis=1)
     return best(kept, k)
+
+
+def verify_near_leaders(estimates, exact, margin, limit, k):
+    """Return the answers, and how many classes each row has near its top."""
+    near = estimates >= np.sort(estimates)[:, -k, None] - margin
+    np.put_along_axis(near, best(estimates, estimates.shape[1])[:, max(limit, k) :], False, axis=1)
+    return best(np.where(near, exact, -np.inf), k), near.sum(axis=1)
 
 
 def with_likeliest(bounds, exact, n_verified):

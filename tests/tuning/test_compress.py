@@ -124,7 +124,16 @@ def test_no_screen_is_chosen_where_none_pays():
 
 
 @pytest.mark.parametrize("rows", [np.ones((500, 16)), np.zeros((1, 16))])
-@pytest.mark.parametrize("request_", [{}, {"rank": 99, "shortlist": 50}, {"agreement": 1.0}])
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {},
+        {"rank": 99, "shortlist": 50},
+        {"agreement": 1.0},
+        {"screen": "ranking"},
+        {"screen": "ranking", "rank": 99, "shortlist": 50},
+    ],
+)
 def test_degenerate_heads_and_rows_still_give_the_heads_answer(rows, request_):
     head, test = decaying(50, 16, 20)
     for exact in (head, mc.LinearHead(np.ones((50, 16), np.float32))):
@@ -143,6 +152,14 @@ def test_degenerate_heads_and_rows_still_give_the_heads_answer(rows, request_):
         ({"agreement": np.nan}, "agreement"),
         ({"agreement_at": 0}, "agreement_at"),
         ({"agreement": 0.9, "rank": 4, "shortlist": 4}, "fix the plan"),
+        ({"screen": "best"}, "'scores', 'ranking' or None"),
+        ({"screen": "ranking", "agreement": 1.0}, "scans every feature"),
+        ({"max_accuracy_loss": 0.01}, "labels, y"),
+        ({"max_accuracy_loss": 1, "y": [0] * 20}, "such as 0.01"),
+        ({"max_accuracy_loss": 0.01, "agreement": 0.9}, "in place of agreement"),
+        ({"max_accuracy_loss": 0.01, "rank": 4, "shortlist": 4}, "fix the plan"),
+        ({"y": [0, 1]}, "one value for each row"),
+        ({"y": ["0"] * 20}, "such as '0', but the head has others, such as 0"),
         ({"groups": [1, 2]}, "groups"),
         ({"n_jobs": 0}, "n_jobs"),
     ],

@@ -9,14 +9,14 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from ..heads.compressed import search_of
 from ..heads.linear import LinearHead
-from ..runtime.rows import Array, Rows
+from ..runtime.rows import Array, Rows, to_dense
 from ..solvers.data import Examples
 from .score_decomposition import default_estimator
 
 _RIVALS, _MAX_HELD_OUT, _MAX_DENSE_SIDE = 10, 200_000, 2000
 
 
-def flat_head(examples: Examples, n_jobs: int | None) -> LinearHead:
+def _flat_head(examples: Examples, n_jobs: int | None) -> LinearHead:
     """The quickest good classifier over all classes. Its labels are class indices."""
     model = default_estimator(examples.X).set_params(n_jobs=n_jobs, tol=0.1)
     head = model.fit(examples.X, examples.y, examples.weight).head_
@@ -29,11 +29,20 @@ def flat_head(examples: Examples, n_jobs: int | None) -> LinearHead:
 def confusion(examples: Examples, rng: np.random.Generator, n_jobs: int | None) -> Rows:
     """Return the confusion of a flat classifier on rows that are held out of it."""
     held_out = examples.hold_out(min(len(examples.y) // 3, _MAX_HELD_OUT), rng)
-    head = flat_head(examples.without(held_out), n_jobs)
+    head = _flat_head(examples.without(held_out), n_jobs)
     # A class that has no row to spare is asked on the one that it was trained on.
     present, first_rows = np.unique(examples.y, return_index=True)
     asked = examples.take(np.union1d(held_out, first_rows[~np.isin(present, examples.y[held_out])]))
     return confusion_of(head, asked, n_jobs)
+
+
+def nearness(examples: Examples, n_jobs: int | None) -> Rows:
+    """Return what the classes' means confuse, which needs no classifier to be trained."""
+    means = to_dense(examples.means())
+    centre = examples.counts() @ means / examples.weight.sum()
+    means -= centre
+    means /= np.linalg.norm(means, axis=1, keepdims=True).clip(1e-30)
+    return confusion_of(LinearHead(means, -means @ centre), examples, n_jobs)
 
 
 def confusion_of(head: LinearHead, asked: Examples, n_jobs: int | None) -> Rows:
@@ -74,5 +83,5 @@ def eigenmap(affinity: Rows, n_vectors: int, rng: np.random.Generator) -> Array:
 
 
 def fit_on_confusion(model: Any, X: Rows, y: Array, affinity: Rows) -> Any:
-    """Fit a tree or a code on this confusion matrix, in place of one that it would measure."""
-    return model._fit(X, y, None, affinity)
+    """Fit a model on this confusion matrix, in place of any that it would measure."""
+    return model._fit(X, y, None, affinity) if hasattr(model, "_fit") else model.fit(X, y)

@@ -16,7 +16,15 @@ from sklearn.utils.validation import (
 )
 
 from ..runtime.partitions import Partitioned, is_dask
-from ..runtime.rows import Array, Rows, check_count, check_rows, is_sparse, require_finite
+from ..runtime.rows import (
+    Array,
+    Rows,
+    check_count,
+    check_rows,
+    is_sparse,
+    require_finite,
+    values_a_row,
+)
 from ..solvers.data import Examples
 from ..solvers.problems import Objective
 
@@ -73,6 +81,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         own_solver = getattr(self, "estimator", None) is None
         return examples.local().merged() if tiny and own_solver else examples
 
+    def _decoding_multiply_adds(self) -> int:
+        return 0
+
     def _verify(self) -> None:
         raise NotImplementedError
 
@@ -89,6 +100,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ):
             return X
         return check_rows(validate_data(self, X, accept_sparse="csr", reset=False))
+
+
+def multiply_adds(classifier: Classifier, X: Rows) -> float:
+    """All that `predict` takes for the mean row of X."""
+    return classifier.dot_products(X) * values_a_row(X) + classifier._decoding_multiply_adds()
 
 
 def check_parts(classifier: Classifier) -> None:

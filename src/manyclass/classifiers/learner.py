@@ -69,6 +69,9 @@ class _NonLinearSearch:
     def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best:
         return best_of(self.scores(X), k)
 
+    def winners(self, X: Rows, n_jobs: int | None) -> Array:
+        return self.best(X, 1)[0].ravel()
+
     def probabilities(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array:
         return link.of_best(best, self.scores(X))
 

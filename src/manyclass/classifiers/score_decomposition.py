@@ -175,7 +175,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
     def _worth_holding_out(self, request: Request, n_rows: int, sample: Rows) -> bool:
         if request.n_fixed and not request.names_a_promise:
             return n_rows > 0
-        if request.kept == 1 or not screen_may_pay(len(self.classes_), sample):
+        if request.kept == 1 or not (request.screen or screen_may_pay(len(self.classes_), sample)):
             return False
         return n_rows >= rows_to_tune(request.kept)
 

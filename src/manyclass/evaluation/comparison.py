@@ -11,8 +11,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..classifiers import catalogue
+from ..classifiers.base import multiply_adds
 from ..datasets.dataset import Dataset
 from ..format.file import stored_form
+from ..heads.compressed import CompressedHead, search_of
 from ..heads.linear import LinearHead
 from ..runtime.rows import Rows, is_sparse
 from ..tuning.timing import baseline, seconds_a_row
@@ -31,6 +33,7 @@ class Result:
     top5_accuracy: float | None = None
     dot_products: float | None = None
     s_te: float | None = None  # the paper's speed-up: classes over dot products
+    multiply_adds: float | None = None  # all that a row takes, with decoding and routing
     seconds_a_row: float | None = None
     speedup: float | None = None  # over one float32 scorer a class
     training_seconds: float | None = None
@@ -63,6 +66,7 @@ class Judge:
             figures["top5_accuracy"],
             dot_products,
             self.n_classes / dot_products,
+            _multiply_adds(model, self.X),
             seconds,
             self._plain_seconds / seconds,
             training_seconds,
@@ -81,6 +85,12 @@ class Judge:
     def _plain_seconds(self) -> float:
         weights = np.random.default_rng(0).random((self.n_classes, self.X.shape[1]), np.float32)
         return self.seconds_a_row(baseline(LinearHead(weights), is_sparse(self.X)))
+
+
+def _multiply_adds(model: Any, X: Rows) -> float:
+    if isinstance(model, LinearHead | CompressedHead):
+        return search_of(model).multiply_adds(X, 1)
+    return multiply_adds(model, X)
 
 
 def compare(
@@ -102,13 +112,15 @@ def compare(
 
 def as_table(results: Sequence[Result]) -> list[list[str]]:
     """Return a header and a row for each method that ran."""
-    header = "Method|Top-1|Per class|Top-5|Dot products|S_te|µs a row|Speed-up|Training|Size"
+    header = "Method|Top-1|Per class|Top-5|Dot products|S_te|Multiply-adds|µs a row|Speed-up"
+    header += "|Training|Size"
     return [header.split("|")] + [
         [
             r.method,
             *(f"{share:.1%}" for share in (r.accuracy, r.mean_class_accuracy, r.top5_accuracy)),
             f"{r.dot_products:,.0f}",
             _ratio(r.s_te),
+            f"{r.multiply_adds:,.0f}",
             f"{(r.seconds_a_row or 0) * 1e6:,.1f}",
             _ratio(r.speedup),
             f"{r.training_seconds:.1f} s",

@@ -19,7 +19,8 @@ tr { border-bottom: 1px solid #ddd } tr > :nth-child(2) { text-align: left }
 """
 _LEGEND = (
     "Per class is the mean of the classes' accuracies. S_te is the number of classes over the "
-    "dot products a row. Times are for a batch on one thread, and the speed-up is over scoring "
+    "dot products a row, as the paper counts them; multiply-adds count decoding and routing too. "
+    "Times are for a batch on one thread, and the speed-up is over scoring "
     "every class in float32 with NumPy or SciPy."
 )
 

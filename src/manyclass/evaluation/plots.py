@@ -57,7 +57,8 @@ def paper_figures(findings: Findings) -> Figure:
 
 def _draw(axes: Any, curves: Curves, title: str) -> None:
     for name, points in curves.items():
-        axes.plot(*zip(*points, strict=True), ".-", label=name)
+        style = ".:" if name.startswith("scores") else ".-"
+        axes.plot(*zip(*points, strict=True), style, label=name)
     axes.set_title(title, size=11)
     if curves:
         axes.legend(fontsize=8)

@@ -16,24 +16,32 @@ _SEARCH_ROWS = 1536
 
 
 def run_search(search: _native.Search, X: Rows, k: int, n_jobs: int | None) -> Best:
+    best = np.empty((X.shape[0], k), np.int32), np.empty((X.shape[0], k), np.float32)
+    fill(search, X, *best, n_jobs)
+    return best
+
+
+def fill(
+    search: _native.Search, X: Rows, indices: Array, scores: Array | None, n_jobs: int | None
+) -> None:
     """Run a native search over blocks of rows, so that memory is bounded and Ctrl-C is heard."""
-    n_rows = X.shape[0]
-    indices, scores = np.empty((n_rows, k), np.int32), np.empty((n_rows, k), np.float32)
+    n_rows, k = indices.shape
     n_threads = 1 if n_jobs is None or n_jobs == 1 else count_threads(n_jobs)
     if n_rows <= _MIN_THREAD_ROWS:
         search.top_k(to_float32(X) if type(X) is np.ndarray else to_native(X), indices, scores)
-        return indices, scores
+        return
 
     row_values = k + (X.nnz // n_rows if is_sparse(X) else X.shape[1])
     largest = max(1, min(_SEARCH_ROWS, BLOCK_VALUES // row_values))
     n_blocks = -(-n_rows // (largest * n_threads)) * n_threads  # an equal share for each thread
     size = max(-(-n_rows // n_blocks), min(largest, _MIN_THREAD_ROWS))
     map_threads(
-        lambda rows: search.top_k(to_native(X, rows), indices[rows], scores[rows]),
+        lambda rows: search.top_k(
+            to_native(X, rows), indices[rows], None if scores is None else scores[rows]
+        ),
         slices(n_rows, size),
         n_threads,
     )
-    return indices, scores
 
 
 def best_of(scores: Array, k: int) -> Best:

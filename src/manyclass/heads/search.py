@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .. import _native
-from ..runtime.blocks import slices
+from ..runtime.blocks import blocks, slices
 from ..runtime.caches import WithCaches
 from ..runtime.rows import Array, Rows, is_sparse, to_native, values_a_row
 from ..runtime.threads import map_threads
-from .best import Best, run_search
+from .best import Best, fill, run_search
 from .links import Link
 from .plan import Plan
 from .screen import Screen
@@ -49,7 +49,7 @@ class Search(WithCaches):
         """A ranking's estimates stand for scores only where nothing is verified."""
         if self.screen is None:
             return False
-        return not self.screen.scan.ranks or self.screen.scan.shortlist == 0
+        return not self.plan.ranking or self.plan.shortlist == 0
 
     def checked(self) -> Self:
         """Raise now, and not at the first prediction, if the parts do not fit together."""
@@ -71,10 +71,24 @@ class Search(WithCaches):
             return run_search(self._cascade, X, k, n_jobs)
         return self.weights.best(X, k, n_jobs)
 
+    def winners(self, X: Rows, n_jobs: int | None = None) -> Array:
+        """Return each row's best class. A screen may know it without its score."""
+        if not self.screens(X):
+            return self.weights.best(X, 1, n_jobs)[0].ravel()
+        fill(self._cascade, X, indices := np.empty((X.shape[0], 1), np.int32), None, n_jobs)
+        return indices.ravel()
+
     def probabilities(self, X: Rows, best: Best, link: Link, n_jobs: int | None = None) -> Array:
         """Return the probabilities of each row's `best` classes."""
-        if not (self.screens(X) and self.has_estimates):
+        if not self.screens(X):
             return self.weights.probabilities(X, best, link)
+        if not self.has_estimates:  # a ranking may pass over a better class, which must count
+            return np.concatenate(
+                [
+                    link.of_best((best[0][rows], best[1][rows]), self.scores(X[rows]))
+                    for rows in blocks(X.shape[0], self.weights.n_classes)
+                ]
+            )
         if self.plan.ranking:  # only differences mean anything, which suits no other link
             link = replace(link, name="softmax")
         indices, probabilities = best[0], best[1].copy()
@@ -93,7 +107,7 @@ class Search(WithCaches):
 
     def work(self, X: Rows, k: int) -> Work:
         shape = (X.shape[0], k)
-        outputs = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        outputs = np.empty(shape, np.int32), np.empty(shape, np.float32) if k > 1 else None
         return Work(*(count / X.shape[0] for count in self._cascade.top_k(to_native(X), *outputs)))
 
     def dot_products(self, X: Rows, k: int) -> float:

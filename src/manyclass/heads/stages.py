@@ -108,12 +108,13 @@ class Scan:
     margin: float = 0.0
     shortlist: int | None = None
 
-    ranks = False
-
     @property
     def native(self) -> _native.Scan:
+        return self._native_scan(ranks=False, limit=0)
+
+    def _native_scan(self, ranks: bool, limit: int) -> _native.Scan:
         table = _native.InterleavedTable(*self.table.arrays)
-        return _native.Scan(self.encoder.native, table, self.margin, self.shortlist, self.ranks)
+        return _native.Scan(self.encoder.native, table, self.margin, self.shortlist, ranks, limit)
 
     def added_to(self, plan: Plan) -> Plan:
         rank, margin = self.encoder.rank, self.margin if self.shortlist is None else None
@@ -122,11 +123,16 @@ class Scan:
         return replace(plan, mode=mode, rank=rank, shortlist=self.shortlist, margin=margin)
 
 
+@dataclass(frozen=True, eq=False)
 class RankingScan(Scan):
     """Its estimates order a row's classes, but are not their scores. Without a `shortlist`, it
-    keeps those whose estimates are within `margin` of the best."""
+    keeps those of the `limit` best whose estimates are within `margin` of the top."""
 
-    ranks = True
+    limit: int = 0
+
+    @property
+    def native(self) -> _native.Scan:
+        return self._native_scan(ranks=True, limit=self.limit)
 
     def added_to(self, plan: Plan) -> Plan:
         return replace(super().added_to(plan), ranking=True)

@@ -26,6 +26,7 @@ from .links import Link
 
 # scikit-learn's checks need float64. Past this size, speed matters more than the last digits.
 MAX_FLOAT64_WEIGHTS = 2**16
+_DROPPED = "This model was saved without its head, so it has no exact scores."
 
 
 class Weights(WithCaches, ABC):
@@ -199,8 +200,11 @@ class DroppedWeights(Float32Weights):
 
     def __getattr__(self, name: str) -> Any:
         if name in ("_matrix", "bias"):
-            raise ValueError("This model was saved without its head, so it has no exact scores.")
+            raise ValueError(_DROPPED)
         raise AttributeError(name)
+
+    def best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
+        raise ValueError(_DROPPED)
 
     @cached_property
     def native(self) -> _native.Head:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.linalg
@@ -13,7 +14,7 @@ from ..runtime.rows import Array, Rows, to_dense
 from ..runtime.threads import checkpoint
 
 MAX_GRAM_SIDE = 8192  # half a gigabyte in float64
-_TOLERANCE, _MAX_STEPS = 1e-4, 1000
+_TOLERANCE, _ROUGH, _MAX_STEPS = 1e-4, 2e-2, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +37,11 @@ class Design:
         return np.vstack([by_feature, self.constant * outputs.sum(axis=0)])
 
 
-def wide_solver(design: Design, ridge: float) -> Callable[[Array], Array]:
+def wide_solver(design: Design, ridge: float, rough: bool = False) -> Callable[[Array], Array]:
     """Return a function from a block of B's columns to the same columns of W."""
     n_rows = design.X.shape[0]
-    if n_rows > MAX_GRAM_SIDE:
-        return lambda B: _conjugate_gradients(design, ridge, B)
+    if rough or n_rows > MAX_GRAM_SIDE:
+        return partial(_conjugate_gradients, design, ridge, _ROUGH if rough else _TOLERANCE)
 
     X = design.X.astype(np.float64)
     design = Design(X, design.constant, design.mix, design.unmix)
@@ -58,12 +59,12 @@ def wide_solver(design: Design, ridge: float) -> Callable[[Array], Array]:
     return by_woodbury
 
 
-def _conjugate_gradients(design: Design, ridge: float, B: Array) -> Array:
+def _conjugate_gradients(design: Design, ridge: float, tolerance: float, B: Array) -> Array:
     W, residual, direction = np.zeros_like(B), B.copy(), B.copy()
     squares = start = np.einsum("ij,ij->j", B, B)
     for _ in range(_MAX_STEPS):
         checkpoint()
-        if np.all(squares <= _TOLERANCE**2 * start):
+        if np.all(squares <= tolerance**2 * start):
             return W
         image = design.transpose_times(design.times(direction)) + ridge * direction
         step = squares / np.maximum(np.einsum("ij,ij->j", direction, image), 1e-300)

@@ -14,7 +14,7 @@ from ..screens.builder import Builder
 from .certifier import MIN_GROUPS
 from .measure import Outcome, finish
 from .prices import ranking_may_pay
-from .ranked import fit_rankings, ranking_ladders
+from .ranked import RankingRows, ranking_ladders
 from .request import Request, Sample, Subset
 from .rungs import Rung, cheapest_ladder
 from .split import Split, rows_to_tune
@@ -117,10 +117,8 @@ class Calibration:
             losses = truth.accuracy_losses(search, tuning.y, self.head.classes)
             return bool(np.mean(losses > 0) <= 2 * limit)
 
-        rankings = fit_rankings(
-            tuner, fit, tuning, self.training, request.rank, request.on_accuracy
-        )
-        ladders = ranking_ladders(tuner, rankings, truth, request, budget)
+        rows = RankingRows(tuner, fit, tuning, self.training, use_labels=request.on_accuracy)
+        ladders = ranking_ladders(tuner, rows.rankings(request.rank), truth, request, budget)
         return cheapest_ladder(chain([others[::-1]], ladders), likely_passes)
 
     def _cheapest_certified(self, tuner: Tuner, rungs: list[Rung], unseen: Sample) -> Outcome:
@@ -150,8 +148,8 @@ class Calibration:
         split = Split.to_measure(len(rows), rows.groups, self.rng)
         tuner = self._tuner((fit := rows[split.fit]).X)
         if request.screen == "ranking":
-            rankings = fit_rankings(tuner, fit, None, self.training, rank, use_labels=True)
-            search = tuner.with_shortlist(rankings.refitted().tables(rank), shortlist)
+            ranked = RankingRows(tuner, fit, None, self.training, use_labels=True).fixed(rank)
+            search = tuner.with_shortlist(ranked, shortlist)
         else:
             tables = tuner.builder.low_rank(tuner.builder.factors(rank), rank)
             search = tuner.with_shortlist(tables, shortlist)

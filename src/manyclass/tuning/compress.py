@@ -60,6 +60,7 @@ def compress(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> head = LinearHead(rng.normal(size=(2000, 12)) @ rng.normal(size=(12, 256)))
     >>> fast = compress(head, rng.normal(size=(3000, 256)))

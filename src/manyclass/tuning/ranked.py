@@ -1,5 +1,6 @@
 """Fit ranking screens to what `compress` was given, and price them at several ranks and margins."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -15,7 +16,7 @@ from ..runtime.rows import is_sparse
 from ..screens.ranking.choice import best_solution
 from ..screens.ranking.discriminant import Cloud
 from ..screens.ranking.space import Points, ScoreSpace
-from ..screens.ranking.tables import Rankings
+from ..screens.ranking.tables import Rankings, RankingTables
 from .margins import Needs
 from .prices import price
 from .request import Request, Sample, Subset
@@ -26,33 +27,45 @@ from .tuner import Tuner
 _RANKS, _USUAL_RANK = (16, 32, 64, 128, 256), 48
 _MISS_RATES = np.geomspace(0.5, 1e-4, 48)  # that margins are tried at
 _MAX_TRAINING_VALUES = 2**26
-_PRICE_ROWS = 192
+_PRICE_ROWS, _MAX_NEAR = 192, 2048
 
 
-def fit_rankings(
-    tuner: Tuner,
-    fit: Sample,
-    held_out: Sample | None,
-    training: Subset | None,
-    rank: int | None,
-    use_labels: bool,
-) -> Rankings:
-    """Without `held_out`, a quarter of `fit` is. `training` is what the head was trained on."""
-    rng = tuner.builder.rng
-    space = ScoreSpace(tuner.exact, fit.X, rng)
+class RankingRows:
+    """The rows that ranking screens learn from, and those that choose among their recipes."""
 
-    def points(sample: Sample) -> Points:
-        return space.points(sample.X, sample.y if use_labels else None, tuner.n_jobs)
+    def __init__(
+        self,
+        tuner: Tuner,
+        fit: Sample,
+        held_out: Sample | None,
+        training: Subset | None,
+        use_labels: bool,
+    ) -> None:
+        """Without `held_out`, a quarter of `fit` is. `training` is what the head was trained on."""
+        self._rng = rng = tuner.builder.rng
+        self._space = space = ScoreSpace(tuner.exact, fit.X, rng)
 
-    known = points(fit)
-    if held_out is None:
-        known, unseen = known[len(fit) // 4 :], known[: len(fit) // 4]
-    else:
-        unseen = points(held_out)
-    if training is not None:
-        known += points(training.draw(_MAX_TRAINING_VALUES // max(space.dimensions, 256), rng))
-    ranks = rank or _USUAL_RANK, rank or _RANKS[-1]
-    return Rankings(space, best_solution(Cloud(space, known), unseen, *ranks, rng), unseen, rng)
+        def points(sample: Sample) -> Points:
+            return space.points(sample.X, sample.y if use_labels else None, tuner.n_jobs)
+
+        known = points(fit)
+        if held_out is None:
+            known, self._unseen = known[len(fit) // 4 :], known[: len(fit) // 4]
+        else:
+            self._unseen = points(held_out)
+        if training is not None:
+            known += points(training.draw(_MAX_TRAINING_VALUES // max(space.dimensions, 256), rng))
+        self._cloud = Cloud(space, known)
+
+    def rankings(self, rank: int | None) -> Rankings:
+        """Return the best recipe for this rank, or else one for all that the tuner tries."""
+        ranks = rank or _USUAL_RANK, rank or _RANKS[-1]
+        solution = best_solution(self._cloud, self._unseen, *ranks, self._rng)
+        return Rankings(self._space, solution, self._unseen, self._rng)
+
+    def fixed(self, rank: int) -> RankingTables:
+        """Nothing is left to tune, so the screen learns from the held-out rows too."""
+        return self.rankings(rank).refitted().tables(rank)
 
 
 def ranking_ladders(
@@ -75,17 +88,22 @@ def ranking_ladders(
         yield [rung(search, shortlist=request.shortlist) for search in searches][::-1]
         return
     for search in searches:
-        rungs = (rung(search, margin=margin) for margin in _margins(search, truth))
+        rungs = (rung(search, margin=m, limit=limit) for m, limit in _rules(search, truth))
         yield takewhile(lambda rung: rung.price < budget, rungs)
 
 
-def _margins(search: Search, truth: Truth) -> list[float]:
-    """Return the margins at which ever fewer of these rows would miss a winner."""
-    needs, (n_rows, k) = [], truth.winners.shape
-    for rows in blocks(n_rows, search.weights.n_classes, 2**22):
-        out = np.empty((rows.stop - rows.start, search.weights.n_classes), np.float32)
+def _rules(search: Search, truth: Truth) -> list[tuple[float, int]]:
+    """Return the margins at which ever fewer of these rows would miss a winner, and their limits.
+
+    A row with a crowd near its top is mostly lost anyway, so it gets only twice the usual number.
+    """
+    needs, gaps, (n_rows, k), n_classes = [], [], truth.winners.shape, search.weights.n_classes
+    for rows in blocks(n_rows, n_classes, 2**22):
+        out = np.empty((rows.stop - rows.start, n_classes), np.float32)
         estimates = search.estimate(truth.X[rows], out)
-        lowest = np.take_along_axis(estimates, truth.winners[rows], axis=1).min(axis=1)
-        needs.append(np.partition(estimates, -k)[:, -k] - lowest)
-    margin_at = Needs(np.concatenate(needs)).exceeded_by
-    return sorted({float(f"{margin_at(rate):.3g}") for rate in _MISS_RATES})
+        behind = np.partition(estimates, -k)[:, -k, None] - estimates
+        needs.append(np.take_along_axis(behind, truth.winners[rows], axis=1).max(axis=1))
+        gaps.append(np.sort(behind)[:, :_MAX_NEAR].copy())
+    margin_at, near = Needs(np.concatenate(needs)).exceeded_by, np.concatenate(gaps)
+    margins = sorted({float(f"{margin_at(rate):.3g}") for rate in _MISS_RATES})
+    return [(margin, math.ceil(2 * np.sum(near <= margin) / n_rows)) for margin in margins]

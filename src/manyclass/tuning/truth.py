@@ -35,5 +35,5 @@ class Truth:
     def accuracy_losses(self, search: Search, y: Array, classes: Array) -> Array:
         """1 where only the head is right, and −1 where only the search is."""
         first = indices_among(classes, classes)  # a checkpoint may give two classes one label
-        found = search.best(self.X, 1, self.n_jobs)[0][:, 0]
+        found = search.winners(self.X, self.n_jobs)
         return (first[self.winners[:, 0]] == y).astype(int) - (first[found] == y)

@@ -65,6 +65,9 @@ class CodeClassifier(RuleClassifier):
     def _has_probabilities(self) -> bool:
         return True
 
+    def _decoding_multiply_adds(self) -> int:
+        return self.decoder_.n_classes * self.decoder_.n_features
+
     def _row_values(self) -> int:
         return 4 * len(self.scorers_)
 

@@ -5,26 +5,29 @@ A row's loss is its worst margin: max(0, 1 + a sibling's score − the true edge
 
 import numpy as np
 
-from ...heads.compressed import weights_of
-from ...heads.linear import LinearHead
 from ...runtime.rows import Array, Rows
-from ...screens.factorise import factorise
 from ...solvers import lbfgs
 from ...solvers.data import Examples
+from ...solvers.least_squares import to_class_targets
 from ...solvers.problems import Objective
 from ...solvers.scorers import Scorers
+from ..affinity import eigenmap
 from .tree import Tree, edge_scores
 
 _SMOOTHING = 0.2  # of the maximum, for L-BFGS
 
 
-def embedding(head: LinearHead, X: Rows, width: int, rng: np.random.Generator) -> Scorers:
-    """The few directions that carry most of a flat classifier's scores, at about unit length."""
-    factors = factorise(
-        weights_of(head), X[np.sort(rng.permutation(X.shape[0])[:20_000])], width, rng
-    )
-    weights = np.ascontiguousarray(factors.projection.T) / np.sqrt(factors.rank)
-    return Scorers(weights.astype(np.float32), -weights @ factors.mean_row)
+def embedding(
+    examples: Examples, affinity: Rows, width: int, C: float, rng: np.random.Generator
+) -> Scorers:
+    """Learn a point for each label, with confused ones close, and then a map from rows to those.
+
+    These are the paper's two convex problems. The second is solved by least squares.
+    """
+    labels = eigenmap(affinity, width, rng)
+    labels /= np.linalg.norm(labels, axis=1, keepdims=True).clip(1e-12)
+    scorers = to_class_targets(examples, labels, C).astype(np.float32)
+    return Scorers(np.ascontiguousarray(scorers[:, :-1]), scorers[:, -1].copy())
 
 
 class TreeLoss:

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from ...heads.best import Best, best_of
-from ...runtime.rows import Array, Rows, check_count
+from ...runtime.rows import Array, Rows, check_count, values_a_row
 from ...runtime.threads import blas_threads
 from ...solvers.data import Examples
 from ...solvers.problems import Objective
 from ...solvers.scorers import Scorers
 from ...solvers.temperature import DEFAULT_TEMPERATURE
-from ..affinity import confusion, flat_head
+from ..affinity import confusion, nearness
 from ..base import check_choice
 from ..learner import Learner
 from ..rule import RuleClassifier
@@ -101,11 +101,16 @@ class LabelTreeClassifier(RuleClassifier):
         examples = self._weighted(X, y, sample_weight).local()
         rng = np.random.default_rng(learner.objective.seed)
         with blas_threads(self.n_jobs):
+            if self.method == "fast_balanced":  # its point is to need no flat classifier
+                affinity = nearness(examples, self.n_jobs)
+            elif affinity is None and (self.hierarchy is None or self.method == "embedding"):
+                affinity = confusion(examples, rng, self.n_jobs)
             divide, root, overlap = self._shape(examples, affinity, rng)
             self.embedding_ = None
             if self.method == "embedding":
-                head = flat_head(examples, self.n_jobs)
-                self.embedding_ = joint.embedding(head, examples.X, self.n_components, rng)
+                self.embedding_ = joint.embedding(
+                    examples, affinity, self.n_components, self.C, rng
+                )
                 examples = examples.on(self._embedded(examples.X))
             temperature = 1.0 if self.method == "probabilistic" else DEFAULT_TEMPERATURE
             train = partial(self._train_node, learner, overlap)
@@ -118,13 +123,13 @@ class LabelTreeClassifier(RuleClassifier):
     def dot_products(self, X: Any) -> float:
         """Return the mean number of scorers that `predict` evaluates for a row of X.
 
-        Those in an embedding count by their share of the features, beside the embedding's own.
+        One in an embedding counts by its length over a row's, which is a sparse row's non-zeros.
         """
-        costs = self._by_block(lambda block: self._search(block, 1)[1], self._rows(X), 1)
+        costs = self._by_block(lambda block: self._search(block, 1)[1], X := self._rows(X), 1)
         on_path = float(np.concatenate(costs).mean())
         if self.embedding_ is None:
             return on_path
-        return len(self.embedding_) * (1 + on_path / self.n_features_in_)
+        return len(self.embedding_) * (1 + on_path / max(values_a_row(X), 1))
 
     def _check_parameters(self) -> Learner:
         check_choice("method", self.method, METHODS)
@@ -155,8 +160,6 @@ class LabelTreeClassifier(RuleClassifier):
         if self.method == "relaxed":
             branching, depth = 2, 1 + round((depth - 1) * math.log2(branching))
         overlap = min(_OVERLAP.get(self.method, 1.0) ** (1 / max(1, depth - 1)), 0.7 * branching)
-        if affinity is None:
-            affinity = confusion(examples, rng, self.n_jobs)
         return ByConfusion(affinity, branching, rng), depth, overlap
 
     def _train_node(

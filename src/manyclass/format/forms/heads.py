@@ -73,6 +73,7 @@ FORMS = (
         table=Table,
         margin=_Number,
         shortlist=int | None,
+        limit=int,
     ),
     Form.listing("refine", Refine, encoder=Encoder, table=Table),
     Form.listing("int8_table", Table, codes=ndarray, scale=ndarray, offset=ndarray, spread=ndarray),

@@ -1,0 +1,112 @@
+"""Both sides of the paper's evaluation. Each learns from the training and the validation rows."""
+
+import warnings
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..classifiers import catalogue
+from ..classifiers.affinity import confusion_of, fit_on_confusion
+from ..datasets.dataset import Dataset
+from ..heads.compressed import CompressedHead, weights_of
+from ..heads.linear import LinearHead
+from ..runtime.labels import indices_among
+from ..runtime.rows import stack_rows
+from ..screens.builder import Builder
+from ..solvers.data import Examples
+from ..solvers.scorers import Scorers
+from ..tuning.measure import Outcome, finish
+from ..tuning.ranked import RankingRows
+from ..tuning.request import Sample, Subset
+from ..tuning.tuner import Tuner
+
+_COST_FACTORS = (0.2, 1.0, 5.0)
+_TRIAL_TOLERANCE = 0.05
+
+
+class Screens:
+    """What `compress` builds from a rank and a shortlist, without starting afresh for each."""
+
+    def __init__(
+        self,
+        head: LinearHead,
+        train: Dataset,
+        validation: Dataset,
+        highest: int,
+        rng: np.random.Generator,
+        n_jobs: int | None,
+    ) -> None:
+        weights = weights_of(head).in_float32
+        self.head = LinearHead(weights, None, head.classes, head.link, temperature=head.temperature)
+        self.train, self.validation = train, validation
+        self._tuner = Tuner(Builder(weights, validation.X, rng), 1, n_jobs)
+        self.factors = self._tuner.builder.factors(highest)
+        self._tables: dict[tuple[str, int], Any] = {}
+
+    def at(self, screen: str, rank: int, shortlist: int) -> CompressedHead:
+        builder = self._tuner.builder
+        if (screen, rank) not in self._tables:
+            self._tables[screen, rank] = (
+                self._ranking_rows.fixed(rank)
+                if screen == "ranking"
+                else builder.low_rank(self.factors, rank)
+            )
+        search = builder.shortlisted(
+            self._tables[screen, rank], min(shortlist, self.head.n_classes)
+        )
+        return finish(self.head, Outcome(search), None, 1, None)
+
+    @cached_property
+    def _ranking_rows(self) -> RankingRows:
+        train, validation = (
+            Sample(part.X, indices_among(self.head.classes, part.require_labels()))
+            for part in (self.train, self.validation)
+        )
+        shuffled = validation[self._tuner.builder.rng.permutation(len(validation))]
+        training = Subset(train, np.arange(len(train)))
+        return RankingRows(self._tuner, shuffled, None, training, use_labels=True)
+
+
+class Rivals:
+    """Trees and codes, which take their confusion matrix and their verifiers from the head."""
+
+    def __init__(
+        self, head: LinearHead, train: Dataset, validation: Dataset, parameters: dict[str, Any]
+    ) -> None:
+        self.head, self.train, self.parameters = head, train, parameters
+        y = indices_among(head.classes, validation.require_labels())
+        self.validation, y = validation.take(np.flatnonzero(y >= 0)), y[y >= 0]
+        asked = Examples(self.validation.X, y, np.ones(len(y)), head.n_classes)
+        self.affinity = confusion_of(head, asked, parameters["n_jobs"])
+        parts = (train, self.validation)
+        labels = np.concatenate([part.require_labels() for part in parts])
+        self.both = Dataset(stack_rows([part.X for part in parts]), labels)
+        self._costs: dict[str, float] = {}
+
+    def tuned(self, method: str, **size: Any) -> Any:
+        """Return the method, not yet fitted, with the C that does best on the validation rows."""
+        model = self._make(method, size)
+        if method not in self._costs:
+            costs = [model.C * factor for factor in _COST_FACTORS]
+            self._costs[method] = max(costs, key=lambda C: self._trial(self._make(method, size), C))
+        return model.set_params(C=self._costs[method])
+
+    def fit(self, model: Any, rows: Dataset | None = None) -> Any:
+        rows = rows or self.both
+        fit_on_confusion(model, rows.X, rows.require_labels(), self.affinity)
+        if hasattr(model, "verifiers_"):
+            model.verifiers_ = Scorers(self.head.weights, self.head.bias)
+            model.set_params(shortlist=catalogue.VERIFIED)
+        return model
+
+    def _make(self, method: str, size: dict[str, Any]) -> Any:
+        return catalogue.make(method, self.train.X, **self.parameters, **size)
+
+    def _trial(self, model: Any, C: float) -> float:
+        """A method that cannot run says why when it is measured."""
+        with suppress(MemoryError, ValueError), warnings.catch_warnings(action="ignore"):
+            self.fit(model.set_params(C=C, tol=_TRIAL_TOLERANCE), self.train)
+            return float(model.score(self.validation.X, self.validation.y))
+        return 0.0
