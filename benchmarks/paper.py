@@ -20,6 +20,8 @@ from . import pictures
 from .clock import print_header, print_row
 
 SEEDS = (0, 1, 2)
+# On SIFT-LLC these are slow, and too far behind for another split to matter.
+FIRST_SPLIT_ONLY = ("tree-embedding", "code-dense", "code-sparse")
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
@@ -28,9 +30,11 @@ def run(store, names):
         splits = [tables_of(store, name, seed) for seed in SEEDS]
         columns = [[list(split.values())[at] for split in splits] for at in range(3)]
         print_header(name, *(title.partition(":")[0] for title in splits[0]))
-        for row, first in enumerate(columns[0][0]):
-            cells = ([table[row] for table in column] for column in columns)
-            print_row(first["method"], *map(summary, cells))
+        for method in (result["method"] for result in columns[0][0]):
+            cells = (
+                [r for table in own for r in table if r["method"] == method] for own in columns
+            )
+            print_row(method, *map(summary, cells))
 
 
 def summary(results):
@@ -45,11 +49,11 @@ def summary(results):
     return f"{accuracy.mean() * 100:.1f} ± {np.ptp(accuracy) * 50:.1f} ({cost})"
 
 
-def tables_of(store, name, seed):
+def tables_of(store, name, seed, n_jobs=-1):
     if not (path := store.cache / f"paper-{name}-{seed}.json").exists():
         announce = partial(print, name, seed, file=sys.stderr)
         experiments = Experiments(
-            parts_of(store, name, seed), announce, random_state=seed, n_jobs=-1
+            parts_of(store, name, seed), announce, random_state=seed, n_jobs=n_jobs
         )
         if seed == SEEDS[0]:
             paper_figures(findings := experiments.run()).savefig(
@@ -57,7 +61,7 @@ def tables_of(store, name, seed):
             )
             found = asdict(findings)
         else:
-            tables = experiments.tables()
+            tables = experiments.tables(() if name == "backbone" else FIRST_SPLIT_ONLY)
             found = {"tables": {title: list(map(asdict, tables[title])) for title in tables}}
         path.write_text(json.dumps(found))
     return json.loads(path.read_text())["tables"]

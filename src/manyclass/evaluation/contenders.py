@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from ..tuning.request import Sample, Subset
 from ..tuning.tuner import Tuner
 
 _COST_FACTORS = (0.2, 1.0, 5.0)
-_TRIAL_TOLERANCE = 0.05
+_TRIAL_TOLERANCE, _TRIAL_CLASSES = 0.05, 256
 
 
 class Screens:
@@ -90,7 +90,7 @@ class Rivals:
         model = self._make(method, size)
         if method not in self._costs:
             costs = [model.C * factor for factor in _COST_FACTORS]
-            self._costs[method] = max(costs, key=lambda C: self._trial(self._make(method, size), C))
+            self._costs[method] = max(costs, key=partial(self._on_few_classes._trial, method, size))
         return model.set_params(C=self._costs[method])
 
     def fit(self, model: Any, rows: Dataset | None = None) -> Any:
@@ -104,8 +104,18 @@ class Rivals:
     def _make(self, method: str, size: dict[str, Any]) -> Any:
         return catalogue.make(method, self.train.X, **self.parameters, **size)
 
-    def _trial(self, model: Any, C: float) -> float:
+    @cached_property
+    def _on_few_classes(self) -> "Rivals":
+        """Trials on thousands of classes would take longer than all else together."""
+        head, rng = self.head, np.random.default_rng(self.parameters["random_state"])
+        kept = np.sort(rng.permutation(head.n_classes)[:_TRIAL_CLASSES])
+        head = LinearHead(head.weights[kept], head.bias[kept], head.classes[kept])
+        rows = np.flatnonzero(indices_among(head.classes, self.train.require_labels()) >= 0)
+        return Rivals(head, self.train.take(rows), self.validation, self.parameters)
+
+    def _trial(self, method: str, size: dict[str, Any], C: float) -> float:
         """A method that cannot run says why when it is measured."""
+        model = self._make(method, size)
         with suppress(MemoryError, ValueError), warnings.catch_warnings(action="ignore"):
             self.fit(model.set_params(C=C, tol=_TRIAL_TOLERANCE), self.train)
             return float(model.score(self.validation.X, self.validation.y))

@@ -1,6 +1,6 @@
 """The evaluation of the score decomposition paper: its tables and its three figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -68,7 +68,7 @@ class Experiments:
         accuracy = self.flat_result.mean_class_accuracy or 0.0
         return Findings(tables, accuracy, self._by_shortlist(), self._by_rank(), timings)
 
-    def tables(self) -> dict[str, list[Result]]:
+    def tables(self, without: Container[str] = ()) -> dict[str, list[Result]]:
         tables = {}
         for depth in reversed(DEPTHS):  # rivals are tuned at their first budget, the cheapest
             branching, _ = tree_shape(self.n_classes, None, depth)
@@ -77,11 +77,13 @@ class Experiments:
             first = self._measure("tree-spectral", partial(self.rivals.fit, tree))
             budget = max(VERIFIED + 1, round(first.dot_products or branching * depth))
             title = f"T({branching}, {depth}): {budget} dot products a row"
-            tables[title] = self._table(first, shape, budget)
+            tables[title] = self._table(first, shape, budget, without)
             self._first_tree = None if first.accuracy is None else (tree, budget)
         return dict(reversed(tables.items()))
 
-    def _table(self, first: Result, shape: dict[str, int], budget: int) -> list[Result]:
+    def _table(
+        self, first: Result, shape: dict[str, int], budget: int, without: Container[str]
+    ) -> list[Result]:
         results = [self._measure(name, build) for name, build in self._ours(budget).items()]
         results.append(first)
         rivals = {method: (method, shape | {"n_components": budget}) for method in _TREES}
@@ -89,8 +91,9 @@ class Experiments:
             rivals[f"{method} + {VERIFIED}"] = method, {"n_bits": budget - VERIFIED}
         rivals["attributes"] = "attributes", {"n_attributes": budget}
         for name, (method, size) in rivals.items():
-            model = self.rivals.tuned(method, **size)
-            results.append(self._measure(name, partial(self.rivals.fit, model)))
+            if method not in without:
+                model = self.rivals.tuned(method, **size)
+                results.append(self._measure(name, partial(self.rivals.fit, model)))
         return [*results, self.flat_result]
 
     def _ours(self, budget: int) -> dict[str, Callable[[], CompressedHead]]:
