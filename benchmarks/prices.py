@@ -31,7 +31,7 @@ def run(store, names):
     for heads in (synthetic_heads(), real):
         for weights, X in heads:
             for search in searches(weights, X):
-                bills.append(bill(search, X, 1))
+                bills.append(bill(search, X, 1, N_ROWS))
                 nanoseconds.append(1e9 * race([(lambda X: search.best(X, 1), [X])], 0.03)[0])  # noqa: B023
     today = np.array(list(RATES.values()))
     shares = np.array([[b.get(item, 0) for item in RATES] for b in bills]) * today

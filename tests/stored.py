@@ -5,16 +5,20 @@ rewritten: every later release must open it.
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import scipy.sparse
-from problems import bags
+from problems import bags, decaying
 
 import manyclass as mc
 from manyclass.format.file import FORMAT_VERSION
-from manyclass.heads.compressed import without_head
+from manyclass.heads.compressed import weights_of, without_head
+from manyclass.heads.stages import Scan
+from manyclass.screens.builder import Builder
+from manyclass.tuning.measure import Outcome, finish
 from manyclass.vision import BackboneEncoder
 
 FOLDER = Path(__file__).parent / "format" / "stored"
@@ -28,6 +32,13 @@ def new_models():
     with mock.patch("manyclass.screens.ranking.tables._MAX_FLOAT_VALUES", 0):
         yield "ranking", mc.compress(head, X, max_accuracy_loss=0.1, **ranking)
     yield "headless", without_head(mc.compress(head, X, shortlist=0, **ranking))
+
+    head, X = decaying(64, 48, 400, decay=0.97)
+    builder = Builder(weights_of(head), X, np.random.default_rng(0))
+    for bits in (4, 2):
+        search = builder.all_in_integers(builder.low_bit(builder.factors(48), 48, bits), None)
+        search = replace(search, screen=search.screen.keeping(Scan, margin=1.0))
+        yield f"{bits}-bits", finish(head, Outcome(search), X, 1, None)
 
 
 def rows_for(model):

@@ -20,6 +20,11 @@ if(NOT MSVC)
   target_compile_options(manyclass_core PUBLIC -ffp-contract=off -Wall -Wextra)
 endif()
 
+# GCC 12's vectoriser of straight code drops a rounding to float between two doubles.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_source_files_properties(kernels/portable.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+endif()
+
 # Only these files see their instruction set, so the module loads on any processor.
 function(add_kernels name)
   target_sources(manyclass_core PRIVATE kernels/${name}.cpp)

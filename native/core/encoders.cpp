@@ -2,13 +2,30 @@
 
 #include <numeric>
 
-#include "matrices.h"
-
 namespace manyclass {
 namespace {
 
 constexpr int kRowsAtOnce = 8 * kTileRows;  // they stay in cache between check and product
 constexpr int64_t kMaxPackedValues = 1 << 20;
+
+// `weighted` is room for `width` floats.
+void from_outputs(const Kernels& kernels, const float* outputs, const float* spread_weights,
+                  int width, float* weighted, Query& query) {
+  kernels.quantise(outputs, width, query);
+  for (int j = 0; j < width; ++j) weighted[j] = outputs[j] * spread_weights[j];
+  kernels.score(weighted, weighted, 1, width, &query.spread);
+  query.spread = std::sqrt(query.spread);
+}
+
+std::vector<float> densified(const Rows& rows) {
+  std::vector<float> dense(rows.size * rows.n_features);
+  for (int64_t at = 0; at < rows.size; ++at) {
+    const SparseRow row = rows.sparse(at);
+    for (int64_t i = 0; i < row.size; ++i)
+      dense[at * rows.n_features + row.indices[i]] += row.values[i];
+  }
+  return dense;
+}
 
 }  // namespace
 
@@ -37,11 +54,7 @@ void Projector::encode(const Kernels& kernels, const Rows& rows, int width, floa
   if (!rows.is_sparse()) kernels.project(projection_, rows.dense(0), rows.size, outputs);
   for (int row = 0; row < rows.size; ++row, outputs += width) {
     if (rows.is_sparse()) kernels.project_sparse(projection_, rows.sparse(row), outputs);
-    Query& query = queries[row];
-    kernels.quantise(outputs, width, query);
-    for (int j = 0; j < width; ++j) weighted[j] = outputs[j] * spread_weights_[j];
-    kernels.score(weighted, weighted, 1, width, &query.spread);
-    query.spread = std::sqrt(query.spread);
+    from_outputs(kernels, outputs, spread_weights_, width, weighted, queries[row]);
   }
 }
 
@@ -96,6 +109,38 @@ void Balancer::encode(const Kernels& kernels, const Rows& rows, int width, float
     kernels.quantise(values, width, query);
     const double norm = query.norm, error = double(error_weight_) * query.error_norm;
     query.spread = float(std::sqrt(norm * norm + error * error));
+  }
+}
+
+TableProjector::TableProjector(const Balancer& balancer, const InterleavedTable& table,
+                               View<const float> spread_weights, float balanced_weight)
+    : balancer_(balancer),
+      table_(table),
+      spread_weights_(spread_weights.shaped(table.size)),
+      balanced_weight_(balanced_weight) {}
+
+bool TableProjector::fits(int n_features, int width) const {
+  return balancer_.fits(n_features, table_.width) && width == table_.size;
+}
+
+void TableProjector::encode(const Kernels& kernels, const Rows& rows, int width, float* values,
+                            Query* queries) const {
+  if (rows.is_sparse()) {
+    const std::vector<float> dense = densified(rows);
+    const View<const float, 2> matrix{dense.data(), {rows.size, rows.n_features}};
+    return encode(kernels, Rows(matrix), width, values, queries);
+  }
+  Queries balanced(kernels, balancer_, table_.width, rows.size);
+  balanced.encode(rows);
+  const Query* all[kRowsAtOnce];
+  for (int row = 0; row < rows.size; ++row) all[row] = &balanced[row];
+  float *weighted = values, *outputs = values + width, lane_peaks[kRowsAtOnce * kLanes];
+  kernels.scan(table_, 0, width, all, rows.size, 0, outputs, lane_peaks);
+  for (int row = 0; row < rows.size; ++row, outputs += width) {
+    Query& query = queries[row];
+    from_outputs(kernels, outputs, spread_weights_, width, weighted, query);
+    const float rounding = balanced_weight_ * balanced[row].spread;
+    query.spread = std::sqrt(query.spread * query.spread + rounding * rounding);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "matrices.h"
 #include "memory.h"
 #include "rows.h"
 
@@ -63,6 +64,25 @@ class Balancer final : public Encoder {
   int n_features_;
   const float *mean_, *gain_;
   float error_weight_;
+};
+
+// Rows at low rank for a quarter of the bytes and a fraction of the time: each row is balanced and
+// rounded, and the pseudo-classifiers are a table that it scans. The balancer's spread, which is
+// mostly its rounding error, counts toward the row's by `balanced_weight`.
+class TableProjector final : public Encoder {
+ public:
+  TableProjector(const Balancer&, const InterleavedTable&, View<const float> spread_weights,
+                 float balanced_weight);
+
+  bool fits(int n_features, int width) const override;
+  bool takes_sparse_rows() const override { return true; }
+  void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+
+ private:
+  Balancer balancer_;
+  Table table_;
+  const float* spread_weights_;
+  float balanced_weight_;
 };
 
 // Memory for a block of queries.

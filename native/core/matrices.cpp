@@ -9,7 +9,7 @@ Table table_of(const uint8_t* codes, int64_t size, int64_t width, View<const flo
                View<const float> offset, View<const float> spread) {
   require(size < 1 << 30 && width < 1 << 30, "A table is too large.");
   return {codes,     scale.shaped(size), offset.shaped(size), spread.shaped(size),
-          int(size), int(width)};
+          int(size), int(width),         int(width)};
 }
 
 }  // namespace
@@ -38,9 +38,17 @@ Projection by_feature(View<const float, 2> weights, View<const float> bias) {
 }
 
 InterleavedTable::InterleavedTable(View<const uint8_t, 4> codes, View<const float> scale,
-                                   View<const float> offset, View<const float> spread)
+                                   View<const float> offset, View<const float> spread, int packed,
+                                   int bits)
     : Table(table_of(codes.shaped(codes.side(0), codes.side(1), kLanes, 4), codes.shape[0] * kLanes,
                      codes.shape[1] * 4, scale, offset, spread)) {
+  require(packed ? bits == 4 || bits == 2 : bits == 8, "Packed codes must have 4 or 2 bits.");
+  require(
+      packed >= 0 && packed < 1 << 16 && packed % kChunk == 0 && packed / 8 * bits <= entry_bytes,
+      "Packed codes must fill whole chunks of their table.");
+  this->packed = packed;
+  this->bits = bits;
+  width += packed - packed / 8 * bits;
   require(width % kLanes == 0, "A scanned table's width must fill whole lanes.");
 }
 

@@ -32,10 +32,10 @@ Projection by_feature(View<const float, 2> weights, View<const float> bias);
 // From (n_features, 16 p) codes, and each feature's middle and step.
 RoundedWeights rounded_by_feature(View<const int8_t, 2> codes, View<const float, 2> grids);
 
-// A table laid out for the scan, with codes of (size / 16, width / 4, 16, 4).
+// A table laid out for the scan, with codes of (size / 16, entry_bytes / 4, 16, 4).
 struct InterleavedTable : Table {
   InterleavedTable(View<const uint8_t, 4> codes, View<const float> scale, View<const float> offset,
-                   View<const float> spread);
+                   View<const float> spread, int packed = 0, int bits = 8);
 
   // The entries after the first n must be padding, which no floor admits.
   void require_entries(int n) const;

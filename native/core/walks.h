@@ -16,7 +16,7 @@ class FlatWalk {
 
   explicit FlatWalk(Verifier& verifier)
       : table_(verifier.screen.scan.table),
-        run_(std::min(table_.size, std::max(1, kSegmentBytes / table_.width / 64) * 64)) {}
+        run_(std::min(table_.size, std::max(1, kSegmentBytes / table_.entry_bytes / 64) * 64)) {}
 
   int run() const { return run_; }
 
@@ -115,7 +115,7 @@ class RoutedWalk {
     const Table& table = verifier_.screen.scan.table;
     const std::ptrdiff_t first = bucket * run(), end = std::min<int>(first + run(), table.size);
     for (std::ptrdiff_t block = first; block < end; block += kLanes) {
-      prefetch(table.codes + block * table.width, kLanes * table.width);
+      prefetch(table.codes + block * table.entry_bytes, kLanes * table.entry_bytes);
     }
     for (const float* column : {table.scale, table.offset, table.spread}) {
       prefetch(column + first, (end - first) * sizeof(float));

@@ -18,7 +18,7 @@ using Output = View<float, 2>;
 
 void bind_stages(nb::module_& m) {
   borrowing<Matrix, Vector>(nb::class_<Head>(m, "Head")).def(nb::init<int, int>());
-  borrowing<View<const uint8_t, 4>, Vector, Vector, Vector>(
+  borrowing<View<const uint8_t, 4>, Vector, Vector, Vector, int, int>(
       nb::class_<InterleavedTable>(m, "InterleavedTable"));
   borrowing<View<const uint8_t, 2>, Vector, Vector, Vector>(
       nb::class_<GatheredTable>(m, "GatheredTable"));
@@ -27,6 +27,8 @@ void bind_stages(nb::module_& m) {
   borrowing<View<const int8_t, 2>, Matrix, Vector, int>(
       nb::class_<RoundedProjector, Encoder>(m, "RoundedProjector"));
   borrowing<Vector, Vector, float>(nb::class_<Balancer, Encoder>(m, "Balancer"));
+  borrowing<Balancer, InterleavedTable, Vector, float>(
+      nb::class_<TableProjector, Encoder>(m, "TableProjector"));
   borrowing<InterleavedTable, int, float>(nb::class_<Route>(m, "Route"));
   borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool, int>(
       nb::class_<Scan>(m, "Scan"));

@@ -12,7 +12,9 @@ class Head:
     def __init__(self, n_classes: int, n_features: int, /) -> None: ...
 
 class InterleavedTable:
-    def __init__(self, codes: Array, scale: Array, offset: Array, spread: Array, /) -> None: ...
+    def __init__(
+        self, codes: Array, scale: Array, offset: Array, spread: Array, packed: int, bits: int, /
+    ) -> None: ...
 
 class GatheredTable:
     def __init__(self, codes: Array, scale: Array, offset: Array, spread: Array, /) -> None: ...
@@ -27,6 +29,16 @@ class RoundedProjector(Encoder):
 
 class Balancer(Encoder):
     def __init__(self, mean: Array, gain: Array, error_weight: float, /) -> None: ...
+
+class TableProjector(Encoder):
+    def __init__(
+        self,
+        balancer: Balancer,
+        table: InterleavedTable,
+        spread_weights: Array,
+        balanced_weight: float,
+        /,
+    ) -> None: ...
 
 class Route:
     def __init__(self, table: InterleavedTable, bucket_size: int, margin: float, /) -> None: ...

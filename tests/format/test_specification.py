@@ -20,6 +20,8 @@ HEADS = [
     "routed-added",
     "sigmoids",
     "unverified",
+    "4-bits",
+    "2-bits",
 ]
 
 
@@ -40,26 +42,39 @@ def read(path):
     return json.loads(text, object_hook=value)["model"]
 
 
+def codes_of(table):
+    codes = table["codes"].astype(int)
+    if codes.ndim == 4:
+        e, b = np.indices((len(table["scale"]), codes.shape[1] * 4))
+        codes = codes[e // 16, b // 4, e % 16, b % 4]
+    bits = table.get("bits", 8)
+    j = np.arange(table.get("packed", 0))
+    t = j // 4 * bits
+    packed = (codes[:, t // 8 * 4 + j % 4] >> t % 8) % 2**bits - (2**bits - 1) / 2
+    return np.hstack([packed, codes[:, len(j) * bits // 8 :] - 128])
+
+
 def query(encoder, x, width):
+    inner = 0
     if encoder["type"] == "projector":
         v = x @ encoder["weights"] + encoder["bias"]
+    elif encoder["type"] == "table_projector":
+        table, codes = encoder["table"], codes_of(encoder["table"])
+        q, s = query(encoder["balancer"], x, codes.shape[1])
+        v, inner = table["offset"] + table["scale"] * (codes @ q), encoder["balanced_weight"] * s
     else:
         v = np.pad((x - encoder["mean"]) * encoder["gain"], (0, width - len(x)))
     j = np.arange(width)
     longest_half = np.sqrt(np.bincount(j // 128 * 2 + (j % 4 < 2), v**2).max())
     step = max(abs(v).max() / 64, longest_half / 177)
     q = np.rint(v / step) * step
-    if encoder["type"] == "projector":
-        return q, np.linalg.norm(v * encoder["spread_weights"])
+    if encoder["type"] != "balancer":
+        return q, np.hypot(np.linalg.norm(v * encoder["spread_weights"]), inner)
     return q, np.hypot(np.linalg.norm(v), encoder["error_weight"] * np.linalg.norm(v - q))
 
 
 def bounds(screen, stage, encoder, x, margin):
-    table = stage["table"]
-    codes = table["codes"].astype(int) - 128
-    if stage["type"] != "refine":
-        e, j = np.indices((len(table["scale"]), codes.shape[1] * 4))
-        codes = codes[e // 16, j // 4, e % 16, j % 4]
+    table, codes = stage["table"], codes_of(stage["table"])
     q, s = query(encoder, x, codes.shape[1])
     estimates = x @ screen["mean_class"] + table["offset"] + table["scale"] * (codes @ q)
     return estimates + margin * table["spread"] * s

@@ -72,7 +72,7 @@ void run_int8(const Kernels& kernels, int n, int width, bool aligned, Trace& tra
   std::vector<uint8_t> codes(size * width);
   for (uint8_t& code : codes) code = kCodeOffset + (aligned ? 22 : int(trace.random() % 45) - 22);
   const Floats scale = trace.draw(size), offset = trace.draw(size), spread = trace.draw(size);
-  const Table table{codes.data(), scale.data(), offset.data(), spread.data(), size, width};
+  const Table table{codes.data(), scale.data(), offset.data(), spread.data(), size, width, width};
 
   std::vector<int8_t> row_codes(n * width);
   std::vector<int16_t> half_sums(n * n_sums);
@@ -92,6 +92,18 @@ void run_int8(const Kernels& kernels, int n, int width, bool aligned, Trace& tra
   trace.record(half_sums);
   trace.record(bounds);
   trace.record(peaks);
+
+  for (int bits : {4, 2}) {
+    const int packed = width / kChunk * kChunk, entry_bytes = width - packed + packed / 8 * bits;
+    for (int at = 0; at < size * entry_bytes; ++at) {
+      const bool is_packed = at / kLanes % entry_bytes < packed / 8 * bits;
+      codes[at] = !is_packed ? kCodeOffset + at % 23 : aligned ? 255 : trace.random();
+    }
+    const Table narrow{codes.data(), scale.data(), offset.data(), spread.data(), size,
+                       width,        entry_bytes,  packed,        bits};
+    kernels.scan(narrow, 0, size, tile.data(), n, 1.5f, bounds.data(), peaks.data());
+    trace.record(bounds);
+  }
 }
 
 std::vector<char> run(const Kernels& kernels) {

@@ -6,6 +6,9 @@ CHUNK, HALF_NORM, ROW_PEAK = 128, 177, 64
 
 
 def project(projector, X):
+    if hasattr(projector, "table"):
+        rounded, _, spreads = encode_with(projector.balancer, projector.table.width, X)
+        return scan(projector.table, rounded, spreads, 0)
     if hasattr(projector, "codes"):
         middle, step = projector.grids.astype(np.float64).T[:, :, None]
         real = np.arange(projector.codes.shape[1]) < projector.rank
@@ -33,19 +36,29 @@ def quantise(values):
 
 def encode(screen, X):
     """Return the rounded rows, their steps and their spreads."""
-    encoder, width = screen.scan.encoder, screen.scan.table.width
+    return encode_with(screen.scan.encoder, screen.scan.table.width, X)
+
+
+def encode_with(encoder, width, X):
     values = project(encoder, X) if encoder.rank else balance(encoder, X, width)
     codes, step = quantise(values)
     rounded = codes * step[:, None]
     if encoder.rank:
-        weights = getattr(encoder, "spread_weights", 0)
-        return rounded, step, np.linalg.norm(values * weights, axis=1)
+        spreads = np.linalg.norm(values * getattr(encoder, "spread_weights", 0), axis=1)
+        if hasattr(encoder, "table"):
+            balanced = encode_with(encoder.balancer, encoder.table.width, X)[2]
+            spreads = np.hypot(spreads, encoder.balanced_weight * balanced)
+        return rounded, step, spreads
     errors = encoder.error_weight * np.linalg.norm(values - rounded, axis=1)
     return rounded, step, np.hypot(np.linalg.norm(values, axis=1), errors)
 
 
 def class_codes(table):
-    return table.codes.transpose(0, 2, 1, 3).reshape(len(table.scale), -1).astype(int) - 128
+    entries = table.codes.transpose(0, 2, 1, 3).reshape(len(table.scale), -1).astype(int)
+    packed, bits = table.packing
+    j = np.arange(packed)
+    fields = entries[:, j // 4 * bits // 8 * 4 + j % 4] >> j // 4 * bits % 8 & 2**bits - 1
+    return np.hstack([fields - (2**bits - 1) / 2, entries[:, packed * bits // 8 :] - 128])
 
 
 def scan(table, rounded, spreads, margin):

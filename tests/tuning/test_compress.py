@@ -152,6 +152,7 @@ def test_degenerate_heads_and_rows_still_give_the_heads_answer(rows, request_):
         ({"agreement": np.nan}, "agreement"),
         ({"agreement_at": 0}, "agreement_at"),
         ({"agreement": 0.9, "rank": 4, "shortlist": 4}, "fix the plan"),
+        ({"batch_size": 0}, "batch_size"),
         ({"screen": "best"}, "'scores', 'ranking' or None"),
         ({"screen": "ranking", "agreement": 1.0}, "scans every feature"),
         ({"max_accuracy_loss": 0.01}, "labels, y"),

@@ -42,6 +42,14 @@ def test_many_candidates_are_refined_so_that_few_are_verified(fixed):
     assert work.verified < work.refined / 4
 
 
+def test_one_row_at_a_time_is_given_fewer_bits_than_a_batch():
+    head, X = decaying(16_000, 200, 4000, decay=0.985)
+    alone, together = (mc.compress(head, X[:3000], batch_size=size) for size in (1, 1000))
+    assert alone.report.plan.bits < together.report.plan.bits
+    assert f"in {alone.report.plan.bits} bits" in str(alone.report)
+    assert agreement(alone, X[3000:]) >= 0.99
+
+
 def test_certification_rows_measure_a_plan_but_do_not_shape_it():
     head, X = decaying(900, 96, 6000)
     X, spare, split = X[:4000], X[4000:], parts_of(X[:4000])

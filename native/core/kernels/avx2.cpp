@@ -85,6 +85,13 @@ struct Avx2 {
 #endif
   }
   static u8x64 load_codes(const uint8_t* p) { return {load_bytes(p), load_bytes(p + 32)}; }
+  static u8x64 load_field(const uint8_t* p, int shift, uint8_t mask) {
+    const auto half = [&](const uint8_t* at) {
+      return _mm256_and_si256(_mm256_srlv_epi32(load_bytes(at), _mm256_set1_epi32(shift)),
+                              _mm256_set1_epi8(mask));
+    };
+    return {half(p), half(p + 32)};
+  }
   static Sums start(const int16_t* half_sums) {
     const __m256i sums =
         _mm256_mullo_epi16(splat_bytes(half_sums), _mm256_set1_epi16(-kCodeOffset));

@@ -39,10 +39,13 @@ struct Query {
 
 // Classes in int8. Class c scores at most
 //   offset[c] + scale[c] * query.scale * (codes . query.codes) + margin * spread[c] * query.spread.
+// In a scanned table the first `packed` codes, whole chunks, may have 4 or 2 bits each. Such a code
+// stands for its distance from the middle of its range. A half's norm is at most 15 * 8.
 struct Table {
   const uint8_t* codes;
   const float *scale, *offset, *spread;
-  int size, width;
+  int size, width, entry_bytes;
+  int packed = 0, bits = 8;
 };
 
 struct SparseRow {
@@ -99,7 +102,7 @@ struct Kernels {
   // Fills all of the query but its spread. `width` is a multiple of 16.
   void (*quantise)(const float* values, int width, Query&);
   // Bounds of classes [first, first + n) for up to kTileRows queries, n a query, and each
-  // query's largest bound in every lane. Codes are (size / 16, width / 4, 16, 4).
+  // query's largest bound in every lane. Codes are (size / 16, entry_bytes / 4, 16, 4).
   void (*scan)(const Table&, int first, int n, const Query* const* queries, int n_queries,
                float margin, float* bounds, float* lane_peaks);
   // One class's bound at margin 1. Codes are (size, width), and width is a multiple of 64.

@@ -82,6 +82,12 @@ struct Neon {
   static u8x64 load_codes(const uint8_t* p) {
     return each<u8x64>([&](int i) { return load_signed(p + 16 * i); });
   }
+  static u8x64 load_field(const uint8_t* p, int shift, uint8_t mask) {
+    return each<u8x64>([&](int i) {
+      const uint8x16_t shifted = vshlq_u8(vld1q_u8(p + 16 * i), vdupq_n_s8(-shift));
+      return vreinterpretq_s8_u8(vandq_u8(shifted, vdupq_n_u8(mask)));
+    });
+  }
   static Sums start(const int16_t*) { return {}; }
   static Sums accumulate(Sums sums, u8x64 codes, const int8_t* four) {
     int32_t bytes;

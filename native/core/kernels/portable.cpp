@@ -61,18 +61,26 @@ struct Portable {
   }
 
   // Four features of 16 classes, and those classes' running products with a row.
-  using u8x64 = const uint8_t*;
+  struct u8x64 {
+    const uint8_t* bytes;
+    int shift;
+    uint8_t mask;
+  };
   struct Sums {
     int32_t lane[kLanes];
   };
-  static u8x64 load_codes(const uint8_t* p) { return p; }
+  static u8x64 load_codes(const uint8_t* p) { return {p, 0, 255}; }
+  static u8x64 load_field(const uint8_t* p, int shift, uint8_t mask) { return {p, shift, mask}; }
   static Sums start(const int16_t* half_sums) {
     Sums sums;
     for (int32_t& lane : sums.lane) lane = -kCodeOffset * (half_sums[0] + half_sums[1]);
     return sums;
   }
   static Sums accumulate(Sums sums, u8x64 codes, const int8_t* four) {
-    for (int i = 0; i < kLanes; ++i) sums.lane[i] += dot_codes(codes + 4 * i, four, 4);
+    for (int i = 0; i < kLanes; ++i) {
+      for (int j = 0; j < 4; ++j)
+        sums.lane[i] += (codes.bytes[4 * i + j] >> codes.shift & codes.mask) * four[j];
+    }
     return sums;
   }
   static f32x16 finish(Sums sums) {

@@ -8,25 +8,31 @@
 namespace manyclass {
 namespace {
 
-// Adds one chunk's products of Rows queries with Blocks blocks of 16 classes to `totals`.
-template <class Isa, int Rows, int Blocks>
-inline void scan_chunk(const uint8_t* codes, int width, int start, const Query* const* queries,
-                       typename Isa::f32x16 (&totals)[Rows][Blocks]) {
+// Adds one chunk's products of Rows queries with Blocks blocks of 16 classes to `totals`. A packed
+// word of four bytes has 8 / bits fields, each with the codes of the next four features.
+template <class Isa, bool Packed, int Rows, int Blocks>
+inline void scan_chunk(const Table& table, const uint8_t* codes, int start,
+                       const Query* const* queries, typename Isa::f32x16 (&totals)[Rows][Blocks]) {
   typename Isa::Sums sums[Rows][Blocks];
   const int8_t* row_codes[Rows];
   MANYCLASS_UNROLL for (int r = 0; r < Rows; ++r) {
     row_codes[r] = queries[r]->codes;
     MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
-      sums[r][b] = Isa::start(queries[r]->half_sums + start / kChunk * 2);
+      sums[r][b] =
+          Packed ? typename Isa::Sums{} : Isa::start(queries[r]->half_sums + start / kChunk * 2);
     }
   }
-  const std::ptrdiff_t end = start + kChunk < width ? start + kChunk : width;
+  const std::ptrdiff_t end = start + kChunk < table.width ? start + kChunk : table.width;
+  const std::ptrdiff_t block_bytes = std::ptrdiff_t(table.entry_bytes) * kLanes;
+  const int bits = Packed ? table.bits : 8;
+  if (!Packed) codes += (table.entry_bytes - table.width) * kLanes;
   std::ptrdiff_t j = start;
   do {
+    const std::size_t bit = j / 4 * bits;
     typename Isa::u8x64 block[Blocks];
     MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
-      const uint8_t* at = codes + (b * width + j) * kLanes;
-      block[b] = Isa::load_codes(at);
+      const uint8_t* at = codes + b * block_bytes + (Packed ? bit / 8 * 4 : j) * kLanes;
+      block[b] = Packed ? Isa::load_field(at, bit % 8, (1 << bits) - 1) : Isa::load_codes(at);
       if (Rows == 1) MANYCLASS_PREFETCH(at + 1024);  // a lone row waits on memory
     }
     MANYCLASS_UNROLL for (int r = 0; r < Rows; ++r) {
@@ -38,28 +44,43 @@ inline void scan_chunk(const uint8_t* codes, int width, int start, const Query* 
   MANYCLASS_UNROLL for (int r = 0; r < Rows; ++r) {
     MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
       const auto products = Isa::finish(sums[r][b]);
-      totals[r][b] = start ? Isa::add(totals[r][b], products) : products;
+      totals[r][b] = Packed || start ? Isa::add(totals[r][b], products) : products;
     }
   }
 }
 
-template <class Isa, int Rows>
+// What a query's products with the middle of the packed codes' range come to.
+inline float middle_product(const Table& table, const Query& query) {
+  int32_t total = 0;
+  for (int half = 0; half < table.packed / kChunk * 2; ++half) total += query.half_sums[half];
+  return float(total) * float((1 << table.bits) - 1) / 2;
+}
+
+template <class Isa, bool Packed, int Rows>
 void scan_rows(const Table& table, int first, int n, const Query* const* queries, float margin,
                float* bounds, float* lane_peaks) {
-  float scales[Rows], margins[Rows];
+  float scales[Rows], margins[Rows], middles[Rows];
   typename Isa::f32x16 peaks[Rows];
   for (int r = 0; r < Rows; ++r) {
     scales[r] = queries[r]->scale;
     margins[r] = queries[r]->spread * margin;
+    middles[r] = Packed ? middle_product(table, *queries[r]) : 0;
     peaks[r] = Isa::splat(-INFINITY);
   }
   constexpr int kBlocks = Isa::kTileBlocks * Rows >= 4 ? Isa::kTileBlocks : 4 / Rows;
   for_tiles<kBlocks>(0, n / kLanes, [&](int block, auto blocks) {
     typename Isa::f32x16 totals[Rows][blocks.value];
-    const uint8_t* codes = table.codes + std::ptrdiff_t(first + block * kLanes) * table.width;
-    scan_chunk<Isa>(codes, table.width, 0, queries, totals);
-    for (int start = kChunk; start < table.width; start += kChunk) {
-      scan_chunk<Isa>(codes, table.width, start, queries, totals);
+    const uint8_t* codes = table.codes + std::ptrdiff_t(first + block * kLanes) * table.entry_bytes;
+    if constexpr (Packed) {
+      for_cells<Rows, blocks.value>([&](int r, int b) { totals[r][b] = Isa::splat(-middles[r]); });
+      for (int start = 0; start < table.packed; start += kChunk) {
+        scan_chunk<Isa, true>(table, codes, start, queries, totals);
+      }
+    } else {
+      scan_chunk<Isa, false>(table, codes, 0, queries, totals);
+    }
+    for (int start = Packed ? table.packed : kChunk; start < table.width; start += kChunk) {
+      scan_chunk<Isa, false>(table, codes, start, queries, totals);
     }
     MANYCLASS_UNROLL for (int b = 0; b < blocks.value; ++b) {
       const int at = (block + b) * kLanes;
@@ -81,8 +102,9 @@ template <class Isa>
 void scan(const Table& table, int first, int n, const Query* const* queries, int n_queries,
           float margin, float* bounds, float* lane_peaks) {
   for_tiles<kTileRows>(0, n_queries, [&](std::ptrdiff_t row, auto rows) {
-    scan_rows<Isa, rows.value>(table, first, n, queries + row, margin, bounds + row * n,
-                               lane_peaks + row * kLanes);
+    const auto run =
+        table.packed ? scan_rows<Isa, true, rows.value> : scan_rows<Isa, false, rows.value>;
+    run(table, first, n, queries + row, margin, bounds + row * n, lane_peaks + row * kLanes);
   });
 }
 

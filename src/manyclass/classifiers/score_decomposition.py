@@ -38,8 +38,10 @@ class ScoreDecompositionClassifier(LinearClassifier):
     estimator : a linear classifier, optional
         By default LDA for dense rows and one-vs-all for sparse ones. A `FrozenEstimator` or a
         `LinearHead` is not trained again, and all rows go to compressing it.
-    agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, random_state, n_jobs
+    agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size
         As for :func:`manyclass.compress`. A ranking screen learns from the training rows too.
+    random_state, n_jobs
+        The same.
 
     Attributes
     ----------
@@ -68,6 +70,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         *,
         screen: str | None = None,
         max_accuracy_loss: float | None = None,
+        batch_size: int | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -78,6 +81,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         self.shortlist = shortlist
         self.screen = screen
         self.max_accuracy_loss = max_accuracy_loss
+        self.batch_size = batch_size
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -88,7 +92,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         `groups`, (n,), is as for :func:`manyclass.compress`.
         """
         plan = self.agreement, self.agreement_at, self.rank, self.shortlist, self.screen
-        request = Request(*plan, self.max_accuracy_loss)
+        request = Request(*plan, self.max_accuracy_loss, self.batch_size)
         if groups is not None and np.shape(groups) != np.shape(X)[:1]:
             raise ValueError("groups needs one value for each row of X.")
         rng = np.random.default_rng(self.random_state)

@@ -43,6 +43,10 @@ MaxAccuracyLoss = Annotated[
     float | None,
     Option(help="Promise accuracy in place of agreement: 0.01 is one point. It needs labels."),
 ]
+BatchSize = Annotated[
+    int | None,
+    Option(help="The rows a call to be fastest for. By default, one row and many alike."),
+]
 DropHead = Annotated[
     bool, Option("--drop-head", help="With --shortlist 0: leave the exact weights out of the file.")
 ]

@@ -29,6 +29,7 @@ def train(
     shortlist: options.Shortlist = None,
     screen: options.Screen = None,
     max_accuracy_loss: options.MaxAccuracyLoss = None,
+    batch_size: options.BatchSize = None,
     drop_head: options.DropHead = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
@@ -43,11 +44,13 @@ def train(
     from .scheduler import on_cluster
 
     method = catalogue.method_named(method)
-    request = Request(agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss)
+    request = Request(
+        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size
+    )
     linear = not method.startswith(("ovo", "tree", "code", "attributes"))
     if not linear and request != Request():
         raise ValueError(
-            f"{method} is not compressed, so it takes no promise, screen, rank or shortlist."
+            f"{method} is not compressed, so it takes no promise, and no option for a plan."
         )
     options.check_drop_head(drop_head, shortlist)
     options.check_output(output, data)

@@ -18,6 +18,7 @@ from ..screens.builder import Builder
 from ..solvers.data import Examples
 from ..solvers.scorers import Scorers
 from ..tuning.measure import Outcome, finish
+from ..tuning.prices import Calls
 from ..tuning.ranked import RankingRows
 from ..tuning.request import Sample, Subset
 from ..tuning.tuner import Tuner
@@ -41,7 +42,7 @@ class Screens:
         weights = weights_of(head).in_float32
         self.head = LinearHead(weights, None, head.classes, head.link, temperature=head.temperature)
         self.train, self.validation = train, validation
-        self._tuner = Tuner(Builder(weights, validation.X, rng), 1, n_jobs)
+        self._tuner = Tuner(Builder(weights, validation.X, rng), Calls(1), n_jobs)
         self.factors = self._tuner.builder.factors(highest)
         self._tables: dict[tuple[str, int], Any] = {}
 

@@ -18,6 +18,7 @@ class Plan:
     route_margin : the same for scanning a bucket of similar classes, or None where all are scanned
     refine : whether candidates pass an int8 check at full width before they are verified
     ranking : whether the screen was fitted to rank the classes, and not to estimate their scores
+    bits : of most coordinates in the scan: 8, 4 or 2
     """
 
     mode: Literal["screen", "exact", "plain"]
@@ -27,6 +28,7 @@ class Plan:
     route_margin: float | None = None
     refine: bool = False
     ranking: bool = False
+    bits: int = 8
 
     def __str__(self) -> str:
         if self.mode == "plain":
@@ -36,6 +38,8 @@ class Plan:
         parts = [f"rank {self.rank}" if self.rank else "full width"]
         if self.ranking:
             parts[0] = f"ranking screen of {parts[0]}"
+        if self.bits < 8:
+            parts[0] += f" in {self.bits} bits"
         if self.shortlist is not None:
             parts.append(f"shortlist {self.shortlist}")
         elif self.rank:

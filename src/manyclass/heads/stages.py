@@ -1,8 +1,8 @@
 """A screen's stages: each is a table and the rule for what it keeps (native/core/stages.h)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from .. import _native
 from ..runtime.caches import WithCaches
@@ -23,12 +23,38 @@ class Table:
     spread: Array
 
     @property
-    def width(self) -> int:
+    def packing(self) -> tuple[int, int]:
+        """How many codes come first with fewer bits than 8, and with how many."""
+        return 0, 8
+
+    @property
+    def entry_bytes(self) -> int:
         return self.codes.size // len(self.scale)
+
+    @property
+    def width(self) -> int:
+        packed, bits = self.packing
+        return self.entry_bytes + packed - packed * bits // 8
 
     @property
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         return self.codes, self.scale, self.offset, self.spread
+
+    @property
+    def for_scanning(self) -> _native.InterleavedTable:
+        return _native.InterleavedTable(*self.arrays, *self.packing)
+
+
+@dataclass(frozen=True, eq=False)
+class PackedTable(Table):
+    """Its first `packed` codes have `bits` bits, and count from the middle of their range."""
+
+    packed: int
+    bits: int
+
+    @property
+    def packing(self) -> tuple[int, int]:
+        return self.packed, self.bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +101,30 @@ class Balancer:
     takes_sparse_rows = False
 
     @property
-    def native(self) -> _native.Encoder:
+    def native(self) -> _native.Balancer:
         return _native.Balancer(self.mean, self.gain, self.error_weight)
 
 
-Encoder: TypeAlias = Projector | RoundedProjector | Balancer
+@dataclass(frozen=True, eq=False)
+class TableProjector:
+    """Pseudo-classifiers in int8, as a table that the balanced row scans. The balancer's spread
+    counts toward the row's by `balanced_weight`."""
+
+    rank: int
+    balancer: Balancer
+    table: Table
+    spread_weights: Array
+    balanced_weight: float
+
+    takes_sparse_rows = True
+
+    @property
+    def native(self) -> _native.Encoder:
+        parts = self.balancer.native, self.table.for_scanning
+        return _native.TableProjector(*parts, self.spread_weights, self.balanced_weight)
+
+
+Encoder: TypeAlias = Projector | RoundedProjector | TableProjector | Balancer
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +137,7 @@ class Route:
 
     @property
     def native(self) -> _native.Route:
-        table = _native.InterleavedTable(*self.table.arrays)
-        return _native.Route(table, self.bucket_size, self.margin)
+        return _native.Route(self.table.for_scanning, self.bucket_size, self.margin)
 
     def added_to(self, plan: Plan) -> Plan:
         return replace(plan, mode="screen", route_margin=self.margin)
@@ -113,14 +157,14 @@ class Scan:
         return self._native_scan(ranks=False, limit=0)
 
     def _native_scan(self, ranks: bool, limit: int) -> _native.Scan:
-        table = _native.InterleavedTable(*self.table.arrays)
+        table = self.table.for_scanning
         return _native.Scan(self.encoder.native, table, self.margin, self.shortlist, ranks, limit)
 
     def added_to(self, plan: Plan) -> Plan:
         rank, margin = self.encoder.rank, self.margin if self.shortlist is None else None
         rigorous = rank is None and margin == 1
-        mode = plan.mode if rigorous else "screen"
-        return replace(plan, mode=mode, rank=rank, shortlist=self.shortlist, margin=margin)
+        plan = replace(plan, mode=plan.mode if rigorous else "screen", bits=self.table.packing[1])
+        return replace(plan, rank=rank, shortlist=self.shortlist, margin=margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,3 +198,12 @@ class Refine:
 
 
 Stage: TypeAlias = Route | Scan | Refine
+
+
+def nbytes(part: Any) -> int:
+    """The memory of a screen, or of any part of one."""
+    if isinstance(part, tuple):
+        return sum(map(nbytes, part))
+    if is_dataclass(part):
+        return sum(nbytes(getattr(part, field.name)) for field in fields(part))
+    return getattr(part, "nbytes", 0)

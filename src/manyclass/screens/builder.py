@@ -10,7 +10,10 @@ from ..heads.weights import Weights
 from ..runtime.rows import Rows
 from .factorise import Factors, factorise
 from .full_width import FullWidth
-from .low_rank import LowRank
+from .int8_projection import with_int8_projection
+from .low_bit import LowBit
+from .low_rank import LowRank, Projected
+from .moments import Moments
 from .ranking.tables import RankingTables
 from .routing import MIN_CLASSES, Buckets
 
@@ -24,11 +27,18 @@ class Builder:
     def full_width(self) -> FullWidth:
         return FullWidth(self.weights.in_float32, self.X)
 
+    @cached_property
+    def _moments(self) -> Moments:
+        return Moments.of(self.X)
+
     def factors(self, rank: int) -> Factors:
         return factorise(self.weights.in_float32, self.X, rank, self.rng)
 
     def low_rank(self, factors: Factors, rank: int) -> LowRank:
         return LowRank(self.weights.in_float32, factors, rank)
+
+    def low_bit(self, factors: Factors, rank: int, bits: int) -> LowBit:
+        return LowBit(self.weights.in_float32, factors, rank, bits, self.rng)
 
     def buckets(self, factors: Factors) -> Buckets | None:
         """Return None where there are too few classes to route."""
@@ -36,11 +46,17 @@ class Builder:
             return None
         return Buckets(self.weights.in_float32, factors, self.X, self.rng)
 
-    def flat(self, tables: FullWidth | LowRank | RankingTables) -> Search:
+    def flat(self, tables: FullWidth | Projected | RankingTables) -> Search:
         return Search(self.weights, tables.screen())
 
-    def routed(self, tables: FullWidth | LowRank, buckets: Buckets) -> Search:
+    def routed(self, tables: FullWidth | Projected, buckets: Buckets) -> Search:
         return Search(self.weights, buckets.route(tables.screen(buckets.order)))
+
+    def all_in_integers(self, tables: Projected, buckets: Buckets | None) -> Search:
+        """With an int8 projection, and routed if there are buckets."""
+        screen = tables.screen(buckets.order if buckets else None)
+        screen = with_int8_projection(screen, self._moments)
+        return Search(self.weights, buckets.route(screen) if buckets else screen)
 
     def shortlisted(self, tables: LowRank | RankingTables, shortlist: int) -> Search:
         return Search(self.weights, tables.screen().keeping(Scan, shortlist=shortlist))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..heads.screen import Screen
-from ..heads.stages import Projector, Scan
+from ..heads.stages import Projector, Scan, Table
 from ..heads.weights import Weights
 from ..runtime.blocks import blocks
 from ..runtime.rows import LANES, Array, pad, to_float32
@@ -21,33 +21,52 @@ from .rounding import (
 _STEADY_COORDINATES = 64  # the norm of fewer is too noisy
 
 
-class LowRank:
-    """A prefix of the factors in int8. A class's spread is the deviation of what it leaves out."""
+class Projected:
+    """A table that is scanned with the outputs of pseudo-classifiers."""
 
-    def __init__(self, weights: Weights, factors: Factors, rank: int) -> None:
-        self.rank = rank = min(rank, factors.rank)
+    def __init__(
+        self,
+        weights: Weights,
+        factors: Factors,
+        projector: Projector,
+        table: Table,
+        rounding: Array,
+    ) -> None:
+        """A class's spread is the deviation of what it leaves out, and of its `rounding`."""
+        self.rank, self.projector, self.table = projector.rank, projector, table
         self.mean_class = to_float32(factors.mean_class)
-        decoder = factors.decoder[:, :rank]
-        # Each factor's size is split evenly between the two sides that are rounded.
-        size = np.sqrt(np.einsum("ij,ij->j", decoder, decoder, dtype=float) / len(decoder))
-        size = np.where(size > 0, size, 1)
-        self.projector = _projector(factors, np.sqrt(size))
-        self.table = empty_table(weights.n_classes, len(self.projector.bias))
-
-        row_step = max(np.sqrt(size.sum() / 2) / HALF_NORM, 2 * np.sqrt(size[0]) / ROW_PEAK)
-        for classes in blocks(weights.n_classes, rank, CACHED_VALUES):
-            block = decoder[classes]
-            norm, error = round_into(self.table, classes, block / to_float32(np.sqrt(size)))
+        for classes in blocks(weights.n_classes, self.rank, CACHED_VALUES):
+            block = factors.decoder[classes, : self.rank]
             left_out = factors.variance[classes] - np.einsum("ij,ij->i", block, block, dtype=float)
-            rounding = error**2 * size.mean() + (norm * row_step) ** 2 / 12
-            self.table.spread[classes] = np.sqrt(np.maximum(left_out, 0) + rounding)
+            table.spread[classes] = np.sqrt(np.maximum(left_out, 0) + rounding[classes])
         mean_scores = weights @ factors.mean_row - factors.mean_class @ factors.mean_row
-        self.table.offset[:] = weights.bias + mean_scores
+        table.offset[:] = weights.bias + mean_scores
 
     def screen(self, order: Array | None = None) -> Screen:
         order = by_offset(self.table) if order is None else order
-        table = interleaved(self.table, order, len(self.projector.bias))
+        table = interleaved(self.table, order, self.table.entry_bytes)
         return Screen(self.mean_class, order, (Scan(self.projector, table),))
+
+
+class LowRank(Projected):
+    """A prefix of the factors in int8."""
+
+    def __init__(self, weights: Weights, factors: Factors, rank: int) -> None:
+        decoder, size = factor_sizes(factors, rank)
+        projector = _projector(factors, np.sqrt(size))
+        table, rounding = empty_table(len(decoder), len(projector.bias)), np.empty(len(decoder))
+        row_step = max(np.sqrt(size.sum() / 2) / HALF_NORM, 2 * np.sqrt(size[0]) / ROW_PEAK)
+        for classes in blocks(len(decoder), len(size), CACHED_VALUES):
+            norm, error = round_into(table, classes, decoder[classes] / to_float32(np.sqrt(size)))
+            rounding[classes] = error**2 * size.mean() + (norm * row_step) ** 2 / 12
+        super().__init__(weights, factors, projector, table, rounding)
+
+
+def factor_sizes(factors: Factors, rank: int) -> tuple[Array, Array]:
+    """Return the decoder to this rank, and each factor's size, which the two sides share."""
+    decoder = factors.decoder[:, :rank]
+    size = np.sqrt(np.einsum("ij,ij->j", decoder, decoder, dtype=float) / len(decoder))
+    return decoder, np.where(size > 0, size, 1)
 
 
 def _projector(factors: Factors, gain: Array) -> Projector:

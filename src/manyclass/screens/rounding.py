@@ -1,5 +1,8 @@
 """Round classes to int8, within the limits that let the kernels sum in 16 bits (kernels.h)."""
 
+from dataclasses import replace
+from functools import reduce
+
 import numpy as np
 
 from ..heads.stages import Table
@@ -33,22 +36,36 @@ def round_into(table: Table, classes: slice, weights: Array) -> tuple[Array, ...
     return tuple(np.sqrt(np.vecdot(part, part)) * scale.astype(float) for part in (codes, exact))
 
 
-def interleaved(table: Table, order: Array, width: int) -> Table:
+def interleaved(table: Table, order: Array, n_bytes: int) -> Table:
     """Return these classes laid out for the scan. Padding has an offset of minus infinity."""
-    words = table.codes.view(np.uint32)[pad(order, LANES), : width // 4]
-    words = np.ascontiguousarray(words.reshape(-1, LANES, width // 4).transpose(0, 2, 1))
-    return Table(
-        words[..., None].view(np.uint8),
-        pad(table.scale[order], LANES),
-        pad(table.offset[order], LANES, fill=-np.inf),
-        pad(table.spread[order], LANES),
+    words = table.codes.view(np.uint32)[pad(order, LANES), : n_bytes // 4]
+    words = np.ascontiguousarray(words.reshape(-1, LANES, n_bytes // 4).transpose(0, 2, 1))
+    return replace(
+        table,
+        codes=words[..., None].view(np.uint8),
+        scale=pad(table.scale[order], LANES),
+        offset=pad(table.offset[order], LANES, fill=-np.inf),
+        spread=pad(table.spread[order], LANES),
     )
+
+
+def pack(codes: Array, bits: int) -> Array:
+    """In a word of four bytes, each field from the lowest holds the next four codes."""
+    fields = codes.astype(np.uint8).view(np.uint32).reshape(len(codes), -1, 8 // bits)
+    words = reduce(np.bitwise_or, (fields[..., at] << at * bits for at in range(8 // bits)))
+    return words.view(np.uint8)
 
 
 def weights_at(table: Table, positions: Array) -> Array:
     """Return the rounded weights at these positions of an interleaved table."""
-    codes = table.codes[positions // LANES, :, positions % LANES].reshape(len(positions), -1)
-    return (codes - np.float32(CODE_OFFSET)) * table.scale[positions, None]
+    words = table.codes.view(np.uint32)[positions // LANES, :, positions % LANES]
+    packed, bits = table.packing
+    narrow, whole = np.split(words, [packed * bits // 32], axis=1)
+    fields = (narrow >> np.arange(0, 8, bits, dtype=np.uint32)).view(np.uint8) & (2**bits - 1)
+    parts = fields - np.float32((2**bits - 1) / 2), whole.view(np.uint8) - np.float32(CODE_OFFSET)
+    return (
+        np.hstack([part.reshape(len(words), -1) for part in parts]) * table.scale[positions, None]
+    )
 
 
 def by_offset(table: Table) -> Array:

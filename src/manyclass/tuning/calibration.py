@@ -159,4 +159,4 @@ class Calibration:
         return finish(self.head, outcome, fit.X, self.k, None)
 
     def _tuner(self, X: Rows) -> Tuner:
-        return Tuner(Builder(weights_of(self.head), X, self.rng), self.k, self.n_jobs)
+        return Tuner(Builder(weights_of(self.head), X, self.rng), self.request.calls, self.n_jobs)

@@ -21,6 +21,7 @@ def compress(
     screen: str | None = None,
     y: Any = None,
     max_accuracy_loss: float | None = None,
+    batch_size: int | None = None,
     groups: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -51,6 +52,9 @@ def compress(
     max_accuracy_loss : float in [0, 1), optional
         A promise in place of `agreement`: accuracy is at most this far below the head's, certified
         with 95% confidence. It needs `y`. For 0.01, some 8,000 rows give a fast plan.
+    batch_size : int, optional
+        The rows a call that plans are priced for. One row is bound by the bytes that it reads, and
+        a batch by arithmetic. The default suits both, and any plan answers any batch.
     groups : array of shape (n,), optional
         Equal values mark rows that are not independent, such as one document's tokens.
     random_state : int, generator or None
@@ -71,7 +75,9 @@ def compress(
         head = head.head
     if not isinstance(head, LinearHead):
         raise TypeError(f"head must be a LinearHead, not {type(head).__name__}: see load_head.")
-    request = Request(agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss)
+    request = Request(
+        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size
+    )
     if is_dask(X):
         X = Partitioned(X, head.n_features)  # only the rows that are drawn get fetched
     elif X is not None:

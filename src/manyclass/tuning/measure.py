@@ -1,6 +1,6 @@
 """Turn the tuner's outcome into a compressed head with its report."""
 
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..heads.linear import LinearHead
 from ..heads.links import Link
 from ..heads.report import ClassMisses, Report
 from ..heads.search import Search
+from ..heads.stages import nbytes
 from ..runtime.rows import Array, Rows
 from .request import Request
 from .tail import fit_tail, top_probability_errors
@@ -66,7 +67,7 @@ def finish(
             search = fit_tail(search, link, X[:_SAMPLE_ROWS])
             figures["probability_error"] = top_probability_errors([search], link, sample)[0]
 
-    figures |= {"head_bytes": search.weights.nbytes, "screen_bytes": _nbytes(search.screen)}
+    figures |= {"head_bytes": search.weights.nbytes, "screen_bytes": nbytes(search.screen)}
     fast = CompressedHead(head, search, Report(search.plan, agreement_at=k, **figures))
     if unseen is not None:
         batch, one_row = speedups(fast.predict, head, unseen)
@@ -82,11 +83,3 @@ def worst_classes(winners: Array, same: Array, labels: Array) -> tuple[ClassMiss
     worst = worst[missed[worst] > 0]
     names = [n if isinstance(n, str | int | float) else str(n) for n in labels[worst].tolist()]
     return tuple(map(ClassMisses, names, missed[worst].tolist(), rows[worst].tolist()))
-
-
-def _nbytes(part: Any) -> int:
-    if isinstance(part, tuple):
-        return sum(map(_nbytes, part))
-    if is_dataclass(part):
-        return sum(_nbytes(getattr(part, field.name)) for field in fields(part))
-    return getattr(part, "nbytes", 0)

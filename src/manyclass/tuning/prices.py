@@ -6,12 +6,13 @@ their ratios matter. `python -m benchmarks prices` fits them to a machine.
 """
 
 from collections import Counter
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from ..heads.search import Search
-from ..heads.stages import Encoder, RoundedProjector
+from ..heads.stages import Encoder, RoundedProjector, TableProjector, nbytes
 from ..heads.weights import Weights
 from ..runtime.rows import Rows, is_sparse, values_a_row
 
@@ -30,6 +31,8 @@ RATES = {
     "gathered class": 20,
     "near byte": 1 / 16,
     "far byte": 1 / 8,
+    "near streamed byte": 1 / 50,
+    "far streamed byte": 1 / 25,
     "near non-zero": 1.5,
     "far non-zero": 6,
     "near sparse product": 1 / 12,
@@ -42,11 +45,20 @@ RATES = {
     "float64 class": 15,
     "float64 product": 1 / 8,
 }
-_CACHE_BYTES = 16 * 2**20
+_CACHE_BYTES, _OWN_CACHE_BYTES = 16 * 2**20, 2**20
+# At this size memory and arithmetic cost about alike, so a plan suits one row and a batch.
+DEFAULT_BATCH_SIZE = 4
 
 
-def price(search: Search, X: Rows, k: int) -> float:
-    return _total(bill(search, X, k))
+@dataclass(frozen=True)
+class Calls:
+    """What a plan is priced for: the k best classes of this many rows at a time."""
+
+    k: int
+    batch_size: int = DEFAULT_BATCH_SIZE
+
+    def price(self, search: Search, X: Rows) -> float:
+        return _total(bill(search, X, self.k, self.batch_size))
 
 
 def scan_price(n_classes: float, width: int) -> float:
@@ -66,13 +78,18 @@ def ranking_may_pay(n_classes: int, X: Rows, budget: float) -> bool:
     )
 
 
-def bill(search: Search, X: Rows, k: int) -> Bill:
+def bill(search: Search, X: Rows, k: int, batch_size: int) -> Bill:
     """Return the work that the search really does for the mean row of X."""
     weights = search.weights
     if search.screen is None:
-        return _plain(weights, X)
+        whole = 0 if is_sparse(X) else weights.nbytes
+        return _plain(weights, X) | _stream(whole / batch_size, whole)
     work, scan = search.work(X, k), search.screen.scan
+    # The rows of a call share each byte that several of them read.
+    table, encoder = scan.table.codes.nbytes, 0 if is_sparse(X) else nbytes(scan.encoder)
+    read = min(work.scanned * scan.table.entry_bytes, table / batch_size) + encoder / batch_size
     return _sum(
+        _stream(read, table + encoder),
         {"screened row": 1, "query value": scan.table.width},
         _encode(scan.encoder, X, scan.table.width),
         _scan(work.scanned, scan.table.width),
@@ -87,7 +104,17 @@ def bill(search: Search, X: Rows, k: int) -> Bill:
 def _encode(encoder: Encoder, X: Rows, width: int) -> Bill:
     if isinstance(encoder, RoundedProjector):
         return _rounded(X, width)
+    if isinstance(encoder, TableProjector):
+        return {"screened row": 1, "balanced feature": X.shape[1]} | _scan(width, X.shape[1])
     return _product(X, width) if encoder.rank else {}
+
+
+def _stream(n_bytes: float, among: int) -> Bill:
+    """What stays in a core's own cache between calls is free."""
+    where = "near" if among <= _CACHE_BYTES else "far"
+    return {
+        f"{where} streamed byte": n_bytes * (1 - _OWN_CACHE_BYTES / max(among, _OWN_CACHE_BYTES))
+    }
 
 
 def _rounded(X: Rows, n_outputs: int) -> Bill:

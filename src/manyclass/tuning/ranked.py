@@ -18,7 +18,6 @@ from ..screens.ranking.discriminant import Cloud
 from ..screens.ranking.space import Points, ScoreSpace
 from ..screens.ranking.tables import Rankings, RankingTables
 from .margins import Needs
-from .prices import price
 from .request import Request, Sample, Subset
 from .rungs import Rung
 from .truth import Truth
@@ -79,7 +78,7 @@ def ranking_ladders(
         options = [replace(search, screen=search.screen.keeping(Scan, **rule))]
         if not is_sparse(X) and request.shortlist != 0:
             options.append(builder.refined(options[0]))
-        return min((Rung(s, price(s, X, tuner.k)) for s in options), key=lambda rung: rung.price)
+        return min((Rung(s, tuner.calls.price(s, X)) for s in options), key=lambda rung: rung.price)
 
     wanted = [request.rank] if request.rank else _RANKS
     ranks = sorted({min(rank, rankings.solution.rank) for rank in wanted}, reverse=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..runtime.labels import as_labels, indices_among
 from ..runtime.rows import Array, Rows, check_count, stack_rows
+from .prices import DEFAULT_BATCH_SIZE, Calls
 
 DEFAULT_AGREEMENT = 0.99
 SCREENS = ("scores", "ranking", None)
@@ -22,11 +23,14 @@ class Request:
     shortlist: Any = None
     screen: Any = None
     max_accuracy_loss: Any = None
+    batch_size: Any = None
 
     def __post_init__(self) -> None:
         check_count(self.agreement_at, "agreement_at")
         if self.rank is not None:
             check_count(self.rank, "rank")
+        if self.batch_size is not None:
+            check_count(self.batch_size, "batch_size")
         if self.shortlist is not None:
             check_count(self.shortlist, "shortlist", minimum=0)
         if self.screen not in SCREENS:
@@ -72,6 +76,10 @@ class Request:
         if self.on_accuracy:
             return 1 - float(self.max_accuracy_loss)
         return DEFAULT_AGREEMENT if self.agreement is None else float(self.agreement)
+
+    @property
+    def calls(self) -> Calls:
+        return Calls(self.agreement_at, int(self.batch_size or DEFAULT_BATCH_SIZE))
 
     def clamped(self, n_classes: int) -> Self:
         return replace(

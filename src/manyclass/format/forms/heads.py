@@ -11,6 +11,7 @@ from ...heads.search import Search
 from ...heads.stages import (
     Balancer,
     Encoder,
+    PackedTable,
     Projector,
     RankingScan,
     Refine,
@@ -19,6 +20,7 @@ from ...heads.stages import (
     Scan,
     Stage,
     Table,
+    TableProjector,
 )
 from ...heads.weights import DroppedWeights, Weights
 from .form import Fields, Form, Stored, field
@@ -78,6 +80,25 @@ FORMS = (
     Form.listing("refine", Refine, encoder=Encoder, table=Table),
     Form.listing("int8_table", Table, codes=ndarray, scale=ndarray, offset=ndarray, spread=ndarray),
     Form.listing(
+        "packed_table",
+        PackedTable,
+        codes=ndarray,
+        scale=ndarray,
+        offset=ndarray,
+        spread=ndarray,
+        packed=int,
+        bits=int,
+    ),
+    Form.listing(
+        "table_projector",
+        TableProjector,
+        rank=int,
+        balancer=Balancer,
+        table=Table,
+        spread_weights=ndarray,
+        balanced_weight=_Number,
+    ),
+    Form.listing(
         "projector", Projector, rank=int, weights=ndarray, bias=ndarray, spread_weights=ndarray
     ),
     Form.listing(
@@ -116,6 +137,7 @@ FORMS = (
         route_margin=_Number | None,
         refine=bool,
         ranking=bool,
+        bits=int,
     ),
     Form.listing("class_misses", ClassMisses, label=str | _Number, missed=int, rows=int),
 )
