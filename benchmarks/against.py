@@ -26,6 +26,7 @@ TURNS, TURN_SECONDS, STARTS = 60, 0.02, 15
 QUESTIONS = {
     "A batch": (768, "predict", {}),
     "One row": (1, "predict", {}),
+    "The best fifty": (48, "top_k", {"k": 50}),
     "Five probabilities": (48, "top_k", {"k": 5, "probabilities": True}),
 }
 START = "import sys, manyclass as mc; m = mc.load(sys.argv[1]); m.predict([[1] * m.n_features])"
@@ -39,7 +40,7 @@ def run(store, names, commit):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             write(store.workload(name), folder)
             sides = [stack.enter_context(Side(python)) for python in pythons]
-            for request in REQUESTS.get(name, [TUNED]):
+            for request in (r for r in REQUESTS.get(name, [TUNED]) if "max_accuracy_loss" not in r):
                 cells = name, ", ".join(f"{key} {value}" for key, value in request.items())
                 agreements = [side.ask("compress", str(folder), request) for side in sides]
                 print_row(

@@ -27,7 +27,7 @@ PARAMETERS = {"random_state": 0, "n_jobs": -1}
 
 def run(store, names):
     print_header("Data", "Method", "Departure", "Ours", "The authors'")
-    for name in names or ("backbone", "caltech", "omniglot"):
+    for name in names or ("backbone", "omniglot"):
         train, validation, test = parts_of(store, name, 0)
         head = catalogue.make("ova", train.X, **PARAMETERS).fit(train.X, train.y).head_
         rivals = Rivals(head, train, validation, PARAMETERS)
@@ -38,8 +38,8 @@ def run(store, names):
         ours, theirs = measure(model), with_leaf_distributions(model, rivals, test)
         print_row(name, "tree-probabilistic", "A leaf for each class", ours, theirs)
 
-        n_bits = 3 * tree_shape(head.n_classes, None, 3)[0] - catalogue.VERIFIED
-        sizes = {"tree-spectral": {"depth": 3}, "code-spectral": {"n_bits": n_bits}}
+        n_bits = 4 * tree_shape(head.n_classes, None, 4)[0] - catalogue.VERIFIED
+        sizes = {"tree-spectral": {"depth": 4}, "code-spectral": {"n_bits": n_bits}}
         ours = {method: measure(make(method, **size)) for method, size in sizes.items()}
         rivals.affinity = counted_mistakes(head, validation)
         for method, size in sizes.items():

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 import manyclass as mc
 from manyclass.heads.compressed import search_of, weights_of
 from manyclass.heads.search import Search
-from manyclass.heads.stages import Scan
+from manyclass.heads.stages import Scan, TableProjector
 from manyclass.runtime.rows import is_sparse
 from manyclass.screens.full_width import FullWidth
 from manyclass.tuning.timing import baseline
@@ -80,5 +80,8 @@ def arithmetic_limit(fast, X, float_rate, int8_rate):
     if not search.screens(X):
         return n_values * fast.n_classes / float_rate
     work, width = search.work(X, 1), search.screen.scan.table.width
-    floats = n_values * (work.verified + (width if search.plan.rank else 0))
-    return floats / float_rate + (work.scanned * width + work.refined * n_values) / int8_rate
+    projection = n_values * width if search.plan.rank else 0
+    in_int8 = isinstance(search.screen.scan.encoder, TableProjector)
+    floats = n_values * work.verified + projection * (not in_int8)
+    integers = work.scanned * width + work.refined * n_values + projection * in_int8
+    return floats / float_rate + integers / int8_rate

@@ -1,0 +1,114 @@
+"""Find the screen that is cheapest at one miss rate, under the margin rule."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..heads.plan import Plan
+from ..heads.search import Search
+from ..runtime.progress import track
+from ..runtime.rows import is_sparse
+from ..screens.builder import Builder
+from ..screens.factorise import Factors
+from ..screens.low_rank import Projected
+from ..screens.routing import Buckets
+from .margins import Ladder
+from .prices import Calls, scan_price
+from .truth import Truth
+
+RANKS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+_LOW_BIT_RANKS, _MIN_LOW_BIT_RANK = (160, 288, 416, 544), 96  # whole chunks after the fine part
+# A higher rank and wider margins are taken where they cost this little, as cover against drift.
+_INSURANCE, _WIDENINGS = 1.06, (1.1, 1.2, 1.35, 1.5, 2.0)
+PRICE_ROWS = 384
+
+
+class Contest:
+    """The cheapest screen so far, at the margins that give one miss rate."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        truth: Truth,
+        calls: Calls,
+        miss_rate: float,
+        headroom: float,
+        budget: float,
+    ) -> None:
+        self.truth, self.sample, self.calls = truth, truth.X[:PRICE_ROWS], calls
+        self.builder, self.miss_rate, self.headroom = builder, miss_rate, headroom
+        self.best: Ladder | None = None
+        self.best_price = self.budget = budget
+
+    def hold(self, rank: int | None, exact: Search) -> None:
+        """Enter the screens that may be cheapest, at this rank or at any."""
+        builder, shape = self.builder, exact.shape
+        worthwhile = [r for r in RANKS if r <= 0.7 * min(shape)] or RANKS[:1]
+        may_pack = not is_sparse(builder.X) and worthwhile[-1] >= _MIN_LOW_BIT_RANK
+        factors = builder.factors(rank or (_LOW_BIT_RANKS[-1] if may_pack else worthwhile[-1]))
+        buckets = builder.buckets(factors)
+        if buckets and not rank and exact.screen:
+            self._enter(builder.routed(builder.full_width, buckets))
+
+        ranks = {min(r, factors.rank) for r in ([rank] if rank else worthwhile)}
+        previous = np.inf
+        for r in track(sorted(ranks, reverse=True), "Tuning"):
+            low_rank, lowest = builder.low_rank(factors, r), np.inf
+            if buckets:
+                lowest = self._enter_either_way(builder.routed(low_rank, buckets))
+            if scan_price(shape[0], r) < self.best_price:
+                lowest = min(lowest, self._enter_either_way(builder.flat(low_rank)))
+            if lowest > max(previous, 1.5 * self.best_price):
+                break  # from here on, candidates grow faster than the scan shrinks
+            previous = lowest
+        if not is_sparse(builder.X):
+            self._enter_fewer_bits(factors, buckets)
+
+    def insured_winner(self) -> Ladder | None:
+        if (widest := self.best) is None:
+            return None
+        for widening in _WIDENINGS:
+            wider = replace(widest, widening=widening)
+            if self._price(wider) > _INSURANCE * self.best_price:
+                break
+            widest = wider
+        return widest
+
+    def _enter_fewer_bits(self, factors: Factors, buckets: Buckets | None) -> None:
+        """Challenge the best so far with an int8 projection, and then with 4 and 2 bits."""
+        builder, plan = self.builder, self.best.search.plan if self.best else Plan("plain")
+        buckets = None if self.best and plan.route_margin is None else buckets
+
+        def enter(tables: Projected) -> float:
+            return self._enter_either_way(builder.all_in_integers(tables, buckets))
+
+        if plan.rank:
+            enter(builder.low_rank(factors, plan.rank))
+        lowest = min(plan.rank or factors.rank, factors.rank)
+        ranks = {min(r, factors.rank) for r in _LOW_BIT_RANKS}
+        for bits in track((4, 2), "Tuning"):
+            previous = 1.5 * self.best_price
+            for r in sorted(r for r in ranks if r >= max(lowest, _MIN_LOW_BIT_RANK)):
+                if (own := enter(builder.low_bit(factors, r, bits))) > previous:
+                    break
+                previous = own
+
+    def _enter_either_way(self, search: Search) -> float:
+        """Enter a screen with and without refinement. Return the lower price."""
+        if is_sparse(self.builder.X):
+            return self._enter(search)
+        refined = self._enter(self.builder.refined(search))
+        if refined > 2 * self.best_price:
+            return refined  # too many candidates, and they cost more yet unrefined
+        return min(refined, self._enter(search))
+
+    def _enter(self, search: Search) -> float:
+        ladder = Ladder.of(search, self.truth, self.headroom)
+        is_safer = self.best and (search.plan.rank or 0) > (self.best.search.plan.rank or np.inf)
+        limit = min(_INSURANCE * self.best_price, self.budget) if is_safer else self.best_price
+        if (own := self._price(ladder)) < limit:
+            self.best, self.best_price = ladder, own
+        return own
+
+    def _price(self, ladder: Ladder) -> float:
+        return self.calls.price(ladder.at(self.miss_rate), self.sample)
