@@ -3,6 +3,7 @@ import pytest
 from problems import bags, decaying
 
 import manyclass as mc
+from manyclass.tuning.split import Split
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +22,8 @@ def test_the_promise_holds_on_fresh_rows_for_a_screen_that_loses_some(problem, s
     report = fast.report
     assert (report.plan.mode, report.plan.ranking) == ("screen", screen == "ranking")
     assert report.promise is None
-    assert report.accuracy_loss < report.accuracy_loss_bound <= report.max_accuracy_loss == 0.05
+    assert report.max_accuracy_loss == 0.05
+    assert report.accuracy_loss < report.accuracy_loss_bound <= 0.8 * 0.05
     assert 0 < loss(fast, X[4000:], y[4000:]) <= 0.05
     assert report.agreement_bound < 0.95  # so a promise of 95% agreement would have refused it
     assert "accuracy at most 5% below the head's" in str(report)
@@ -36,14 +38,21 @@ def test_the_tuner_takes_the_screen_that_is_cheaper():
     assert (plan.mode, plan.ranking) == ("screen", False)
 
 
-def test_rows_that_fitted_the_screen_do_not_certify_it():
-    """The labels are noise, so a gain in accuracy could only come from having seen them."""
-    head, X, _ = bags(100, 1000, 1500)
-    y = np.random.default_rng(0).integers(100, size=1500)
-    request = {"y": y, "screen": "ranking", "shortlist": 0, "rank": 64}
-    assert abs(mc.compress(head, X, **request).report.accuracy_loss) < 0.02
-    del request["rank"]
-    assert abs(mc.compress(head, X, max_accuracy_loss=0.05, **request).report.accuracy_loss) < 0.02
+@pytest.mark.parametrize("promise", [{"max_accuracy_loss": 0.3}, {"rank": 16}])
+def test_rows_that_certify_a_ranking_do_not_shape_it(promise):
+    head, X, y = bags(100, 300, 3000)
+    X, rng = X.toarray(), np.random.default_rng(0)
+    split = Split.to_tune(2000, 1 - promise.get("max_accuracy_loss", 0.01), None, rng)
+    if "rank" in promise:  # a fixed plan draws again
+        split = Split.to_measure(2000, None, rng)
+    others = np.arange(2000)
+    others[split.certify] = 2000 + np.arange(len(split.certify))
+    first, second = (
+        mc.compress(head, X[rows], y=y[rows], screen="ranking", shortlist=0, **promise)
+        for rows in (np.arange(2000), others)
+    )
+    assert first.report.accuracy_loss != second.report.accuracy_loss
+    np.testing.assert_array_equal(first.estimate_scores(X), second.estimate_scores(X))
 
 
 def test_too_few_labels_give_exact_answers_and_the_number_needed(problem):

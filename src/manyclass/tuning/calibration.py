@@ -1,5 +1,6 @@
 """One run of `compress`: which rows serve what, and which plan comes of it."""
 
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -23,6 +24,8 @@ from .tuner import Tuner
 # What stands in for the one of rank and shortlist that is not given, where it cannot be tuned.
 _UNTUNED_RANK, _UNTUNED_SHORTLIST = 128, 100
 _MIN_TUNING_ROWS = 400
+# A loss of accuracy that only just passes is exceeded on about one later sample in twelve.
+_COMFORT = 0.8
 
 
 class Calibration:
@@ -124,15 +127,19 @@ class Calibration:
     def _cheapest_certified(self, tuner: Tuner, rungs: list[Rung], unseen: Sample) -> Outcome:
         request, truth = self.request, tuner.truth(unseen.X, unseen.groups)
 
+        @cache
         def losses(rung: Rung) -> Array:
             if request.on_accuracy and unseen.y is not None:
                 return truth.accuracy_losses(rung.search, unseen.y, self.head.classes)
             return truth.misses(rung.search)
 
-        if not (passed := truth.certifier.certify(rungs, losses, 1 - request.kept)):
+        limit = 1 - request.kept
+        if not (passed := truth.certifier.certify(rungs, losses, limit)):
             return Outcome(
                 tuner.exact, f"No screen could certify {request} on {len(unseen):,} rows."
             )
+        if request.on_accuracy:
+            passed = truth.certifier.certify(passed, losses, _COMFORT * limit) or passed
         return Outcome(min(passed, key=lambda rung: rung.price).search, "", truth, unseen.y)
 
     def _as_given(self) -> CompressedHead:
