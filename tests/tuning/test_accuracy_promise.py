@@ -23,7 +23,7 @@ def test_the_promise_holds_on_fresh_rows_for_a_screen_that_loses_some(problem, s
     assert (report.plan.mode, report.plan.ranking) == ("screen", screen == "ranking")
     assert report.promise is None
     assert report.max_accuracy_loss == 0.05
-    assert report.accuracy_loss < report.accuracy_loss_bound <= 0.8 * 0.05
+    assert report.accuracy_loss < report.accuracy_loss_bound <= 0.9 * 0.05
     assert 0 < loss(fast, X[4000:], y[4000:]) <= 0.05
     assert report.agreement_bound < 0.95  # so a promise of 95% agreement would have refused it
     assert "accuracy at most 5% below the head's" in str(report)

@@ -25,7 +25,7 @@ from .tuner import Tuner
 _UNTUNED_RANK, _UNTUNED_SHORTLIST = 128, 100
 _MIN_TUNING_ROWS = 400
 # A loss of accuracy that only just passes is exceeded on about one later sample in twelve.
-_COMFORT = 0.8
+_COMFORT = 0.9
 
 
 class Calibration:
@@ -116,9 +116,9 @@ class Calibration:
         def likely_passes(search: Search) -> bool:
             if not request.on_accuracy or tuning.y is None:
                 return bool(truth.misses(search).mean() <= limit / 2)
-            # Rows that are gained make up for about half of those lost, but are too few to count.
+            # Gains are left out, which is cautious: a low rank gets dear fast if it falls short.
             losses = truth.accuracy_losses(search, tuning.y, self.head.classes)
-            return bool(np.mean(losses > 0) <= 2 * limit)
+            return bool(np.mean(losses > 0) <= limit)
 
         rows = RankingRows(tuner, fit, tuning, self.training, use_labels=request.on_accuracy)
         ladders = ranking_ladders(tuner, rows.rankings(request.rank), truth, request, budget)

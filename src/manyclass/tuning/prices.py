@@ -34,7 +34,7 @@ RATES = {
     "near streamed byte": 1 / 50,
     "far streamed byte": 1 / 25,
     "near non-zero": 1.5,
-    "far non-zero": 6,
+    "far non-zero": 10,
     "near sparse product": 1 / 12,
     "far sparse product": 1 / 4,
     "far feature": 10,
