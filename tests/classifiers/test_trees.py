@@ -139,7 +139,7 @@ def test_a_users_hierarchy_is_followed_and_checked():
 def test_any_binary_classifier_can_stand_in_but_cannot_be_saved(tmp_path):
     model = mc.LabelTreeClassifier(estimator=KNeighborsClassifier(1)).fit(X, y)
     assert model.score(X, y) == 1
-    head = mc.OneVsAllClassifier(estimator=KNeighborsClassifier(1)).fit(X[:54], y[:54]).head_
+    head = mc.OneVsAllClassifier(estimator=KNeighborsClassifier(1)).fit(X[:54], y[:54]).scorers_
     np.testing.assert_array_equal(head.predict(X[:54]), y[:54])
     with pytest.raises(ValueError, match="non-linear"):
         mc.save(model, tmp_path / "m")

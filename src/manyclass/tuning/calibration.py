@@ -116,9 +116,9 @@ class Calibration:
         def likely_passes(search: Search) -> bool:
             if not request.on_accuracy or tuning.y is None:
                 return bool(truth.misses(search).mean() <= limit / 2)
-            # Gains are left out, which is cautious: a low rank gets dear fast if it falls short.
+            # Rows that are gained make up for about half of those lost, but are too few to count.
             losses = truth.accuracy_losses(search, tuning.y, self.head.classes)
-            return bool(np.mean(losses > 0) <= limit)
+            return bool(np.mean(losses > 0) <= 2 * limit)
 
         rows = RankingRows(tuner, fit, tuning, self.training, use_labels=request.on_accuracy)
         ladders = ranking_ladders(tuner, rows.rankings(request.rank), truth, request, budget)
