@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/kernels.h"
+#include "memory.h"
 #include "rows.h"
 #include "validation.h"
 
@@ -19,6 +20,10 @@ struct Head {
   }
   const float* row(int index) const { return weights + std::ptrdiff_t(index) * n_features; }
   float score(const Kernels& kernels, const Rows& rows, int64_t at, int index) const {
+    if (rows.is_sparse()) {  // each non-zero reads a line of its own
+      const SparseRow sparse = rows.sparse(at);
+      for (int64_t i = 0; i < sparse.size; ++i) prefetch(row(index) + sparse.indices[i]);
+    }
     return rows.dot(kernels, at, row(index)) + bias[index];
   }
 

@@ -8,12 +8,17 @@
 
 namespace manyclass {
 
-inline void prefetch([[maybe_unused]] const void* start, [[maybe_unused]] std::size_t bytes) {
+// To the second-level cache, which can wait on over twice as many lines as the first.
+inline void prefetch([[maybe_unused]] const void* line) {
 #if defined(__GNUC__)
-  for (std::size_t at = 0; at < std::min<std::size_t>(bytes, 1024); at += 64) {
-    __builtin_prefetch(static_cast<const char*>(start) + at);
-  }
+  __builtin_prefetch(line, 0, 2);
 #endif
+}
+
+inline void prefetch(const void* start, std::size_t bytes) {
+  for (std::size_t at = 0; at < std::min<std::size_t>(bytes, 1024); at += 64) {
+    prefetch(static_cast<const char*>(start) + at);
+  }
 }
 
 // Uninitialised memory that starts on a cache line.

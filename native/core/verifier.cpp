@@ -52,9 +52,7 @@ void Verifier::refine(Contest& contest, std::size_t stage) {
     if (i >= pending.size()) return;
     const std::ptrdiff_t index = pending[i].index;
     prefetch(table.codes + index * table.width, table.width);
-    for (const float* column : {table.scale, table.offset, table.spread}) {
-      prefetch(column + index, 1);
-    }
+    for (const float* column : {table.scale, table.offset, table.spread}) prefetch(column + index);
   };
   for (std::size_t i = 0; i < kPrefetchAhead; ++i) fetch(i);
 

@@ -32,6 +32,6 @@ def cheapest_ladder(
             rungs.append(rung)
             if likely == np.inf and likely_passes(rung.search):
                 likely = rung.price
-        if rungs and (likely < lowest or lowest == np.inf):
+        if rungs and (likely < lowest or not best):
             best, lowest = rungs, likely
     return best[::-1]
