@@ -11,6 +11,7 @@ from unittest import mock
 
 import numpy as np
 import scipy.sparse
+from ml_dtypes import bfloat16
 from problems import bags, decaying
 
 import manyclass as mc
@@ -39,6 +40,11 @@ def new_models():
         search = builder.all_in_integers(builder.low_bit(builder.factors(48), 48, bits), None)
         search = replace(search, screen=search.screen.keeping(Scan, margin=1.0))
         yield f"{bits}-bits", finish(head, Outcome(search), X, 1, None)
+    yield "exact-4-bits", finish(head, Outcome(builder.exact_in_four_bits()), X, 1, None)
+    for dtype in (np.float16, bfloat16):
+        yield dtype.__name__, mc.LinearHead(head.weights.astype(dtype), head.bias)
+    head, X = decaying(400, 48, 2000)
+    yield "int8", mc.compress(head, X, agreement=0.95, rank=16, precision="int8")
 
 
 def rows_for(model):

@@ -42,6 +42,8 @@ void run_blocks(Verifier& verifier) {
 }  // namespace
 
 Work Cascade::run(const Rows& rows, const Question& question) const {
+  require(!question.collector.tail() || !(screen.scan.shortlist || screen.scan.ranks),
+          "Only the margin rule accounts for every class.");
   Work work;
   Verifier verifier(kernels, screen, rows, question, work);
   if (screen.route) {
@@ -69,7 +71,7 @@ void Cascade::estimate(const Rows& rows, float margin, View<float, 2> estimates)
     const Query* tile[kTileRows];
     for (int r = 0; r < block.size; ++r) tile[r] = &queries[r];
     float lane_peaks[kTileRows * kLanes];
-    kernels.scan(table, 0, table.size, tile, block.size, margin, bounds.data(), lane_peaks);
+    kernels.scan(table, 0, table.size, 0, tile, block.size, margin, bounds.data(), lane_peaks);
     for (std::ptrdiff_t r = 0; r < block.size; ++r, out += n_classes) {
       const float shift = block.dot(kernels, r, screen.mean_class);
       const float* own = &bounds[r * table.size];

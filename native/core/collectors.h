@@ -8,6 +8,13 @@
 
 namespace manyclass {
 
+// How the classes that are never scored count toward a total. Estimates leave out variance, and so
+// run low in a sum of exponentials; `margin` lifts them. A bucket that is not scanned counts as
+// `bucket_weight` classes with its best one's estimate.
+struct Tail {
+  float margin, bucket_weight;
+};
+
 class Collector {
  public:
   virtual ~Collector() = default;
@@ -19,13 +26,18 @@ class Collector {
   virtual void open(int64_t first, int n) = 0;
   // Returns the row's floor: a score below it cannot enter the answer, and need not be offered.
   virtual float offer(int64_t row, Candidate) = 0;
+  // With a tail, every class that is not offered is passed over, once.
+  virtual const Tail* tail() const { return nullptr; }
+  // Takes estimates, less `shift`, that each stand for `weight` classes. It overwrites them.
+  virtual void pass_over(int64_t /*row*/, float /*shift*/, float /*weight*/, float* /*estimates*/,
+                         int /*n*/) {}
   // Ends a row whose scores were all offered less `shift`. If they do not make an answer, it
   // forgets them and returns false.
   virtual bool close(int64_t row, float shift) = 0;
 };
 
 // The k best classes of each row, best first, with or without their scores.
-class BestK final : public Collector {
+class BestK : public Collector {
  public:
   explicit BestK(View<int32_t, 2> indices)
       : n_rows_(indices.shape[0]), k_(indices.side(1)), indices_(indices.data) {}
@@ -40,7 +52,7 @@ class BestK final : public Collector {
     require(first + n <= n_rows_, "The outputs have too few rows.");
     first_ = first;
     best_.resize(n);
-    for (TopK& best : best_) best.reset(k_);
+    for (TopK& best : best_) best.reset(most());
   }
 
   float offer(int64_t row, Candidate candidate) override {
@@ -57,11 +69,11 @@ class BestK final : public Collector {
       indices_[row * k_ + i] = sorted[i].index;
       if (scores_) scores_[row * k_ + i] = sorted[i].score + shift;
     }
-    best.reset(k_);
+    best.reset(most());
     return whole;
   }
 
- private:
+ protected:
   int64_t n_rows_, first_ = 0;
   int k_;
   int32_t* indices_;

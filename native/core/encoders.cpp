@@ -135,7 +135,7 @@ void TableProjector::encode(const Kernels& kernels, const Rows& rows, int width,
   const Query* all[kRowsAtOnce];
   for (int row = 0; row < rows.size; ++row) all[row] = &balanced[row];
   float *weighted = values, *outputs = values + width, lane_peaks[kRowsAtOnce * kLanes];
-  kernels.scan(table_, 0, width, all, rows.size, 0, outputs, lane_peaks);
+  kernels.scan(table_, 0, width, 0, all, rows.size, 0, outputs, lane_peaks);
   for (int row = 0; row < rows.size; ++row, outputs += width) {
     Query& query = queries[row];
     from_outputs(kernels, outputs, spread_weights_, width, weighted, query);

@@ -30,9 +30,10 @@ void score_rows(const Kernels& kernels, const Head& head, const Block& block) {
   constexpr int kStep = 2 * kLanes;
   for (int first = 0; first < head.n_classes; first += kStep) {
     const int n = std::min(kStep, head.n_classes - first);
+    const float* weights = head.rows(kernels, first, n);
     for (int r = 0; r < block.rows.size; ++r) {
       float scores[kStep];
-      kernels.score(block.rows.dense(r), head.row(first), n, head.n_features, scores);
+      kernels.score(block.rows.dense(r), weights, n, head.n_features, scores);
       for (int c = 0; c < n; ++c) block.offer(r, {scores[c] + head.bias[first + c], first + c});
     }
   }
@@ -66,7 +67,7 @@ void score_transposed(const Kernels& kernels, const Head& head, const Block& blo
   for (int first = 0, n; first < head.n_classes; first += n) {
     // Segments start short, because floors rise fast at first.
     n = std::min(std::clamp(first, kTileRows, kSegment), head.n_classes - first);
-    kernels.score_panels(panels, head.row(first), head.bias + first, n, scores.data(),
+    kernels.score_panels(panels, head.rows(kernels, first, n), head.bias + first, n, scores.data(),
                          reached.data());
     for (int c = 0, cell = 0; c < n; ++c) {
       for (int start = 0; start < padded; start += kLanes, ++cell) {

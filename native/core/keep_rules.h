@@ -9,6 +9,7 @@ namespace manyclass {
 struct Bounds {
   float* values;
   const int32_t* classes;
+  const float* spreads;
   int size;
   float* lane_peaks;
 };
@@ -62,22 +63,45 @@ class ByMargin : public KeepRule {
 
   void keep(Contest& contest, const Bounds& bounds) {
     const float peak = largest(bounds.lane_peaks);
-    if (peak < contest.floor) return;
-    for (int i = 0, n = collect_leaders(contest, bounds, peak); i < n; ++i) {
-      const Candidate candidate = collected(bounds, i);
-      if (!contest.leaders.offer(candidate)) continue;
-      if (candidate.score >= contest.floor) verifier_.verify(contest, candidate.index);
-      bounds.values[positions_[i]] = -INFINITY;
+    if (peak >= contest.floor) keep_reaching(contest, bounds, peak);
+    if (verifier_.tail) {
+      verifier_.kernels.add_scaled(bounds.spreads, to_tail(contest), bounds.size, bounds.values);
+      verifier_.pass_over(contest, bounds.values, bounds.size);
     }
-    const int n = collect(bounds, contest.floor);
-    Candidate* pending = extend(contest.pending, n);
-    for (int i = 0; i < n; ++i) pending[i] = collected(bounds, i);
-    if (contest.pending.size() > kMaxPending) verifier_.settle(contest);
   }
 
   void finish(Contest& contest) { verifier_.finish(contest); }
 
  private:
+  // What is kept is struck from the bounds.
+  void keep_reaching(Contest& contest, const Bounds& bounds, float peak) {
+    // Where no code is fine, bounds are so loose that the highest is seldom the best class's.
+    const Scan& scan = verifier_.screen.scan;
+    const bool by_estimate = scan.table.packed == scan.table.width;
+    const float lift = by_estimate ? scan.margin * contest.query->spread : 0;
+    const int n_leading =
+        by_estimate ? collect(bounds, contest.floor) : collect_leaders(contest, bounds, peak);
+    for (int i = 0; i < n_leading; ++i) {
+      const auto [bound, index] = collected(bounds, i);
+      const float rank = by_estimate ? bound - lift * bounds.spreads[positions_[i]] : bound;
+      if (!contest.leaders.offer({rank, index}) || bound < contest.floor) continue;
+      verifier_.verify(contest, index);
+      bounds.values[positions_[i]] = -INFINITY;
+    }
+    const int n = collect(bounds, contest.floor);
+    Pending* pending = extend(contest.pending, n);
+    for (int i = 0; i < n; ++i) pending[i] = {collected(bounds, i)};
+    for (int i = 0; verifier_.tail && i < n; ++i) {
+      pending[i].estimate = pending[i].score + to_tail(contest) * bounds.spreads[positions_[i]];
+      bounds.values[positions_[i]] = -INFINITY;
+    }
+    if (contest.pending.size() > kMaxPending) verifier_.settle(contest);
+  }
+
+  float to_tail(const Contest& contest) const {
+    return verifier_.to_tail(contest, verifier_.screen.scan.margin);
+  }
+
   static constexpr std::size_t kMaxPending = 4096;
 };
 
@@ -93,7 +117,7 @@ class Shortlist : public KeepRule {
 
   void finish(Contest& contest) {
     for (Candidate leader : contest.leaders.unordered()) {
-      contest.pending.push_back({INFINITY, leader.index});
+      contest.pending.push_back({{INFINITY, leader.index}});
     }
     verifier_.finish(contest);
   }
@@ -111,7 +135,7 @@ class NearLeaders : public Shortlist {
     const std::size_t n_wanted = std::min<std::size_t>(collector.most(), leaders.size());
     for (Candidate leader : leaders) {
       if (leader.score < leaders[n_wanted - 1].score - screen.scan.margin) break;
-      contest.pending.push_back({INFINITY, leader.index});
+      contest.pending.push_back({{INFINITY, leader.index}});
     }
     const bool unopposed =
         contest.pending.size() == 1 && screen.n_screened == screen.head.n_classes;

@@ -14,15 +14,58 @@ Table table_of(const uint8_t* codes, int64_t size, int64_t width, View<const flo
 
 }  // namespace
 
+template <class T>
+Head::Head(StoredWeights::Type type, View<const T, 2> values, View<const float> bias)
+    : n_classes(values.side(0)),
+      n_features(values.side(1)),
+      bias(bias.shaped(n_classes)),
+      weights_{type, values.data, sizeof(T), n_features} {}
+
 Head::Head(View<const float, 2> weights, View<const float> bias)
-    : n_classes(weights.side(0)),
-      n_features(weights.side(1)),
-      weights(weights.data),
-      bias(bias.shaped(n_classes)) {}
+    : Head(StoredWeights::kFloat32, weights, bias) {}
+
+Head::Head(View<const uint16_t, 2> halves, View<const float> bias, bool is_bfloat16)
+    : Head(is_bfloat16 ? StoredWeights::kBfloat16 : StoredWeights::kFloat16, halves, bias) {}
+
+Head::Head(View<const int8_t, 2> codes, View<const float> bias, View<const float> scale,
+           View<const float> gain, View<const float> mean)
+    : Head(StoredWeights::kInt8, codes, bias) {
+  weights_.scale = scale.shaped(n_classes);
+  weights_.gain = gain.shaped(n_features);
+  weights_.mean = mean.shaped(n_features);
+}
 
 Head::Head(int n_classes, int n_features)
-    : n_classes(n_classes), n_features(n_features), weights(nullptr), bias(nullptr) {
+    : n_classes(n_classes), n_features(n_features), bias(nullptr), weights_{} {
   require(n_classes > 0 && n_features > 0, "A head needs classes and features.");
+}
+
+const float* Head::rows(const Kernels& kernels, int first, int n, const SparseRow* only) const {
+  if (weights_.type == StoredWeights::kFloat32) {
+    return reinterpret_cast<const float*>(address(first, 0));
+  }
+  thread_local std::vector<float> wide;
+  wide.resize(std::max(wide.size(), std::size_t(n) * n_features));
+  for (int c = 0; c < n; ++c) {
+    kernels.widen(weights_, first + c, only, &wide[std::size_t(c) * n_features]);
+  }
+  return wide.data();
+}
+
+void Head::widen(int first, View<float, 2> out) const {
+  require(weights_.type != StoredWeights::kFloat32, "These weights are float32 already.");
+  require(first >= 0 && out.side(0) <= n_classes - first, "A class is out of range.");
+  float* row = out.shaped(out.side(0), n_features);
+  const Kernels& kernels = choose_kernels();
+  for (int c = 0; c < out.side(0); ++c, row += n_features)
+    kernels.widen(weights_, first + c, nullptr, row);
+}
+
+float Head::score(const Kernels& kernels, const Rows& X, int64_t at, int index) const {
+  if (!X.is_sparse()) return X.dot(kernels, at, rows(kernels, index, 1)) + bias[index];
+  const SparseRow row = X.sparse(at);
+  for (int64_t i = 0; i < row.size; ++i) prefetch(address(index, row.indices[i]));
+  return kernels.score_sparse(row, rows(kernels, index, 1, &row)) + bias[index];
 }
 
 RoundedWeights rounded_by_feature(View<const int8_t, 2> codes, View<const float, 2> grids) {

@@ -8,27 +8,42 @@
 
 namespace manyclass {
 
-// The exact weights, a row for each class.
-struct Head {
+// The weights that give exact scores. Any with fewer bits are widened to float32 as they are read.
+class Head {
+ public:
   Head(View<const float, 2> weights, View<const float> bias);
+  Head(View<const uint16_t, 2> halves, View<const float> bias, bool is_bfloat16);
+  Head(View<const int8_t, 2> codes, View<const float> bias, View<const float> scale,
+       View<const float> gain, View<const float> mean);
   // With no weights, for a screen that verifies nothing.
   Head(int n_classes, int n_features);
 
   const Head& with_weights() const {
-    require(weights, "This head has no weights.");
+    require(weights_.values, "This head has no weights.");
     return *this;
   }
-  const float* row(int index) const { return weights + std::ptrdiff_t(index) * n_features; }
-  float score(const Kernels& kernels, const Rows& rows, int64_t at, int index) const {
-    if (rows.is_sparse()) {  // each non-zero reads a line of its own
-      const SparseRow sparse = rows.sparse(at);
-      for (int64_t i = 0; i < sparse.size; ++i) prefetch(row(index) + sparse.indices[i]);
-    }
-    return rows.dot(kernels, at, row(index)) + bias[index];
+  // The weights of n classes, which last until this thread's next call.
+  const float* rows(const Kernels&, int first, int n, const SparseRow* only = nullptr) const;
+  // Writes the weights of classes from `first` on.
+  void widen(int first, View<float, 2> out) const;
+  float score(const Kernels&, const Rows&, int64_t at, int index) const;
+  void fetch(int index) const {
+    prefetch(address(index, 0), std::size_t(n_features) * weights_.value_bytes);
   }
 
   int n_classes, n_features;
-  const float *weights, *bias;
+  const float* bias;
+
+ private:
+  template <class T>
+  Head(StoredWeights::Type, View<const T, 2> values, View<const float> bias);
+
+  const char* address(std::ptrdiff_t index, int feature) const {
+    return static_cast<const char*>(weights_.values) +
+           (index * n_features + feature) * weights_.value_bytes;
+  }
+
+  StoredWeights weights_;
 };
 
 // From (n_features, 16 p) weights, so that a non-zero reads its outputs' weights in one run.

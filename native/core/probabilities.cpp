@@ -1,5 +1,7 @@
 #include "probabilities.h"
 
+#include <utility>
+
 namespace manyclass {
 namespace {
 
@@ -25,6 +27,46 @@ struct Likeliest {
 };
 
 }  // namespace
+
+MostProbable::MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities, Link link,
+                           Tail tail, int depth)
+    : BestK(indices, probabilities), link_(link), tail_(tail), depth_(std::max(depth, k_)) {
+  require(link.temperature >= 0, "The temperature must be positive.");
+  require(tail.bucket_weight >= 0, "A bucket's weight cannot be negative.");
+}
+
+void MostProbable::open(int64_t first, int n) {
+  BestK::open(first, n);
+  totals_.assign(n, {});
+}
+
+float MostProbable::offer(int64_t row, Candidate candidate) {
+  Total& total = totals_[row - first_];
+  if (candidate.score > total.best) {
+    const float cap = link_.sigmoids ? 0 : INFINITY;  // a sigmoid's odds stop growing there
+    float before = std::min(total.best, cap), after = std::min(candidate.score, cap);
+    total.odds *= kernels_.to_odds({false, link_.temperature}, after, after, 1, &before);
+    total.best = candidate.score;
+  }
+  float score = candidate.score;
+  pass_over(row, 0, 1, &score, 1);
+  return BestK::offer(row, candidate);
+}
+
+void MostProbable::pass_over(int64_t row, float shift, float weight, float* estimates, int n) {
+  Total& total = totals_[row - first_];
+  for (int i = 0; i < n; ++i) estimates[i] += shift;
+  total.odds += weight * kernels_.to_odds(link_, total.best, total.best, n, estimates);
+}
+
+bool MostProbable::close(int64_t row, float shift) {
+  const Total total = std::exchange(totals_[row - first_], {});
+  if (!BestK::close(row, shift)) return false;
+  float* own = scores_ + row * k_;
+  const double least = kernels_.to_odds(link_, total.best, total.best, k_, own);
+  for (int i = 0; i < k_; ++i) own[i] = float(own[i] / std::max(total.odds, least));
+  return true;
+}
 
 void normalise(const Kernels& kernels, Link link, View<const int32_t, 2> best,
                View<float, 2> scores, View<float, 2> all_scores) {

@@ -1,18 +1,43 @@
-// Probabilities of each row's best classes, which are given with their scores, best first.
+// Probabilities of each row's best classes.
 #pragma once
 
 #include "cascade.h"
 
 namespace manyclass {
 
+// The k best classes with their probabilities, from one search under the margin rule. It looks for
+// the `depth` best, since the likeliest classes make most of the total and must be scored exactly.
+class MostProbable final : public BestK {
+ public:
+  MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities, Link, Tail, int depth);
+
+  int most() const override { return depth_; }
+  const Tail* tail() const override { return &tail_; }
+  void open(int64_t first, int n) override;
+  float offer(int64_t row, Candidate) override;
+  void pass_over(int64_t row, float shift, float weight, float* estimates, int n) override;
+  bool close(int64_t row, float shift) override;
+
+ private:
+  struct Total {
+    float best = -FLT_MAX;
+    double odds = 0;  // against the best
+  };
+
+  const Kernels& kernels_ = choose_kernels();
+  const Link link_;
+  const Tail tail_;
+  const int depth_;
+  std::vector<Total> totals_;
+};
+
 // Replaces the best `scores` by probabilities, given all classes' scores, which it overwrites.
 // The answer says that no other class beats its last one, so none counts for more.
 void normalise(const Kernels&, Link, View<const int32_t, 2> best, View<float, 2> scores,
                View<float, 2> all_scores);
 
-// The same from a screen. A softmax over the best alone would be far too confident, so the
-// likeliest classes are verified and the tail is estimated. Estimates leave out variance, and so
-// run low in a sum of exponentials; `tail_margin` lifts them.
+// The same from a second pass over any screen: the likeliest classes are verified, and the others
+// count with their estimates, lifted by `tail_margin`.
 void normalise(const Cascade&, Link, float tail_margin, const Rows&, View<const int32_t, 2> best,
                View<float, 2> scores);
 

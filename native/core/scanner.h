@@ -6,11 +6,12 @@
 namespace manyclass {
 
 // Bounds entries [first, first + size) of a table for n rows, of at most kTileRows.
-inline void bound_tile(Verifier& verifier, const Table& table, int first, int size, float margin,
-                       Contest* const* tile, int n, float* bounds, float* lane_peaks) {
+inline void bound_tile(Verifier& verifier, const Table& table, int first, int size, int next,
+                       float margin, Contest* const* tile, int n, float* bounds,
+                       float* lane_peaks) {
   const Query* queries[kTileRows] = {};
   for (int r = 0; r < n; ++r) queries[r] = tile[r]->query;
-  verifier.kernels.scan(table, first, size, queries, n, margin, bounds, lane_peaks);
+  verifier.kernels.scan(table, first, size, next, queries, n, margin, bounds, lane_peaks);
   verifier.work.visits += n;
   verifier.work.scanned += int64_t(n) * size;
 }
@@ -24,15 +25,16 @@ class Scanner {
         run_(run),
         bounds_(std::size_t(kTileRows) * run) {}
 
-  void scan(int first, Contest* const* tile, int n) {
+  // `next` is the run that is likely to follow.
+  void scan(int first, int next, Contest* const* tile, int n) {
     const Scan& stage = verifier_.screen.scan;
     const int size = std::min(run_, stage.table.size - first);
     float lane_peaks[kTileRows * kLanes];
-    bound_tile(verifier_, stage.table, first, size, stage.margin, tile, n, bounds_.data(),
+    bound_tile(verifier_, stage.table, first, size, next, stage.margin, tile, n, bounds_.data(),
                lane_peaks);
     for (int r = 0; r < n; ++r) {
-      const Bounds bounds{&bounds_[r * size], verifier_.screen.order + first, size,
-                          lane_peaks + r * kLanes};
+      const Bounds bounds{&bounds_[r * size], verifier_.screen.order + first,
+                          stage.table.spread + first, size, lane_peaks + r * kLanes};
       if (verifier_.question.selector) select(tile[r]->row, bounds);
       rule.keep(*tile[r], bounds);
     }

@@ -5,19 +5,26 @@ namespace {
 
 constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 4;
 
-void drop_hopeless(Contest& contest) {
+}  // namespace
+
+void Verifier::drop_hopeless(Contest& contest) {
+  if (tail) {
+    dropped_.clear();
+    for (const Pending& candidate : contest.pending) {
+      if (!(candidate.score >= contest.floor)) dropped_.push_back(candidate.estimate);
+    }
+    pass_over(contest, dropped_.data(), dropped_.size());
+  }
   std::size_t kept = 0;
-  for (const Candidate candidate : contest.pending) {
+  for (const Pending candidate : contest.pending) {
     contest.pending[kept] = candidate;
     kept += candidate.score >= contest.floor;
   }
   contest.pending.resize(kept);
 }
 
-}  // namespace
-
 void Verifier::settle(Contest& contest) {
-  std::vector<Candidate>& pending = contest.pending;
+  std::vector<Pending>& pending = contest.pending;
   drop_hopeless(contest);
   for (std::size_t stage = 0; stage < screen.refinements.size(); ++stage) {
     if (pending.size() >= kWorthRefining && !rows.is_sparse()) refine(contest, stage);
@@ -28,12 +35,10 @@ void Verifier::settle(Contest& contest) {
     const int index = pending.front().index;
     std::pop_heap(pending.begin(), pending.end(), worse);
     pending.pop_back();
-    if (!pending.empty() && !rows.is_sparse()) {
-      prefetch(screen.head.row(pending.front().index), rows.n_features * sizeof(float));
-    }
+    if (!pending.empty() && !rows.is_sparse()) screen.head.fetch(pending.front().index);
     verify(contest, index);
   }
-  pending.clear();
+  drop_hopeless(contest);
 }
 
 void Verifier::finish(Contest& contest) {
@@ -47,7 +52,7 @@ void Verifier::finish(Contest& contest) {
 
 void Verifier::refine(Contest& contest, std::size_t stage) {
   const Table& table = screen.refinements[stage].table;
-  std::vector<Candidate>& pending = contest.pending;
+  std::vector<Pending>& pending = contest.pending;
   const auto fetch = [&](std::size_t i) {
     if (i >= pending.size()) return;
     const std::ptrdiff_t index = pending[i].index;
@@ -65,7 +70,9 @@ void Verifier::refine(Contest& contest, std::size_t stage) {
 
   for (std::size_t i = 0; i < pending.size(); ++i) {
     fetch(i + kPrefetchAhead);
-    pending[i].score = std::min(pending[i].score, kernels.refine(table, pending[i].index, query));
+    const float bound = kernels.refine(table, pending[i].index, query);
+    pending[i].score = std::min(pending[i].score, bound);
+    pending[i].estimate = bound - table.spread[pending[i].index] * query.spread;
   }
   work.refined += pending.size();
   drop_hopeless(contest);

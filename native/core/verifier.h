@@ -6,6 +6,11 @@
 
 namespace manyclass {
 
+// A class that may yet win. Its score is a bound.
+struct Pending : Candidate {
+  float estimate = 0;  // for the tail
+};
+
 // One row on its way through the cascade. Bounds and the floor are scores less the shift.
 struct Contest {
   int64_t row;
@@ -13,14 +18,19 @@ struct Contest {
   float shift;
   float floor;   // a bound below this cannot enter the answer
   TopK leaders;  // by bound, for the keep rule
-  std::vector<Candidate> pending;
+  std::vector<Pending> pending;
 };
 
 class Verifier {
  public:
   Verifier(const Kernels& kernels, const Screen& screen, const Rows& rows, const Question& question,
            Work& work)
-      : kernels(kernels), screen(screen), rows(rows), question(question), work(work) {}
+      : kernels(kernels),
+        screen(screen),
+        rows(rows),
+        question(question),
+        work(work),
+        tail(question.collector.tail()) {}
 
   float exact_score(const Contest& contest, int index) {
     ++work.verified;
@@ -30,6 +40,15 @@ class Verifier {
   void verify(Contest& contest, int index) {
     const float floor = question.collector.offer(contest.row, {exact_score(contest, index), index});
     if (floor > -FLT_MAX) contest.floor = std::max(floor - contest.shift, -FLT_MAX);
+  }
+
+  // Times an entry's spread, this takes its bound at `margin` to its estimate in the tail.
+  float to_tail(const Contest& contest, float margin) const {
+    return (tail->margin - margin) * contest.query->spread;
+  }
+
+  void pass_over(const Contest& contest, float* estimates, int n, float weight = 1) {
+    question.collector.pass_over(contest.row, contest.shift, weight, estimates, n);
   }
 
   // Verifies the pending classes, most promising first, until none can reach the floor.
@@ -42,11 +61,14 @@ class Verifier {
   const Rows& rows;
   const Question& question;
   Work& work;
+  const Tail* const tail;
 
  private:
+  void drop_hopeless(Contest&);
   void refine(Contest&, std::size_t stage);
 
   std::vector<std::optional<Queries>> queries_;  // one for each refinement, made when first needed
+  std::vector<float> dropped_;
 };
 
 }  // namespace manyclass

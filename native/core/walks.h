@@ -24,7 +24,8 @@ class FlatWalk {
   void walk(Scanner& scanner, const std::vector<Contest*>& rows) const {
     for (int first = 0; first < table_.size; first += run_) {
       for (std::size_t i = 0; i < rows.size(); i += kTileRows) {
-        scanner.scan(first, &rows[i], std::min<std::size_t>(kTileRows, rows.size() - i));
+        scanner.scan(first, std::min(first + run_, table_.size), &rows[i],
+                     std::min<std::size_t>(kTileRows, rows.size() - i));
       }
     }
   }
@@ -56,21 +57,29 @@ class RoutedWalk {
     for (std::size_t i = 0; i < rows.size(); i += kTileRows) {
       const int n = std::min<std::size_t>(kTileRows, rows.size() - i);
       float lane_peaks[kTileRows * kLanes];
-      bound_tile(verifier_, route_.table, 0, n_buckets_, route_.margin, &rows[i], n, bounds_.data(),
-                 lane_peaks);
+      bound_tile(verifier_, route_.table, 0, n_buckets_, 0, route_.margin, &rows[i], n,
+                 bounds_.data(), lane_peaks);
       for (int r = 0; r < n; ++r) {
-        book(scanner, rows[i + r], i + r, &bounds_[r * n_buckets_], lane_peaks + r * kLanes);
+        float* bounds = &bounds_[r * n_buckets_];
+        book(scanner, rows[i + r], i + r, bounds, lane_peaks + r * kLanes);
+        pass_over(*rows[i + r], 0, bounds, n_buckets_);
       }
     }
     if (rows.size() > 1) sort_visits();
     Contest* tile[kTileRows];
     int n = 0;
     for (std::size_t i = 0; i < visits_.size(); ++i) {
-      const auto [bucket, slot, bound] = visits_[i];
-      if (rows.size() == 1 && i + 1 < visits_.size()) fetch(visits_[i + 1].bucket);
-      if (bound >= rows[slot]->floor) tile[n++] = rows[slot];
+      auto [bucket, slot, bound] = visits_[i];
+      if (bound >= rows[slot]->floor) {
+        tile[n++] = rows[slot];
+      } else {
+        pass_over(*rows[slot], bucket, &bound, 1);
+      }
       const bool last = i + 1 == visits_.size() || visits_[i + 1].bucket != bucket;
-      if (n == kTileRows || (last && n)) scanner.scan(bucket * run(), tile, std::exchange(n, 0));
+      if (n == kTileRows || (last && n)) {
+        const int next = visits_[std::min(i + 1, visits_.size() - 1)].bucket;
+        scan(scanner, bucket, next, tile, std::exchange(n, 0));
+      }
     }
   }
 
@@ -83,23 +92,33 @@ class RoutedWalk {
   };
 
   // Scans a row's likeliest buckets for a floor, and books a visit to each that then reaches it.
+  // Both kinds are struck from the bounds.
   template <class Scanner>
   void book(Scanner& scanner, Contest* contest, int32_t slot, float* bounds, float* lane_peaks) {
     const Kernels& kernels = verifier_.kernels;
     const float cut = reached_by(kSeedBuckets, lane_peaks);
     const int n_seeds = kernels.collect(bounds, n_buckets_, cut, buckets_.data());
-    for (int i = 0; i < std::min(n_seeds, kSeedBuckets); ++i) {
-      int best = buckets_[0];
-      for (int j = 1; j < n_seeds; ++j) {
-        best = bounds[buckets_[j]] > bounds[best] ? buckets_[j] : best;
-      }
-      if (bounds[best] < contest->floor) return;
-      scanner.scan(best * run(), &contest, 1);
-      bounds[best] = -INFINITY;
+    const int n_scanned = std::min(n_seeds, kSeedBuckets);
+    int32_t* const seeds = buckets_.data();
+    std::partial_sort(seeds, seeds + n_scanned, seeds + n_seeds, [&](int32_t a, int32_t b) {
+      return Better{}({bounds[a], a}, {bounds[b], b});
+    });
+    for (int i = 0; i < n_scanned; ++i) {
+      if (bounds[seeds[i]] < contest->floor) return;
+      scan(scanner, seeds[i], seeds[std::min(i + 1, n_scanned - 1)], &contest, 1);
+      bounds[seeds[i]] = -INFINITY;
     }
     const int n = kernels.collect(bounds, n_buckets_, contest->floor, buckets_.data());
     Visit* visit = extend(visits_, n);
-    for (int i = 0; i < n; ++i) visit[i] = {buckets_[i], slot, bounds[buckets_[i]]};
+    for (int i = 0; i < n; ++i)
+      visit[i] = {buckets_[i], slot, std::exchange(bounds[buckets_[i]], -INFINITY)};
+  }
+
+  void pass_over(const Contest& contest, int first, float* bounds, int n) const {
+    if (!verifier_.tail) return;
+    const float to_tail = verifier_.to_tail(contest, route_.margin);
+    verifier_.kernels.add_scaled(route_.table.spread + first, to_tail, n, bounds);
+    verifier_.pass_over(contest, bounds, n, verifier_.tail->bucket_weight);
   }
 
   void sort_visits() {
@@ -111,15 +130,14 @@ class RoutedWalk {
     visits_.swap(sorted_);
   }
 
-  void fetch(int bucket) const {
+  template <class Scanner>
+  void scan(Scanner& scanner, int bucket, int next, Contest* const* tile, int n) const {
     const Table& table = verifier_.screen.scan.table;
-    const std::ptrdiff_t first = bucket * run(), end = std::min<int>(first + run(), table.size);
-    for (std::ptrdiff_t block = first; block < end; block += kLanes) {
-      prefetch(table.codes + block * table.entry_bytes, kLanes * table.entry_bytes);
-    }
+    const int first = next * run(), size = next == bucket ? 0 : std::min(run(), table.size - first);
     for (const float* column : {table.scale, table.offset, table.spread}) {
-      prefetch(column + first, (end - first) * sizeof(float));
+      prefetch(column + first, size * sizeof(float));
     }
+    scanner.scan(bucket * run(), first, tile, n);
   }
 
   Verifier& verifier_;

@@ -17,7 +17,12 @@ using Best = View<const int32_t, 2>;
 using Output = View<float, 2>;
 
 void bind_stages(nb::module_& m) {
-  borrowing<Matrix, Vector>(nb::class_<Head>(m, "Head")).def(nb::init<int, int>());
+  const auto head = nb::class_<Head>(m, "Head")
+                        .def(nb::init<int, int>())
+                        .def("widen", &Head::widen, WithoutGil());
+  borrowing<Matrix, Vector>(head);
+  borrowing<View<const uint16_t, 2>, Vector, bool>(head);
+  borrowing<View<const int8_t, 2>, Vector, Vector, Vector, Vector>(head);
   borrowing<View<const uint8_t, 4>, Vector, Vector, Vector, int, int>(
       nb::class_<InterleavedTable>(m, "InterleavedTable"));
   borrowing<View<const uint8_t, 2>, Vector, Vector, Vector>(
@@ -43,6 +48,12 @@ auto top_k(const Search& search, PythonRows X, View<int32_t, 2> indices,
   return std::tuple(work.visits, work.scanned, work.collected, work.refined, work.verified);
 }
 
+void most_probable(const Cascade& cascade, Link link, Tail tail, int depth, PythonRows X,
+                   View<int32_t, 2> indices, Output probabilities) {
+  MostProbable collector(indices, probabilities, link, tail, depth);
+  cascade.answer(X, {collector});
+}
+
 void estimate(const Cascade& cascade, PythonRows X, float margin, Output out) {
   cascade.estimate(X, margin, out);
 }
@@ -65,6 +76,7 @@ void normalise_scored(Link link, Best best, Output scores, Output all_scores) {
 void bind_search(nb::module_& m) {
   bind_stages(m);
   nb::class_<Link>(m, "Link").def(nb::init<bool, float>());
+  nb::class_<Tail>(m, "Tail").def(nb::init<float, float>());
   m.def("normalise", normalise_scored, WithoutGil());
 
   nb::class_<Search>(m, "Search")
@@ -74,6 +86,7 @@ void bind_search(nb::module_& m) {
   borrowing<Head, View<const int8_t, 2>, Matrix>(
       nb::class_<RoundedSearch, Search>(m, "RoundedSearch"));
   borrowing<Screen>(nb::class_<Cascade, Search>(m, "Cascade"))
+      .def("most_probable", most_probable, WithoutGil())
       .def("estimate", estimate, WithoutGil())
       .def("encode", encode, WithoutGil())
       .def("normalise", normalise_screened, WithoutGil());

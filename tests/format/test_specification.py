@@ -22,6 +22,10 @@ HEADS = [
     "unverified",
     "4-bits",
     "2-bits",
+    "exact-4-bits",
+    "float16",
+    "bfloat16",
+    "int8",
 ]
 
 
@@ -40,6 +44,19 @@ def read(path):
         return tensors[record["name"]] if record.get("type") == "tensor" else record
 
     return json.loads(text, object_hook=value)["model"]
+
+
+def widened(head):
+    stored = head["weights"]
+    if not isinstance(stored, dict):
+        return head
+    if stored["type"] == "int8_weights":
+        weights = stored["centre"] + stored["gain"] * (stored["scale"][:, None] * stored["codes"])
+    elif stored["kind"] == "float16":
+        weights = stored["bits"].view("f2").astype("f4")
+    else:
+        weights = (stored["bits"].astype("u4") << 16).view("f4")
+    return head | {"weights": weights, "bias": stored["bias"]}
 
 
 def codes_of(table):
@@ -86,7 +103,7 @@ def test_the_page_is_enough_to_answer_from(name):
         read(stored.FOLDER / "format-2" / f"{name}.safetensors"),
         stored.recorded_answers(name),
     )
-    head, screen = model.get("head", model), model.get("screen")
+    head, screen = widened(model.get("head", model)), model.get("screen")
     X = stored.rows_for(mc.LinearHead(head["weights"]))
     n_sure = 0
     for x, labels in zip(X, recorded["labels"], strict=True):

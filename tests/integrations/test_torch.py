@@ -5,7 +5,6 @@ import torch
 from problems import decaying
 from torch import nn
 
-from manyclass.integrations.device_screen import DeviceScreen
 from manyclass.integrations.torch import FastLinear
 
 HEAD, ROWS = decaying(3000, 128, 5000)
@@ -59,16 +58,19 @@ def test_changed_weights_are_noticed(pair):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("k", [1, 3])
-def test_the_device_path_keeps_the_promise_and_never_reads_a_value(k):
+def test_topk_is_the_top_of_the_logits_and_exact_past_the_promise():
     plain = linear()
-    fast = FastLinear.calibrate(plain, CALIBRATION, agreement_at=k)
-    screen = DeviceScreen.certified(fast.compressed, CALIBRATION.numpy(), None, plain.weight)
-    logits, exact = screen(X, plain.weight, plain.bias, k), plain(X)
-    same = (logits.topk(k).indices.sort().values == exact.topk(k).indices.sort().values).all(1)
-    assert screen.shortlist < 100 and same.float().mean() >= 0.985
-    assert (logits - exact).abs().mean() < 0.1 * exact.std()
-    assert not screen.pays(1)  # so small a head is not worth more kernels
-    # Meta tensors have no values, so a round trip to the host would raise.
-    screen.to("meta"), plain.to("meta")
-    assert screen(X.to("meta"), plain.weight, plain.bias, k).shape == exact.shape
+    fast, rows = FastLinear.calibrate(plain, CALIBRATION, agreement_at=3), X.view(10, 100, 128)
+    torch.testing.assert_close(fast.topk(rows, 3), tuple(fast(rows).topk(3)), rtol=0, atol=0)
+    torch.testing.assert_close(fast.topk(rows, 4), tuple(plain(rows).topk(4)), rtol=0, atol=0)
+    with torch.enable_grad():
+        assert fast.topk(rows[0, 0])[0].requires_grad
+
+
+@torch.no_grad()
+def test_a_layer_on_a_device_that_it_has_no_plan_for_says_so(pair):
+    _, fast = pair
+    fast.add_module("device_screen", nn.Module())  # as release 0.1.0 pickled a GPU's plan
+    moved = copy.deepcopy(fast).to("meta")
+    assert not list(moved.children())
+    assert moved.report.plan.mode == "plain" and "calibrate it there" in moved.report.note

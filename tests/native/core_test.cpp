@@ -46,7 +46,8 @@ const Rows dense(View<const float, 2>{X.data(), {kRows, kFeatures}});
 const Balancer balancer(view(zeros), view(ones), 64);
 
 float score(int row, int index) {
-  return std::inner_product(head.row(index), head.row(index + 1), dense.dense(row), bias[index]);
+  const float* own = &weights[index * kFeatures];
+  return std::inner_product(own, own + kFeatures, dense.dense(row), bias[index]);
 }
 
 // These classes as a table. No weight is over 4, so a spread of 1 covers a row's rounding.
@@ -62,7 +63,7 @@ struct Codes {
       for (int j = 0; j < kFeatures; ++j) {
         const int in_block = j / 4 * 64 + at % kLanes * 4 + j % 4;
         bytes[interleaved ? at / kLanes * kLanes * kFeatures + in_block : at * kFeatures + j] +=
-            int(head.row(classes[at])[j]);
+            int(weights[classes[at] * kFeatures + j]);
       }
     }
   }
@@ -138,7 +139,7 @@ void check_exhaustive_searches() {
   padded_bias.resize(kPadded, -INFINITY);
   for (int j = 0; j < kFeatures; ++j) {
     for (int index = 0; index < kClasses; ++index)
-      transposed[j * kPadded + index] = head.row(index)[j];
+      transposed[j * kPadded + index] = weights[index * kFeatures + j];
     grids.insert(grids.end(), {0, 1});
   }
   const std::vector<int8_t> codes(transposed.begin(), transposed.end());

@@ -87,7 +87,7 @@ void run_int8(const Kernels& kernels, int n, int width, bool aligned, Trace& tra
     tile.push_back(&query);
   }
   Floats bounds(n * size), peaks(n * kLanes);
-  kernels.scan(table, 0, size, tile.data(), n, 1.5f, bounds.data(), peaks.data());
+  kernels.scan(table, 0, size, 0, tile.data(), n, 1.5f, bounds.data(), peaks.data());
   trace.record(row_codes);
   trace.record(half_sums);
   trace.record(bounds);
@@ -101,8 +101,21 @@ void run_int8(const Kernels& kernels, int n, int width, bool aligned, Trace& tra
     }
     const Table narrow{codes.data(), scale.data(), offset.data(), spread.data(), size,
                        width,        entry_bytes,  packed,        bits};
-    kernels.scan(narrow, 0, size, tile.data(), n, 1.5f, bounds.data(), peaks.data());
+    kernels.scan(narrow, 0, size, 0, tile.data(), n, 1.5f, bounds.data(), peaks.data());
     trace.record(bounds);
+  }
+}
+
+void run_widen(const Kernels& kernels, int n, Trace& trace) {
+  std::vector<uint16_t> values(n);
+  for (uint16_t& value : values) value = trace.random() & (trace.random() % 4 ? 0xbfff : 0x83ff);
+  const Floats scale = trace.draw(1), gain = trace.draw(n), mean = trace.draw(n);
+  for (auto type : {StoredWeights::kFloat16, StoredWeights::kBfloat16, StoredWeights::kInt8}) {
+    const int bytes = type == StoredWeights::kInt8 ? 1 : 2;
+    Floats out(n);
+    kernels.widen({type, values.data(), bytes, n, scale.data(), gain.data(), mean.data()}, 0,
+                  nullptr, out.data());
+    trace.record(out);
   }
 }
 
@@ -110,6 +123,7 @@ std::vector<char> run(const Kernels& kernels) {
   Trace trace;
   for (int n = 1; n <= 13; ++n) {
     for (int n_features : {1, 15, 16, 33, 790}) run_float(kernels, n, n_features, trace);
+    run_widen(kernels, 7 * n, trace);
     for (int width : {16, 64, 144, 384}) {
       for (bool aligned : {false, true}) run_int8(kernels, n, width, aligned, trace);
     }

@@ -208,7 +208,7 @@ def test_a_screens_probabilities_match_the_twin(kernels, shortlist):
     bounds = twin.bounds(search.screen, X, *search.encode(X), 0.5)
     mixed = twin.with_likeliest(bounds, scores64(head, X), 16 if shortlist else 0)
     expected = link.of_best(best, np.minimum(mixed, best[1][:, -1:]))
-    np.testing.assert_allclose(search.probabilities(X, best, link), expected, rtol=1e-3)
+    np.testing.assert_allclose(search.most_probable(X, 3, link)[1], expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize("kind", range(3))
@@ -219,7 +219,7 @@ def test_every_instruction_set_gives_the_same_bits(monkeypatch, kind):
         monkeypatch.setenv("MANYCLASS_KERNELS", name)
         fresh = replace(search, screen=search.screen.keeping(Scan, margin=1.0))
         best, estimates = fresh.best(X, 3), fresh.estimate(X, np.empty((100, 333), "f4"))
-        odds = [fresh.probabilities(X, best, Link(link, 0.7)) for link in ("softmax", "ovr")]
+        odds = [fresh.most_probable(X, 3, Link(link, 0.7)) for link in ("softmax", "ovr")]
         results.append([*best, estimates, *odds])
     for result in results:
         np.testing.assert_equal(result, results[-1])

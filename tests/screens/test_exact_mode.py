@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from problems import decaying, scores64
+from problems import clustered, decaying, scores64
 
 import manyclass as mc
 from manyclass.heads.compressed import search_of, weights_of
 from manyclass.heads.search import Search
-from manyclass.screens.full_width import FullWidth
+from manyclass.screens.builder import Builder
+from manyclass.screens.full_width import FourBitFullWidth, FullWidth
+from native import twin
 
 exponents = st.integers(-15, 15)
 
@@ -29,6 +31,8 @@ def test_exact_mode_is_the_heads_answer(kernels, seed, n_features, w_size, x_siz
     search = Search(weights_of(head), FullWidth(weights_of(head), X[:30]).screen())
     indices, scores = search.best(X, 3)
     np.testing.assert_equal((indices, scores), head.top_k(X, 3))
+    coarse = Builder(weights_of(head), X[:30], rng).exact_in_four_bits()
+    np.testing.assert_equal(coarse.best(X, 3), (indices, scores))
     exact = scores64(head, X)
     size = abs(X.astype(float)) @ abs(head.weights.astype(float)).T + abs(head.bias)
     shortfall = -np.sort(-exact)[:, :3] - np.take_along_axis(exact, indices, axis=1)
@@ -42,16 +46,24 @@ def test_exact_mode_verifies_few_classes():
     assert search_of(fast).work(X, 1).verified < 100
 
 
+def test_four_bits_are_chosen_where_bytes_are_the_limit():
+    head, X = clustered(20_000, 256, 100, noise=0.3)
+    bits = [mc.compress(head, X, agreement=1.0, batch_size=n).report.plan.bits for n in (1, 1000)]
+    assert bits == [4, 8]
+
+
 def rounding_errors(full, head):
-    """Each class's weights less their int8 form, in the rows' own units."""
-    table = full.table
-    rounded = (table.codes[:, : head.n_features] - 128.0) * table.scale[:, None]
+    """Each class's weights less their rounded form, in the rows' own units."""
+    screen = full.screen(np.arange(head.n_classes))
+    table = screen.scan.table
+    rounded = twin.class_codes(table)[:, : head.n_features] * table.scale[:, None]
     return (head.weights - full.mean_class) / full.balancer.gain - rounded
 
 
+@pytest.mark.parametrize("kind", [FullWidth, FourBitFullWidth])
 @pytest.mark.parametrize("worst", ["the classes' errors", "the row's errors", "float32"])
 @pytest.mark.parametrize("seed", range(6))
-def test_the_bound_holds_where_rounding_does_its_worst(kernels, worst, seed):
+def test_the_bound_holds_where_rounding_does_its_worst(kernels, kind, worst, seed):
     rng = np.random.default_rng(seed)
     signs = rng.choice([-1.0, 1.0], (64, 64))
     weights, calibration = np.vstack([signs, -signs]), rng.normal(size=(50, 64))
@@ -60,7 +72,7 @@ def test_the_bound_holds_where_rounding_does_its_worst(kernels, worst, seed):
     elif worst == "float32":
         weights, calibration = weights / 1e3 + rng.normal(size=64), calibration / 1e3 + 1e3
     head = mc.LinearHead(weights.astype(np.float32))
-    full = FullWidth(weights_of(head), calibration.astype(np.float32))
+    full = kind(weights_of(head), calibration.astype(np.float32))
     if worst == "the classes' errors":  # whole numbers, which lose nothing to rounding themselves
         balanced = np.sign(rounding_errors(full, head))
     elif worst == "the row's errors":  # one value sets the step, and the rest round to zero

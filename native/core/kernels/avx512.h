@@ -40,8 +40,7 @@ struct Avx512Lanes {
   using u8x64 = __m512i;
   static u8x64 load_codes(const uint8_t* p) { return _mm512_loadu_si512(p); }
   static u8x64 load_field(const uint8_t* p, int shift, uint8_t mask) {
-    return _mm512_and_si512(_mm512_srlv_epi32(load_codes(p), _mm512_set1_epi32(shift)),
-                            _mm512_set1_epi8(mask));
+    return _mm512_and_si512(_mm512_srli_epi32(load_codes(p), shift), _mm512_set1_epi8(mask));
   }
   static __m512i splat_bytes(const void* four) {
     int32_t bytes;

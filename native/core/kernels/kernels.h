@@ -64,6 +64,14 @@ struct RoundedWeights {
   std::ptrdiff_t width;
 };
 
+// A head's weights, a row for each class. In int8, a weight is mean + gain * (scale * code).
+struct StoredWeights {
+  enum Type { kFloat32, kFloat16, kBfloat16, kInt8 } type;
+  const void* values;
+  int value_bytes, n_features;
+  const float *scale = nullptr, *gain = nullptr, *mean = nullptr;
+};
+
 // Rows transposed, 16 to a panel. Features run 0, 16, 32, ..., 1, 17, 33, ... within each span,
 // whose weights stay in the first-level cache while they are read 16 times over.
 constexpr int kSpan = 768;
@@ -103,7 +111,8 @@ struct Kernels {
   void (*quantise)(const float* values, int width, Query&);
   // Bounds of classes [first, first + n) for up to kTileRows queries, n a query, and each
   // query's largest bound in every lane. Codes are (size / 16, entry_bytes / 4, 16, 4).
-  void (*scan)(const Table&, int first, int n, const Query* const* queries, int n_queries,
+  // The entries from `next` on are fetched ahead for the call that follows.
+  void (*scan)(const Table&, int first, int n, int next, const Query* const* queries, int n_queries,
                float margin, float* bounds, float* lane_peaks);
   // One class's bound at margin 1. Codes are (size, width), and width is a multiple of 64.
   float (*refine)(const Table&, int index, const Query&);
@@ -118,6 +127,8 @@ struct Kernels {
   void (*score_panels)(const Panels&, const float* weights, const float* bias, int n_classes,
                        float* scores, uint32_t* reached);
   float (*score_sparse)(SparseRow, const float* weights);
+  // Writes a class's weights in float32: all, or only those that a sparse row reads.
+  void (*widen)(const StoredWeights&, int index, const SparseRow* only, float* out);
   // total += factor * row.
   void (*add_scaled)(const float* row, float factor, int n, float* total);
   // Lowers scores to `ceiling`, and turns them into odds against `best`. Returns their sum.

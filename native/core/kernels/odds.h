@@ -3,7 +3,6 @@
 #pragma once
 
 #include <float.h>
-#include <string.h>
 
 #include "tiles.h"
 
@@ -11,18 +10,6 @@ namespace manyclass {
 namespace {
 
 inline float lesser(float a, float b) { return a < b ? a : b; }
-
-inline int32_t bits_of(float x) {
-  int32_t bits;
-  memcpy(&bits, &x, sizeof x);
-  return bits;
-}
-
-inline float from_bits(uint32_t bits) {
-  float x;
-  memcpy(&x, &bits, sizeof x);
-  return x;
-}
 
 // e^-|x| as 2^n e^r, with r within ln 2 / 2 of zero. From 88 on, n is -127 and the result is 0.
 inline float decay(float x) {

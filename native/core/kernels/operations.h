@@ -6,6 +6,7 @@
 #include "quantise.h"
 #include "scan.h"
 #include "score.h"
+#include "widen.h"
 
 namespace manyclass {
 namespace {
@@ -14,8 +15,8 @@ template <class Isa>
 constexpr Kernels make_kernels(const char* name) {
   return {name,         peak,          project<Isa>,      project_sparse<Isa>, project_rounded<Isa>,
           balance,      quantise<Isa>, scan<Isa>,         refine<Isa>,         lane_peaks<Isa>,
-          collect<Isa>, score<Isa>,    score_panels<Isa>, score_sparse<Isa>,   add_scaled,
-          to_odds};
+          collect<Isa>, score<Isa>,    score_panels<Isa>, score_sparse<Isa>,   widen,
+          add_scaled,   to_odds};
 }
 
 }  // namespace

@@ -8,10 +8,14 @@
 namespace manyclass {
 namespace {
 
+// So few rows wait on memory. The second-level cache can await more lines than the first.
+constexpr int kWaitingRows = 3;
+
 // Adds one chunk's products of Rows queries with Blocks blocks of 16 classes to `totals`. A packed
-// word of four bytes has 8 / bits fields, each with the codes of the next four features.
-template <class Isa, bool Packed, int Rows, int Blocks>
-inline void scan_chunk(const Table& table, const uint8_t* codes, int start,
+// word of four bytes has 8 / Bits fields, each with the codes of the next four features. The next
+// tile is `ahead` bytes on.
+template <class Isa, int Bits, int Rows, int Blocks>
+inline void scan_chunk(const Table& table, const uint8_t* codes, std::ptrdiff_t ahead, int start,
                        const Query* const* queries, typename Isa::f32x16 (&totals)[Rows][Blocks]) {
   typename Isa::Sums sums[Rows][Blocks];
   const int8_t* row_codes[Rows];
@@ -19,32 +23,40 @@ inline void scan_chunk(const Table& table, const uint8_t* codes, int start,
     row_codes[r] = queries[r]->codes;
     MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
       sums[r][b] =
-          Packed ? typename Isa::Sums{} : Isa::start(queries[r]->half_sums + start / kChunk * 2);
+          Bits < 8 ? typename Isa::Sums{} : Isa::start(queries[r]->half_sums + start / kChunk * 2);
     }
   }
   const std::ptrdiff_t end = start + kChunk < table.width ? start + kChunk : table.width;
   const std::ptrdiff_t block_bytes = std::ptrdiff_t(table.entry_bytes) * kLanes;
-  const int bits = Packed ? table.bits : 8;
-  if (!Packed) codes += (table.entry_bytes - table.width) * kLanes;
+  constexpr int kFields = 8 / Bits;
+  codes += (Bits < 8 ? start / kFields : start + table.entry_bytes - table.width) * kLanes;
   std::ptrdiff_t j = start;
   do {
-    const std::size_t bit = j / 4 * bits;
-    typename Isa::u8x64 block[Blocks];
-    MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
-      const uint8_t* at = codes + b * block_bytes + (Packed ? bit / 8 * 4 : j) * kLanes;
-      block[b] = Packed ? Isa::load_field(at, bit % 8, (1 << bits) - 1) : Isa::load_codes(at);
-      if (Rows == 1) MANYCLASS_PREFETCH(at + 1024);  // a lone row waits on memory
-    }
-    MANYCLASS_UNROLL for (int r = 0; r < Rows; ++r) {
+    if constexpr (Rows <= kWaitingRows) {
       MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
-        sums[r][b] = Isa::accumulate(sums[r][b], block[b], row_codes[r] + j);
+        MANYCLASS_PREFETCH(codes + b * block_bytes + ahead, 0, 2);
       }
     }
-  } while ((j += 4) < end);
+    MANYCLASS_UNROLL for (int field = 0; field < kFields; ++field, j += 4) {
+      typename Isa::u8x64 block[Blocks];
+      MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
+        const uint8_t* at = codes + b * block_bytes;
+        block[b] =
+            Bits < 8 ? Isa::load_field(at, field * Bits, (1 << Bits) - 1) : Isa::load_codes(at);
+      }
+      MANYCLASS_UNROLL for (int r = 0; r < Rows; ++r) {
+        MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
+          sums[r][b] = Isa::accumulate(sums[r][b], block[b], row_codes[r] + j);
+        }
+      }
+      if (Bits < 8 && Rows > kWaitingRows) MANYCLASS_RELOAD;  // no register is free for the words
+    }
+    codes += 4 * kLanes;
+  } while (j < end);
   MANYCLASS_UNROLL for (int r = 0; r < Rows; ++r) {
     MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
       const auto products = Isa::finish(sums[r][b]);
-      totals[r][b] = Packed || start ? Isa::add(totals[r][b], products) : products;
+      totals[r][b] = Bits < 8 || start ? Isa::add(totals[r][b], products) : products;
     }
   }
 }
@@ -56,31 +68,33 @@ inline float middle_product(const Table& table, const Query& query) {
   return float(total) * float((1 << table.bits) - 1) / 2;
 }
 
-template <class Isa, bool Packed, int Rows>
-void scan_rows(const Table& table, int first, int n, const Query* const* queries, float margin,
-               float* bounds, float* lane_peaks) {
+template <class Isa, int Bits, int Rows>
+void scan_rows(const Table& table, int first, int n, int next, const Query* const* queries,
+               float margin, float* bounds, float* lane_peaks) {
   float scales[Rows], margins[Rows], middles[Rows];
   typename Isa::f32x16 peaks[Rows];
   for (int r = 0; r < Rows; ++r) {
     scales[r] = queries[r]->scale;
     margins[r] = queries[r]->spread * margin;
-    middles[r] = Packed ? middle_product(table, *queries[r]) : 0;
+    middles[r] = Bits < 8 ? middle_product(table, *queries[r]) : 0;
     peaks[r] = Isa::splat(-INFINITY);
   }
   constexpr int kBlocks = Isa::kTileBlocks * Rows >= 4 ? Isa::kTileBlocks : 4 / Rows;
   for_tiles<kBlocks>(0, n / kLanes, [&](int block, auto blocks) {
     typename Isa::f32x16 totals[Rows][blocks.value];
     const uint8_t* codes = table.codes + std::ptrdiff_t(first + block * kLanes) * table.entry_bytes;
-    if constexpr (Packed) {
+    const int end = (block + blocks.value) * kLanes, following = end < n ? first + end : next;
+    const auto ahead = std::ptrdiff_t(following - first - block * kLanes) * table.entry_bytes;
+    if constexpr (Bits < 8) {
       for_cells<Rows, blocks.value>([&](int r, int b) { totals[r][b] = Isa::splat(-middles[r]); });
       for (int start = 0; start < table.packed; start += kChunk) {
-        scan_chunk<Isa, true>(table, codes, start, queries, totals);
+        scan_chunk<Isa, Bits>(table, codes, ahead, start, queries, totals);
       }
     } else {
-      scan_chunk<Isa, false>(table, codes, 0, queries, totals);
+      scan_chunk<Isa, 8>(table, codes, ahead, 0, queries, totals);
     }
-    for (int start = Packed ? table.packed : kChunk; start < table.width; start += kChunk) {
-      scan_chunk<Isa, false>(table, codes, start, queries, totals);
+    for (int start = Bits < 8 ? table.packed : kChunk; start < table.width; start += kChunk) {
+      scan_chunk<Isa, 8>(table, codes, ahead, start, queries, totals);
     }
     MANYCLASS_UNROLL for (int b = 0; b < blocks.value; ++b) {
       const int at = (block + b) * kLanes;
@@ -99,12 +113,13 @@ void scan_rows(const Table& table, int first, int n, const Query* const* queries
 }
 
 template <class Isa>
-void scan(const Table& table, int first, int n, const Query* const* queries, int n_queries,
-          float margin, float* bounds, float* lane_peaks) {
+void scan(const Table& table, int first, int n, int next, const Query* const* queries,
+          int n_queries, float margin, float* bounds, float* lane_peaks) {
   for_tiles<kTileRows>(0, n_queries, [&](std::ptrdiff_t row, auto rows) {
-    const auto run =
-        table.packed ? scan_rows<Isa, true, rows.value> : scan_rows<Isa, false, rows.value>;
-    run(table, first, n, queries + row, margin, bounds + row * n, lane_peaks + row * kLanes);
+    const auto run = table.bits == 8   ? scan_rows<Isa, 8, rows.value>
+                     : table.bits == 4 ? scan_rows<Isa, 4, rows.value>
+                                       : scan_rows<Isa, 2, rows.value>;
+    run(table, first, n, next, queries + row, margin, bounds + row * n, lane_peaks + row * kLanes);
   });
 }
 

@@ -1,16 +1,20 @@
 // What the operations share. A tile's shape is fixed at compile time, to keep it in registers.
 #pragma once
 
+#include <string.h>
+
 #include "kernels.h"
 
 #if defined(__GNUC__)
 #define MANYCLASS_UNROLL _Pragma("GCC unroll 16")
 #define MANYCLASS_INLINE inline __attribute__((always_inline, flatten))
 #define MANYCLASS_PREFETCH __builtin_prefetch
+#define MANYCLASS_RELOAD asm("" ::: "memory")
 #else
 #define MANYCLASS_UNROLL
 #define MANYCLASS_INLINE __forceinline
-#define MANYCLASS_PREFETCH void
+#define MANYCLASS_PREFETCH(...)
+#define MANYCLASS_RELOAD
 #endif
 
 namespace manyclass {
@@ -36,6 +40,18 @@ MANYCLASS_INLINE void for_cells(const Cell& cell) {
   MANYCLASS_UNROLL for (int row = 0; row < Rows; ++row) {
     MANYCLASS_UNROLL for (int column = 0; column < Columns; ++column) cell(row, column);
   }
+}
+
+inline int32_t bits_of(float x) {
+  int32_t bits;
+  memcpy(&bits, &x, sizeof x);
+  return bits;
+}
+
+inline float from_bits(uint32_t bits) {
+  float x;
+  memcpy(&x, &bits, sizeof x);
+  return x;
 }
 
 template <class Isa>

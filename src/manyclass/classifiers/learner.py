@@ -72,8 +72,9 @@ class _NonLinearSearch:
     def winners(self, X: Rows, n_jobs: int | None) -> Array:
         return self.best(X, 1)[0].ravel()
 
-    def probabilities(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array:
-        return link.of_best(best, self.scores(X))
+    def most_probable(self, X: Rows, k: int, link: Link, n_jobs: int | None) -> Best:
+        best = best_of(scores := self.scores(X), k)
+        return best[0], link.of_best(best, scores)
 
     def dot_products(self, X: Rows, k: int) -> float:
         return float(self.shape[0])

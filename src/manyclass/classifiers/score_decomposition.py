@@ -38,7 +38,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
     estimator : a linear classifier, optional
         By default LDA for dense rows and one-vs-all for sparse ones. A `FrozenEstimator` or a
         `LinearHead` is not trained again, and all rows go to compressing it.
-    agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size
+    agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
         As for :func:`manyclass.compress`. A ranking screen learns from the training rows too.
     random_state, n_jobs
         The same.
@@ -71,6 +71,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         screen: str | None = None,
         max_accuracy_loss: float | None = None,
         batch_size: int | None = None,
+        precision: str | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -82,6 +83,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         self.screen = screen
         self.max_accuracy_loss = max_accuracy_loss
         self.batch_size = batch_size
+        self.precision = precision
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -92,7 +94,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         `groups`, (n,), is as for :func:`manyclass.compress`.
         """
         plan = self.agreement, self.agreement_at, self.rank, self.shortlist, self.screen
-        request = Request(*plan, self.max_accuracy_loss, self.batch_size)
+        request = Request(*plan, self.max_accuracy_loss, self.batch_size, self.precision)
         if groups is not None and np.shape(groups) != np.shape(X)[:1]:
             raise ValueError("groups needs one value for each row of X.")
         rng = np.random.default_rng(self.random_state)
@@ -101,7 +103,9 @@ class ScoreDecompositionClassifier(LinearClassifier):
         else:
             head, unseen, training = self._train(X, y, groups, request, rng)
         self.compressed_ = Calibration(head, request, unseen, training, rng, self.n_jobs).run()
-        self.head_, self.classes_ = head, head.classes
+        self.head_, self.classes_ = self.compressed_.head, head.classes
+        if self.head_ is not head:
+            self.estimator_ = None  # it holds the float32 weights
         return self
 
     @property
@@ -179,7 +183,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
     def _worth_holding_out(self, request: Request, n_rows: int, sample: Rows) -> bool:
         if request.n_fixed and not request.names_a_promise:
             return n_rows > 0
-        if request.kept == 1 or not (request.screen or screen_may_pay(len(self.classes_), sample)):
+        asked = request.screen or request.precision
+        if request.kept == 1 or not (asked or screen_may_pay(len(self.classes_), sample)):
             return False
         return n_rows >= rows_to_tune(request.kept)
 

@@ -47,6 +47,10 @@ BatchSize = Annotated[
     int | None,
     Option(help="The rows a call to be fastest for. By default, one row and many alike."),
 ]
+Precision = Annotated[
+    str | None,
+    Option(metavar="TYPE", help="int8 keeps no float32 weights, for a third of the size."),
+]
 DropHead = Annotated[
     bool, Option("--drop-head", help="With --shortlist 0: leave the exact weights out of the file.")
 ]

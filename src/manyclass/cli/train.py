@@ -30,6 +30,7 @@ def train(
     screen: options.Screen = None,
     max_accuracy_loss: options.MaxAccuracyLoss = None,
     batch_size: options.BatchSize = None,
+    precision: options.Precision = None,
     drop_head: options.DropHead = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
@@ -45,7 +46,7 @@ def train(
 
     method = catalogue.method_named(method)
     request = Request(
-        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size
+        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
     )
     linear = not method.startswith(("ovo", "tree", "code", "attributes"))
     if not linear and request != Request():

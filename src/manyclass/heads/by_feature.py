@@ -9,9 +9,9 @@ from ..runtime.rows import LANES, Array, require_finite
 _TILE_CLASSES, _TILE_FEATURES = 128, 1000
 
 
-def rounding_pays(weights: Array) -> bool:
+def rounding_pays(shape: tuple[int, ...]) -> bool:
     """Whether float32 would miss the cache, and take several cache lines a feature."""
-    return weights.nbytes > 16 * 2**20 and len(weights) >= 64
+    return 4 * shape[0] * shape[1] > 16 * 2**20 and shape[0] >= 64
 
 
 def round_by_feature(weights: Array) -> tuple[Array, Array]:

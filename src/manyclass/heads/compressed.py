@@ -16,6 +16,8 @@ from .report import Report
 from .search import Search
 from .weights import DroppedWeights, Weights
 
+_SEARCH_PARTS = ("screen", "tail_margin", "tail", "long_lists")
+
 
 class CompressedHead(Ranker):
     """What :func:`manyclass.compress` returns; it is not built directly.
@@ -40,13 +42,14 @@ class CompressedHead(Ranker):
 
     def __getstate__(self) -> dict[str, Any]:
         """The head holds the weights, so the search goes without."""
-        parts = SimpleNamespace(screen=self._search.screen, tail_margin=self._search.tail_margin)
-        return vars(self) | {"_search": parts}
+        parts = {name: getattr(self._search, name) for name in _SEARCH_PARTS}
+        return vars(self) | {"_search": SimpleNamespace(**parts)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        parts = state["_search"]
-        search = Search(weights_of(state["head"]), parts.screen, parts.tail_margin)
-        vars(self).update(state, _search=search)
+        parts = {
+            name: part for name, part in vars(state["_search"]).items() if name in _SEARCH_PARTS
+        }
+        vars(self).update(state, _search=Search(weights_of(state["head"]), **parts))
 
     def __repr__(self) -> str:
         return f"<CompressedHead: {self.n_classes:,} classes, {self.report.plan}>"
@@ -83,6 +86,11 @@ class CompressedHead(Ranker):
                 "A promise on accuracy needs labels to renew it: add the classes without "
                 "calibration, and compress the result with y=."
             )
+        if calibration is not None and report.score_error is not None:
+            raise ValueError(
+                "This head kept only int8 weights, and a promise is measured against the original "
+                "ones: add the classes to the original head, and compress that."
+            )
         if calibration is None and plan.ranking and plan.shortlist == 0:
             raise ValueError(
                 "New classes' scores cannot join an unverified ranking: give calibration."
@@ -100,11 +108,10 @@ class CompressedHead(Ranker):
             return compress(head, calibration, agreement_at=report.agreement_at, **request)
         search = replace(self._search, weights=weights_of(head))
         report = replace(report, head_bytes=search.weights.nbytes, speedup=None, row_speedup=None)
-        if plan.mode == "screen":
+        if plan.mode == "screen" or report.score_error is not None:
             note = "The promise is void: classes were added. Compress again to renew it."
-            report = Report(
-                plan, None, report.agreement_at, report.head_bytes, report.screen_bytes, note=note
-            )
+            sizes, error = (report.head_bytes, report.screen_bytes), report.score_error
+            report = Report(plan, None, report.agreement_at, *sizes, note=note, score_error=error)
         return CompressedHead(head, search, report)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..runtime.labels import as_labels, with_new_labels
 from ..runtime.rows import Array
+from .narrow import weights_for
 from .ranker import Ranker
 from .search import Search
 from .weights import Weights
@@ -17,8 +18,8 @@ class LinearHead(Ranker):
     Parameters
     ----------
     weights : array of shape (n_classes, n_features)
-        Kept as float32, or as float64 if given so and there are at most 65,536. Contiguous
-        float32 is not copied, so do not change it afterwards.
+        Half precision stays as it is, and so does float64 up to 65,536 weights. All else is kept
+        as float32. A contiguous array that stays is not copied, so do not change it afterwards.
     bias : array of shape (n_classes,), default zeros
     classes : labels of shape (n_classes,), default 0, 1, 2, ...
     link : "softmax", "ovr" (normalised sigmoids) or None (no probabilities)
@@ -43,18 +44,18 @@ class LinearHead(Ranker):
         *,
         temperature: float = 1.0,
     ) -> None:
-        stored = weights if isinstance(weights, Weights) else Weights.of(weights, bias)
+        stored = weights if isinstance(weights, Weights) else weights_for(weights, bias)
         labels = np.arange(stored.n_classes) if classes is None else as_labels(classes)
         super().__init__(Search(stored), labels, link, temperature)
 
     @property
     def weights(self) -> Array:
-        """Shape (n_classes, n_features)."""
+        """Shape (n_classes, n_features). Weights of fewer bits give a read-only float32 copy."""
         return self._search.weights.to_array()
 
     @weights.setter
     def weights(self, weights: Any) -> None:
-        self._store(Weights.of(weights, self.bias))
+        self._store(weights_for(weights, self.bias))
 
     @property
     def bias(self) -> Array:

@@ -10,7 +10,7 @@ class Plan:
 
     Attributes
     ----------
-    mode : "screen", "exact" (an int8 scan with rigorous bounds) or "plain" (no screen at all)
+    mode : "screen", "exact" (a scan with rigorous bounds) or "plain" (no screen at all)
     rank : the number of pseudo-classifiers, or None where all features are scanned
     shortlist : the number of classes verified, or None under the margin rule
     margin : a class is verified if its estimate is this many spreads from the best score; with a
@@ -34,7 +34,8 @@ class Plan:
         if self.mode == "plain":
             return "plain scoring of every class"
         if self.mode == "exact":
-            return "exact: an int8 scan with rigorous bounds"
+            scan = "an int8" if self.bits == 8 else f"a {self.bits}-bit"
+            return f"exact: {scan} scan with rigorous bounds"
         parts = [f"rank {self.rank}" if self.rank else "full width"]
         if self.ranking:
             parts[0] = f"ranking screen of {parts[0]}"

@@ -16,7 +16,7 @@ class Searcher(Protocol):
     def scores(self, X: Rows) -> Array: ...
     def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best: ...
     def winners(self, X: Rows, n_jobs: int | None) -> Array: ...
-    def probabilities(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array: ...
+    def most_probable(self, X: Rows, k: int, link: Link, n_jobs: int | None) -> Best: ...
     def dot_products(self, X: Rows, k: int) -> float: ...
 
 
@@ -54,11 +54,12 @@ class Ranker:
 
         With `probabilities`, the scores are probabilities. k is clamped to the number of classes.
         """
-        X = check_rows(X, self.n_features)
-        indices, scores = self._search.best(X, min(check_count(k, "k"), self.n_classes), n_jobs)
+        X, k = check_rows(X, self.n_features), min(check_count(k, "k"), self.n_classes)
         if probabilities:
             link = Link(self.link, self.temperature)
-            scores = self._search.probabilities(X, (indices, scores), link, n_jobs)
+            indices, scores = self._search.most_probable(X, k, link, n_jobs)
+        else:
+            indices, scores = self._search.best(X, k, n_jobs)
         return self.classes.take(indices), scores
 
     @over_partitions

@@ -31,6 +31,7 @@ class Report:
     agreement, agreement_bound : as measured on `n_rows` unused rows, and its 95% lower bound
     worst_classes : the labels that were missed most, as a share of their rows
     probability_error : mean absolute error of the best class's probability in `top_k`
+    score_error : where only int8 weights were kept, the root mean square error of their scores
     speedup, row_speedup : against float32 NumPy or SciPy on one thread, for a batch and one row
     dot_products : the paper's count a row: pseudo-classifiers plus classes checked
     multiply_adds : all that a row takes, with decoding, routing and the mean class
@@ -56,6 +57,7 @@ class Report:
     accuracy_loss: float | None = None
     accuracy_loss_bound: float | None = None
     multiply_adds: float | None = None
+    score_error: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain values, ready for JSON."""
@@ -77,6 +79,8 @@ class Report:
             lines.append(
                 ("Probabilities", f"the best is off by {self.probability_error:.4f} on average")
             )
+        if self.score_error is not None:
+            lines.append(("Weights", f"int8: a score is off by about {self.score_error:.2g}"))
         if self.speedup is not None:
             speed = f"{self.speedup:.1f}x for a batch, {self.row_speedup:.1f}x for one row"
             lines.append(("Speed-up", f"{speed} (one thread, against float32)"))
@@ -90,7 +94,7 @@ class Report:
         return [(name, text) for name, text in [*lines, ("Memory", memory)] if text]
 
     def _agreement_lines(self) -> list[tuple[str, str]]:
-        if self.plan.mode != "screen":
+        if self.plan.mode != "screen" and self.score_error is None:
             return [("Agreement", "100% on any input, up to float32 ties")]
         measured = "not measured"
         if self.agreement is not None:

@@ -31,6 +31,9 @@ class Screen:
     def with_stages(self, *stages: Stage) -> Self:
         return replace(self, stages=stages)
 
+    def without(self, kind: type[Stage]) -> Self:
+        return self.with_stages(*(stage for stage in self.stages if not isinstance(stage, kind)))
+
     def keeping(self, kind: type[Stage], **rule: Any) -> Self:
         """Return the screen with another keep rule in its stages of this kind."""
         stages = (replace(s, **rule) if isinstance(s, kind) else s for s in self.stages)

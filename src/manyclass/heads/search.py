@@ -1,7 +1,7 @@
 """Weights, and the screen if any that finds their best classes."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..runtime.threads import map_threads
 from .best import Best, fill, run_search
 from .links import Link
 from .plan import Plan
+from .questions import LongList, Tail
 from .screen import Screen
 from .weights import Weights
 
@@ -34,7 +35,9 @@ class Work(NamedTuple):
 class Search(WithCaches):
     weights: Weights
     screen: Screen | None = None
-    tail_margin: float = 0.0  # lifts unverified estimates when probabilities are normalised
+    tail_margin: float = 0.0  # lifts unverified estimates in a second pass for probabilities
+    tail: Tail | None = None  # if the search itself gives them
+    long_lists: tuple[LongList, ...] = ()  # shortest first
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,10 +54,16 @@ class Search(WithCaches):
             return False
         return not self.plan.ranking or self.plan.shortlist == 0
 
+    @property
+    def has_margin_rule(self) -> bool:
+        return self.screen is not None and not self.plan.ranking and self.plan.shortlist is None
+
     def checked(self) -> Self:
         """Raise now, and not at the first prediction, if the parts do not fit together."""
         if self.screen is not None:
             self.best(np.zeros((1, self.weights.n_features), np.float32), 1)
+        if (self.tail or self.long_lists) and not self.has_margin_rule:
+            raise ValueError("A tail and long lists need a screen under the margin rule.")
         return self
 
     def screens(self, X: Rows) -> bool:
@@ -68,18 +77,27 @@ class Search(WithCaches):
 
     def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best:
         if self.screens(X):
-            return run_search(self._cascade, X, k, n_jobs)
+            return run_search(self._cascade_for(k).top_k, X, k, n_jobs)
         return self.weights.best(X, k, n_jobs)
 
     def winners(self, X: Rows, n_jobs: int | None = None) -> Array:
         """Return each row's best class. A screen may know it without its score."""
         if not self.screens(X):
             return self.weights.best(X, 1, n_jobs)[0].ravel()
-        fill(self._cascade, X, indices := np.empty((X.shape[0], 1), np.int32), None, n_jobs)
+        indices = np.empty((X.shape[0], 1), np.int32)
+        fill(self._cascade.top_k, X, indices, None, n_jobs)
         return indices.ravel()
 
-    def probabilities(self, X: Rows, best: Best, link: Link, n_jobs: int | None = None) -> Array:
-        """Return the probabilities of each row's `best` classes."""
+    def most_probable(self, X: Rows, k: int, link: Link, n_jobs: int | None = None) -> Best:
+        """Return each row's best classes, with their probabilities for scores."""
+        if self.tail is None or not self.screens(X):
+            best = self.best(X, k, n_jobs)
+            return best[0], self._second_pass(X, best, link, n_jobs)
+        tail = _native.Tail(self.tail.margin, self.tail.bucket_weight)
+        answer = partial(self._cascade_for(k).most_probable, link.native, tail, self.tail.depth)
+        return run_search(answer, X, k, n_jobs)
+
+    def _second_pass(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array:
         if not self.screens(X):
             return self.weights.probabilities(X, best, link)
         if not self.has_estimates:  # a ranking may pass over a better class, which must count
@@ -108,7 +126,8 @@ class Search(WithCaches):
     def work(self, X: Rows, k: int) -> Work:
         shape = (X.shape[0], k)
         outputs = np.empty(shape, np.int32), np.empty(shape, np.float32) if k > 1 else None
-        return Work(*(count / X.shape[0] for count in self._cascade.top_k(to_native(X), *outputs)))
+        counts = self._cascade_for(k).top_k(to_native(X), *outputs)
+        return Work(*(count / X.shape[0] for count in counts))
 
     def dot_products(self, X: Rows, k: int) -> float:
         """The paper's count a row: pseudo-classifiers, or classes scanned, plus classes checked."""
@@ -137,6 +156,20 @@ class Search(WithCaches):
         rounded = np.empty((X.shape[0], self.screen.scan.table.width), np.float32)
         self._cascade.encode(to_native(X), rounded, spreads := np.empty(X.shape[0], np.float32))
         return rounded, spreads
+
+    def _cascade_for(self, k: int) -> _native.Cascade:
+        for shortest, search in self._by_length:
+            if k >= shortest:
+                return search._cascade
+        return self._cascade
+
+    @cached_property
+    def _by_length(self) -> list[tuple[int, "Search"]]:
+        if (screen := self.screen) is None:
+            return []
+        return [
+            (own.k, Search(self.weights, own.applied_to(screen))) for own in self.long_lists[::-1]
+        ]
 
     @cached_property
     def _cascade(self) -> _native.Cascade:

@@ -1,4 +1,4 @@
-"""A head's weights and biases. Only this module knows how they are stored."""
+"""A head's weights and biases. Only this module and `narrow` know how they are stored."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -29,11 +29,27 @@ MAX_FLOAT64_WEIGHTS = 2**16
 _DROPPED = "This model was saved without its head, so it has no exact scores."
 
 
+def checked_bias(bias: Any, n_classes: int) -> Array:
+    bias = np.zeros(n_classes) if bias is None else np.asarray(bias, dtype=np.float64)
+    require_finite(bias, "bias")
+    _require_one_each(bias, n_classes)
+    return bias
+
+
+def _require_one_each(bias: Array, n_classes: int) -> None:
+    if bias.shape != (n_classes,):
+        raise ValueError(
+            f"bias has shape {bias.shape}, but weights has {n_classes} rows: "
+            "weights must be (n_classes, n_features)."
+        )
+
+
 class Weights(WithCaches, ABC):
     """A linear scorer for each class. Indexing gives a dense block, as it would of a matrix."""
 
     format = "dense"
     rounds_for_sparse_rows = False
+    value_bytes = 4  # of a weight that is verified
 
     def __init__(self, matrix: Array, bias: Array) -> None:
         self._matrix, self.bias = matrix, bias
@@ -47,18 +63,13 @@ class Weights(WithCaches, ABC):
         require_finite(matrix, "weights")
         small = matrix.shape[0] * matrix.shape[1] <= MAX_FLOAT64_WEIGHTS
         dtype = np.float64 if small and matrix.dtype == np.float64 else np.float32
-        bias = np.zeros(matrix.shape[0]) if bias is None else np.asarray(bias, dtype=np.float64)
-        require_finite(bias, "bias")
+        bias = checked_bias(bias, matrix.shape[0])
         return Weights.as_stored(np.ascontiguousarray(to_dense(matrix, dtype)), bias.astype(dtype))
 
     @staticmethod
     def as_stored(matrix: Array, bias: Array) -> "Weights":
         """Reads no weight, so a memory-mapped head stays on disk until it is used."""
-        if bias.shape != matrix.shape[:1]:
-            raise ValueError(
-                f"bias has shape {bias.shape}, but weights has {len(matrix)} rows: "
-                "weights must be (n_classes, n_features)."
-            )
+        _require_one_each(bias, len(matrix))
         if matrix.dtype != bias.dtype or bias.dtype not in (np.float32, np.float64):
             raise ValueError("weights and bias must have one floating-point type.")
         return (Float32Weights if bias.dtype == np.float32 else Float64Weights)(matrix, bias)
@@ -80,7 +91,7 @@ class Weights(WithCaches, ABC):
         bias = np.zeros(len(matrix)) if bias is None else bias
         if np.shape(bias) != matrix.shape[:1]:
             raise ValueError(f"bias needs one value for each of the {len(matrix)} new rows.")
-        return Weights.of(np.vstack([self._matrix, matrix]), np.append(self.bias, bias))
+        return Weights.of(np.vstack([self.to_array(), matrix]), np.append(self.bias, bias))
 
     def narrowed_to(self, X: Rows) -> tuple["Weights", Rows]:
         """Return these and X without the features that X lacks, where that spares much set-up."""
@@ -96,7 +107,7 @@ class Weights(WithCaches, ABC):
             if is_sparse(X):
                 scores[rows] = (block @ self._by_feature)[:, : self.n_classes]
             else:
-                np.matmul(block, self._matrix.T, out=scores[rows])
+                self._multiply(block, scores[rows])
         scores += self.bias
         return scores
 
@@ -121,10 +132,13 @@ class Weights(WithCaches, ABC):
     @abstractmethod
     def _normalised(self, best: Best, all_scores: Array, link: Link) -> Array: ...
 
+    def _multiply(self, X: Array, out: Array) -> None:
+        np.matmul(X, self._matrix.T, out=out)
+
     @cached_property
     def _by_feature(self) -> Array:
         """The matrix transposed, built once: a sparse row reads it a feature at a time."""
-        return pad(self._matrix.T, LANES)
+        return pad(self.to_array().T, LANES)
 
 
 class Float32Weights(Weights):
@@ -132,7 +146,7 @@ class Float32Weights(Weights):
 
     def __init__(self, matrix: Array, bias: Array) -> None:
         super().__init__(matrix, bias)
-        self.rounds_for_sparse_rows = rounding_pays(matrix)
+        self.rounds_for_sparse_rows = rounding_pays(matrix.shape)
 
     @property
     def in_float32(self) -> "Float32Weights":
@@ -143,7 +157,8 @@ class Float32Weights(Weights):
         return _native.Head(self._matrix, self.bias)
 
     def best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
-        return run_search(self._sparse_search if is_sparse(X) else self._dense_search, X, k, n_jobs)
+        search = self._sparse_search if is_sparse(X) else self._dense_search
+        return run_search(search.top_k, X, k, n_jobs)
 
     def narrowed_to(self, X: Rows) -> tuple[Weights, Rows]:
         if not (is_sparse(X) and self.rounds_for_sparse_rows and 0 < X.nnz < self.n_features / 4):
@@ -164,7 +179,7 @@ class Float32Weights(Weights):
     @cached_property
     def _sparse_search(self) -> _native.Search:
         if self.rounds_for_sparse_rows:
-            return _native.RoundedSearch(self.native, *round_by_feature(self._matrix))
+            return _native.RoundedSearch(self.native, *round_by_feature(self.to_array()))
         return _native.SparseSearch(self._by_feature, pad(self.bias, LANES, fill=-np.inf))
 
 

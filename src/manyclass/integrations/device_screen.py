@@ -1,120 +1,126 @@
-"""The paper's method in PyTorch operations, for a GPU.
+"""Run a plan of fixed shapes on a GPU. No value is read back, so the host never waits."""
 
-Every shape is known beforehand and no value is read back, so the host never waits. That rules out
-the margin rule, so the shortlist is fixed, and is certified here on its own.
-"""
-
-from typing import Self
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..heads.compressed import CompressedHead, weights_of
+from ..heads.plan import Plan
+from ..heads.report import Report
 from ..heads.search import Search
-from ..heads.weights import Weights
-from ..runtime.blocks import blocks
+from ..runtime.blocks import slices
+from ..runtime.caches import WithCaches
 from ..runtime.rows import Array
-from ..screens.factorise import Factors, factorise
-from ..tuning.split import Split, rows_to_tune
-from ..tuning.truth import Truth
+from ..screens.fixed import FixedScreen
+from ..tuning.fixed import Shape, fixed_plan
+from ..tuning.request import Request, Sample
 
-_RANKS = (64, 128, 192, 256, 384)
-# A rough model of a GPU, in weights read: a product is bound by memory up to this many rows, and
-# a dozen more kernels cost as much as reading this many weights.
-_MEMORY_BOUND_ROWS, _LAUNCHES = 150, 4e7
-
-
-class DeviceScreen(nn.Module):
-    projection: Tensor
-    shift: Tensor
-    decoder: Tensor
-    offset: Tensor
-
-    def __init__(self, weights: Weights, factors: Factors, rank: int, like: Tensor) -> None:
-        super().__init__()
-        self.shortlist = weights.n_classes
-        # The last output is the mean class's score. It is added after ranking, since in half
-        # precision it would drown the differences.
-        projection = np.column_stack([factors.projection[:, :rank], factors.mean_class])
-        shift = -factors.mean_row @ projection
-        offset = weights.bias + weights @ factors.mean_row
-        shift[-1] += offset.mean()
-        parts = {
-            "projection": (projection, torch.float32),
-            "shift": (shift, torch.float32),
-            "decoder": (factors.decoder[:, :rank], like.dtype),
-            "offset": (offset - offset.mean(), like.dtype),
-        }
-        for name, (array, dtype) in parts.items():
-            tensor = torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=like.device)
-            self.register_buffer(name, tensor, persistent=False)
-
-    @classmethod
-    def certified(
-        cls, fast: CompressedHead, X: Array, groups: Array | None, like: Tensor
-    ) -> Self | None:
-        """Return the cheapest screen that keeps the promise of `fast`, if the rows can show one."""
-        weights, promise = weights_of(fast).in_float32, fast.report.promise
-        if promise is None or promise == 1 or len(X) < rows_to_tune(promise):
-            return None
-        split = Split.to_tune(len(X), promise, groups, rng := np.random.default_rng(0))
-        if not (len(split.fit) and len(split.tune) and len(split.certify)):
-            return None
-        factors = factorise(weights, X[split.fit], _RANKS[-1], rng)
-        screens = [cls(weights, factors, r, like) for r in {min(r, factors.rank) for r in _RANKS}]
-        k = fast.report.agreement_at
-        winners = weights.best(X[split.tune], k, -1)[0]
-        for screen in screens:
-            places = screen._places(X[split.tune], winners)
-            screen.shortlist = int(np.quantile(places, (1 + promise) / 2, method="higher"))
-        screen = min(screens, key=lambda screen: screen._cost(16))
-
-        member_of = None if groups is None else groups[split.certify]
-        truth = Truth.of(X[split.certify], k, Search(weights), -1, member_of)
-        places = screen._places(truth.X, truth.winners)
-        # A longer shortlist misses fewer rows, so the order from longest down is a fixed one.
-        lengths = np.unique(places)[::-1].tolist()
-        if not (passed := truth.certifier.certify(lengths, lambda n: places > n, 1 - promise)):
-            return None
-        screen.shortlist = passed[-1]
-        return screen
-
-    def pays(self, n_rows: int) -> bool:
-        plain = len(self.offset) * len(self.projection) * max(1, n_rows / _MEMORY_BOUND_ROWS)
-        return self._cost(n_rows) + _LAUNCHES < plain
-
-    def forward(self, X: Tensor, weight: Tensor, bias: Tensor | None, k: int) -> Tensor:
-        """Return (n, n_classes): exact on the shortlist, and elsewhere below the k best."""
-        estimates, mean_scores = self._estimate(X)
-        chosen = estimates.topk(self.shortlist, sorted=False).indices
-        exact = torch.bmm(weight[chosen], X[:, :, None])[:, :, 0]
-        if bias is not None:
-            exact += bias[chosen]
-        estimates += mean_scores
-        return merge(estimates, chosen, exact, exact.topk(k).values[:, -1:])
-
-    def _estimate(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = torch.addmm(self.shift.float(), X.float(), self.projection.float())
-        outputs = outputs.to(self.decoder.dtype)
-        return torch.addmm(self.offset, outputs[:, :-1], self.decoder.T), outputs[:, -1:]
-
-    def _places(self, X: Array, winners: Array) -> Array:
-        """Return the shortlist that each row needs."""
-        places = []
-        for rows in blocks(len(X), len(self.offset)):
-            estimates, _ = self._estimate(torch.tensor(X[rows], device=self.offset.device))
-            own = torch.tensor(winners[rows], dtype=torch.int64, device=self.offset.device)
-            places.append((estimates >= estimates.gather(1, own).amin(1, keepdim=True)).sum(1))
-        return torch.cat(places).cpu().numpy()
-
-    def _cost(self, n_rows: int) -> float:
-        gathered = 3 * self.shortlist * len(self.projection)
-        scan = self.decoder.numel() * max(1, n_rows / _MEMORY_BOUND_ROWS)
-        return scan + n_rows * (8 * len(self.offset) + gathered)
+_TYPES = (torch.float16, torch.bfloat16, torch.float32)
+_OLDEST_GPU = (8, 0)
+# A product is bound by memory up to this many rows, and our launches take this much longer.
+_MEMORY_BOUND_ROWS, _LAUNCH_SECONDS = 128, 50e-6
+_PRICED_ROWS, _CERTIFYING_ROWS = 64, 256
 
 
-def merge(estimates: Tensor, classes: Tensor, scores: Tensor, ceiling: Tensor) -> Tensor:
-    """Put exact scores among estimates, which are made finite and strictly below the ceiling."""
-    lowest = torch.full_like(ceiling, torch.finfo(ceiling.dtype).min)
-    return estimates.clamp_(lowest, torch.nextafter(ceiling, lowest)).scatter_(1, classes, scores)
+class DeviceScreen(WithCaches):
+    """It is no module, so that casting a model leaves its tables as they are."""
+
+    def __init__(self, screen: FixedScreen, k: int) -> None:
+        self.screen, self.k = screen, k
+
+    def pays(self, X: Tensor, weight: Tensor) -> bool:
+        if not X.is_cuda or X.get_device() != weight.get_device() or obstacle(weight):
+            return False
+        n_rows = X.numel() // X.size(-1)
+        shape = Shape(len(self.screen.projection), self.screen.shortlist)
+        launches = _LAUNCH_SECONDS * _bytes_a_second(X.get_device())
+        return _share_of_plain(shape, weight, n_rows, launches) < 1
+
+    def logits(self, X: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """Return (..., n_classes): exact on the shortlist, and elsewhere below the k best."""
+        logits = X.new_empty((*X.shape[:-1], weight.size(0)))
+        self._launcher(X.device).run(X, weight, bias, self.k, logits, None)
+        return logits
+
+    def topk(self, X: Tensor, weight: Tensor, bias: Tensor | None, k: int) -> tuple[Tensor, Tensor]:
+        values = X.new_empty((*X.shape[:-1], k))
+        indices = torch.empty_like(values, dtype=torch.int64)
+        self._launcher(X.device).run(X, weight, bias, k, values, indices)
+        return values, indices
+
+    @cached_property
+    def _launcher(self) -> Any:
+        from .device_launcher import Launcher  # it needs Triton
+
+        return cache(partial(Launcher, self.screen))
+
+
+def plan_for_device(
+    fast: CompressedHead, rows: Sample, linear: nn.Linear, options: dict[str, Any]
+) -> tuple[DeviceScreen | None, Report]:
+    """Certify a screen that keeps the promise of `fast`, on the layer's own device."""
+    weight, promise, k = linear.weight, fast.report.promise, fast.report.agreement_at
+    note = obstacle(weight) or ("" if promise else "On a GPU, a screen needs agreement=.")
+    if note:
+        return None, Report(Plan("plain"), promise, k, weight.nbytes, 0, 1.0, 1.0, note=note)
+
+    def find(screen: FixedScreen, X: Array, k: int) -> Array:
+        on_device = DeviceScreen(screen, k)
+        parts = (torch.from_numpy(X[at]).to(weight) for at in slices(len(X), _CERTIFYING_ROWS))
+        found = [on_device.topk(part, weight, linear.bias, k)[1] for part in parts]
+        return torch.cat(found).cpu().numpy()
+
+    n_rows = options.get("batch_size") or _PRICED_ROWS
+    screen, report = fixed_plan(
+        Search(weights_of(fast)),
+        rows,
+        Request(promise, k),
+        find,
+        lambda shape: _share_of_plain(shape, weight, n_rows, 0),
+        np.random.default_rng(options.get("random_state", 0)),
+    )
+    report = replace(report, head_bytes=weight.nbytes)
+    if screen is None:
+        return None, report
+    on_device = DeviceScreen(screen, k)
+    sizes = (2**power for power in range(16))
+    fewest = next((n for n in sizes if on_device.pays(weight[0].expand(n, -1), weight)), None)
+    if fewest != 1:
+        calls = f"calls of under about {fewest:,} rows" if fewest else "every call"
+        report = replace(report, note=f"On this GPU the plain product is faster for {calls}.")
+    return on_device, report
+
+
+def obstacle(weight: Tensor) -> str:
+    """Return why the kernels cannot run on this weight, or nothing if they can."""
+    if not weight.is_cuda or not _has_kernels(weight.get_device()):
+        return "The kernels need Triton, and an NVIDIA GPU of the Ampere generation or later."
+    if weight.dtype not in _TYPES or not weight.is_contiguous():
+        return "The kernels need contiguous weights of 16 or 32 bits."
+    return ""
+
+
+@cache
+def _has_kernels(device: int) -> bool:
+    is_recent = torch.version.cuda and torch.cuda.get_device_capability(device) >= _OLDEST_GPU
+    return bool(is_recent and find_spec("triton"))
+
+
+@cache
+def _bytes_a_second(device: int) -> float:
+    from triton.testing import get_dram_gbps
+
+    return get_dram_gbps(device) * 1e9
+
+
+def _share_of_plain(shape: Shape, weight: Tensor, n_rows: int, overhead: float) -> float:
+    """A rough model of time, in bytes read."""
+    (n_classes, n_features), passes = weight.shape, max(1, n_rows / _MEMORY_BOUND_ROWS)
+    class_bytes = n_features * weight.element_size()
+    own = overhead + passes * n_classes * (shape.rank + 64) + n_rows * shape.shortlist * class_bytes
+    return own / (passes * n_classes * class_bytes)

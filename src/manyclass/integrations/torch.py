@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from ..heads.compressed import CompressedHead, search_of
 from ..heads.linear import LinearHead
+from ..heads.plan import Plan
 from ..heads.report import Report
-from ..runtime.rows import Array
+from ..runtime.rows import Array, check_count
 from ..tuning.compress import compress
-from .device_screen import DeviceScreen, merge
+from ..tuning.request import Sample
+from .device_screen import DeviceScreen, plan_for_device
 
 __all__ = ["FastLinear"]
 
@@ -39,14 +41,21 @@ class FastLinear(nn.Linear):
     torch.Size([2, 3, 5000])
     """
 
+    _device_screen: DeviceScreen | None = None
+    _device_report: Report | None = None
+
     def __init__(self, linear: nn.Linear, compressed: CompressedHead) -> None:
         super().__init__(linear.in_features, linear.out_features, bias=False, device="meta")
         self.weight, self.bias, self.training = linear.weight, linear.bias, linear.training
         self.compressed = compressed
-        self.device_screen: DeviceScreen | None = None
         if compressed.head.weights.shape != self.weight.shape or not self._has_same_weights():
             raise ValueError("compressed was built from other weights than this layer's.")
         self._checked, self._current = self._stamp(), True
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Release 0.1.0's plan for a GPU was slower than the plain product, which now stands in.
+        state["_modules"].pop("device_screen", None)
+        super().__setstate__(state)
 
     @classmethod
     def calibrate(
@@ -61,19 +70,46 @@ class FastLinear(nn.Linear):
         groups = None if groups is None else np.ravel(groups)
         layer = cls(linear, compress(head, X, groups=groups, **request))
         if not linear.weight.is_cpu:
-            layer.device_screen = DeviceScreen.certified(layer.compressed, X, groups, linear.weight)
+            layer._device_screen, layer._device_report = plan_for_device(
+                layer.compressed, Sample(X, None, groups), linear, request
+            )
         return layer
 
     @property
     def report(self) -> Report:
-        return self.compressed.report
+        """Of the plan for the device that the layer is on."""
+        on_cpu = self.compressed.report
+        if self.weight.is_cpu:
+            return on_cpu
+        if self._device_report is not None:
+            return self._device_report
+        note = "The layer has no plan for this device: calibrate it there."
+        return Report(Plan("plain"), None, on_cpu.agreement_at, on_cpu.head_bytes, 0, note=note)
 
     def forward(self, input: Tensor) -> Tensor:
         if not self._may_estimate(input):
             return super().forward(input)
-        X = input.detach().reshape(-1, self.in_features)
-        logits = self._on_cpu(X) if X.is_cpu else self._on_device(X)
-        return super().forward(input) if logits is None else logits.view(*input.shape[:-1], -1)
+        if input.is_cpu:
+            logits = self._on_cpu(input.detach().reshape(-1, self.in_features))
+            return super().forward(input) if logits is None else logits.view(*input.shape[:-1], -1)
+        if (screen := self._device_screen) and screen.pays(input, self.weight):
+            return screen.logits(input, self.weight, self.bias)
+        return super().forward(input)
+
+    def topk(self, input: Tensor, k: int = 1) -> tuple[Tensor, Tensor]:
+        """Return the k largest logits and their indices, as ``layer(input).topk(k)`` would.
+
+        No other logit is written, which is faster still. Past `agreement_at`, it scores exactly.
+        """
+        promised = check_count(k, "k") <= self.compressed.report.agreement_at
+        if promised and self._may_estimate(input):
+            if input.is_cpu and self._screens(rows := _to_numpy(input.reshape(-1, input.size(-1)))):
+                values, indices = self._best_on_cpu(rows, k, input.dtype)
+                return values.view(*input.shape[:-1], k), indices.view(*input.shape[:-1], k)
+            if (screen := self._device_screen) and screen.pays(input, self.weight):
+                return screen.topk(input, self.weight, self.bias, k)
+        values, indices = nn.Linear.forward(self, input).topk(k)
+        return values, indices
 
     def _may_estimate(self, input: Tensor) -> bool:
         learning = torch.is_grad_enabled() and any(
@@ -81,28 +117,32 @@ class FastLinear(nn.Linear):
         )
         # What `nn.Linear` would refuse or cast is left to it.
         usual = input.shape[-1:] == (self.in_features,) and input.dtype == self.weight.dtype
-        usual = usual and input.numel() > 0 and not torch.is_autocast_enabled(input.device.type)
+        usual = (
+            usual
+            and input.numel() > 0
+            and not torch.is_autocast_enabled("cuda" if input.is_cuda else "cpu")
+        )
         return not (self.training or learning) and usual and self._is_current()
 
+    def _screens(self, rows: Array) -> bool:
+        return self.compressed.report.plan.mode != "plain" and bool(np.isfinite(rows).all())
+
+    def _best_on_cpu(self, rows: Array, k: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        classes, scores = search_of(self.compressed).best(rows, k, torch.get_num_threads())
+        return torch.from_numpy(scores).to(dtype), torch.from_numpy(classes).long()
+
     def _on_cpu(self, X: Tensor) -> Tensor | None:
-        fast, rows = self.compressed, _to_numpy(X)
-        if fast.report.plan.mode == "plain" or not np.isfinite(rows).all():
+        if not self._screens(rows := _to_numpy(X)):
             return None
-        classes, scores = search_of(fast).best(
-            rows, fast.report.agreement_at, torch.get_num_threads()
-        )
-        exact = torch.from_numpy(scores).to(X.dtype)
-        return self._logits(rows, torch.from_numpy(classes).long(), exact)
+        exact, classes = self._best_on_cpu(rows, self.compressed.report.agreement_at, X.dtype)
+        return self._logits(rows, classes, exact)
 
     def _logits(self, rows: Array, classes: Tensor, exact: Tensor) -> Tensor:
+        """Put exact scores among estimates, which are made finite and strictly lower."""
         estimates = torch.from_numpy(self.compressed.estimate_scores(rows)).to(exact.dtype)
-        return merge(estimates, classes, exact, exact[:, -1:])
-
-    def _on_device(self, X: Tensor) -> Tensor | None:
-        screen = self.device_screen
-        if screen is None or not screen.pays(len(X)):
-            return None
-        return screen(X, self.weight, self.bias, self.report.agreement_at)
+        lowest = torch.full_like(exact[:, -1:], torch.finfo(exact.dtype).min)
+        estimates.clamp_(lowest, torch.nextafter(exact[:, -1:], lowest))
+        return estimates.scatter_(1, classes, exact)
 
     def _is_current(self) -> bool:
         """The weights are compared again only after PyTorch has noted a write or a move."""
@@ -114,7 +154,8 @@ class FastLinear(nn.Linear):
         return self._current
 
     def _stamp(self) -> list[tuple[int, int]]:
-        return [(p.data_ptr(), 0 if p.is_inference() else p._version) for p in self.parameters()]
+        parameters = (p for p in self._parameters.values() if p is not None)
+        return [(p.data_ptr(), 0 if p.is_inference() else p._version) for p in parameters]
 
     def _has_same_weights(self) -> bool:
         head = self.compressed.head

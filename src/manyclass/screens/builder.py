@@ -9,7 +9,7 @@ from ..heads.stages import Scan
 from ..heads.weights import Weights
 from ..runtime.rows import Rows
 from .factorise import Factors, factorise
-from .full_width import FullWidth
+from .full_width import FourBitFullWidth, FullWidth
 from .int8_projection import with_int8_projection
 from .low_bit import LowBit
 from .low_rank import LowRank, Projected
@@ -48,6 +48,9 @@ class Builder:
 
     def flat(self, tables: FullWidth | Projected | RankingTables) -> Search:
         return Search(self.weights, tables.screen())
+
+    def exact_in_four_bits(self) -> Search:
+        return self.refined(self.flat(FourBitFullWidth(self.weights.in_float32, self.X)))
 
     def routed(self, tables: FullWidth | Projected, buckets: Buckets) -> Search:
         return Search(self.weights, buckets.route(tables.screen(buckets.order)))

@@ -3,16 +3,25 @@
 import numpy as np
 
 from ..heads.screen import Screen
-from ..heads.stages import Balancer, Refine, Scan
+from ..heads.stages import Balancer, PackedTable, Refine, Scan, Table
 from ..heads.weights import Weights
 from ..runtime.blocks import blocks
 from ..runtime.progress import track
-from ..runtime.rows import LANES, Array, Rows, to_float32
+from ..runtime.rows import LANES, Array, Rows, pad, to_float32
 from .moments import Moments
-from .rounding import CACHED_VALUES, by_offset, empty_table, interleaved, round_into
+from .rounding import (
+    CACHED_VALUES,
+    CHUNK,
+    ERROR_WEIGHT,
+    STEPS,
+    by_offset,
+    empty_table,
+    interleaved,
+    pack,
+    round_into,
+)
 
 _EPSILON = float(np.finfo(np.float32).eps)
-_ERROR_WEIGHT = 64.0  # about a vector's norm over the norm of its rounding error
 
 
 class FullWidth:
@@ -25,12 +34,14 @@ class FullWidth:
     float32 can misround a score, so the bound covers the very number that verification computes.
     """
 
+    error_weight = ERROR_WEIGHT  # κ
+
     def __init__(self, weights: Weights, X: Rows) -> None:
         rows, classes = Moments.of(X), Moments.of(weights)
         self.mean_class = to_float32(classes.mean)
         gain = np.sqrt(classes.deviation() / rows.deviation()).clip(1e-30, 1e30)
-        self.balancer = Balancer(to_float32(rows.mean), to_float32(gain), _ERROR_WEIGHT)
-        self.table = empty_table(weights.n_classes, -(-weights.n_features // 64) * 64)
+        self.balancer = Balancer(to_float32(rows.mean), to_float32(gain), self.error_weight)
+        self.table = self._empty_table(*weights.shape)
         # What overflows makes the table's reach infinite, and then no row is screened.
         with np.errstate(over="ignore", invalid="ignore"):
             for block in track(
@@ -38,13 +49,23 @@ class FullWidth:
             ):
                 self._fill(block, weights[block], weights.bias[block])
 
+    def _empty_table(self, n_classes: int, n_features: int) -> Table:
+        return empty_table(n_classes, n_features + -n_features % 64)
+
+    def _round(self, classes: slice, weights: Array) -> tuple[Array, ...]:
+        return round_into(self.table, classes, weights)
+
+    def _scanned_bytes(self) -> int:
+        return len(self.mean_class) + -len(self.mean_class) % LANES
+
     def _fill(self, classes: slice, weights: Array, bias: Array) -> None:
         mean, gain = self.balancer.mean, self.balancer.gain
         centred = weights - self.mean_class
-        norm, error = round_into(self.table, classes, centred / gain)
+        norm, error = self._round(classes, centred / gain)
         rounding = (len(mean) / LANES + 16) * _EPSILON  # a lane's additions, and a few more
         mean_norm = np.linalg.norm(self.mean_class / gain.astype(float))
-        spread = np.hypot(error, norm / _ERROR_WEIGHT) + rounding * (norm + error + 2 * mean_norm)
+        spread = np.hypot(error, norm / self.error_weight)
+        spread += rounding * (norm + error + 2 * mean_norm)
         self.table.spread[classes] = spread * (1 + rounding)
 
         size = np.abs(centred) @ np.abs(mean) + 2 * (np.abs(self.mean_class) @ np.abs(mean))
@@ -53,9 +74,33 @@ class FullWidth:
 
     def screen(self, order: Array | None = None) -> Screen:
         order = by_offset(self.table) if order is None else order
-        width = -(-len(self.mean_class) // LANES) * LANES
-        table = interleaved(self.table, order, width)
+        table = interleaved(self.table, order, self._scanned_bytes())
         return Screen(self.mean_class, order, (Scan(self.balancer, table, margin=1.0),))
 
     def refining(self, screen: Screen) -> Screen:
         return screen.with_stages(*screen.stages, Refine(self.balancer, self.table))
+
+
+class FourBitFullWidth(FullWidth):
+    """The same bounds from half the bytes. They are looser, so refinement must follow."""
+
+    error_weight = 18.0  # the bound is tightest between the two sides' own ratios, about 8 and 48
+
+    def _empty_table(self, n_classes: int, n_features: int) -> Table:
+        width = n_features + -n_features % CHUNK
+        return PackedTable(*empty_table(n_classes, width // 2).arrays, width, 4)
+
+    def _round(self, classes: slice, weights: Array) -> tuple[Array, ...]:
+        peak = np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-30)
+        unit = weights / peak
+        # Between the best step for a normal variable and one that clips nothing.
+        normal = STEPS[4] * np.sqrt(np.vecdot(unit, unit) / unit.shape[1])[:, None]
+        step = np.maximum(np.maximum(normal, np.sqrt(normal / 7.5)), 1e-30)
+        levels = np.floor(pad(exact := unit / step, CHUNK)).clip(-8, 7) + 0.5
+        self.table.codes[classes] = pack(levels + 7.5, 4)
+        scale = self.table.scale[classes] = (peak * step)[:, 0]
+        exact -= levels[:, : exact.shape[1]]
+        return tuple(np.sqrt(np.vecdot(v, v)) * scale.astype(float) for v in (levels, exact))
+
+    def _scanned_bytes(self) -> int:
+        return self.table.entry_bytes

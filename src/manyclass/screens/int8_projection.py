@@ -6,9 +6,8 @@ from ..heads.screen import Screen
 from ..heads.stages import Balancer, Projector, Scan, TableProjector
 from ..runtime.rows import LANES, to_float32
 from .moments import Moments
-from .rounding import empty_table, interleaved, round_into, weights_at
+from .rounding import ERROR_WEIGHT, empty_table, interleaved, round_into, weights_at
 
-_ERROR_WEIGHT = 64.0  # about a vector's norm over the norm of its rounding error
 _SAMPLE_CLASSES = 256
 
 
@@ -29,9 +28,9 @@ def with_int8_projection(screen: Screen, rows: Moments) -> Screen:
     share = np.median(reach / np.maximum(classes.spread[sample], 1e-30))
     encoder = TableProjector(
         projector.rank,
-        Balancer(to_float32(rows.mean), gain, _ERROR_WEIGHT),
+        Balancer(to_float32(rows.mean), gain, ERROR_WEIGHT),
         interleaved(table, np.arange(width), table.width),
         projector.spread_weights,
-        float(share / _ERROR_WEIGHT / np.sqrt(n_features)),
+        float(share / ERROR_WEIGHT / np.sqrt(n_features)),
     )
     return screen.keeping(Scan, encoder=encoder)

@@ -13,10 +13,9 @@ from ..runtime.blocks import blocks, slices
 from ..runtime.rows import Array, pad, to_float32
 from .factorise import Factors
 from .low_rank import Projected, factor_sizes
-from .rounding import CACHED_VALUES, CHUNK, CODE_OFFSET, HALF_NORM, ROW_PEAK, pack
+from .rounding import CACHED_VALUES, CHUNK, CODE_OFFSET, HALF_NORM, ROW_PEAK, STEPS, pack
 
 N_FINE = 32
-_STEPS = {4: 0.335, 2: 0.996}  # in deviations: the best for a normal variable (Max, 1960)
 _GAINS = 2.0 ** np.arange(0, 5.5, 0.5)
 _SAMPLE_CLASSES = 512
 
@@ -93,7 +92,7 @@ def _round(turned: Array, basis: _Basis, bits: int, gain: float) -> tuple[Array,
     halves = np.square(fine).reshape(len(fine), -1, 2, 2).sum(axis=(1, 3))
     least = np.maximum(np.sqrt(halves.max(axis=1)) / HALF_NORM, abs(fine).max(axis=1) / 127)
     least, squares = np.maximum(least, 1e-30), np.einsum("ij,ij->i", coarse, coarse, dtype=float)
-    step, middle = np.maximum(_STEPS[bits] * np.sqrt(squares / basis.n_coarse), least), 2**bits / 2
+    step, middle = np.maximum(STEPS[bits] * np.sqrt(squares / basis.n_coarse), least), 2**bits / 2
     levels = np.floor(coarse / to_float32(step[:, None])).clip(-middle, middle - 1) + 0.5
     along = np.vecdot(levels, coarse).astype(float)
     scale = np.maximum(squares / np.maximum(along, 1e-300), least)

@@ -12,6 +12,8 @@ CHUNK = 128
 HALF_NORM = 177
 ROW_PEAK = 64
 CODE_OFFSET = 128
+ERROR_WEIGHT = 64.0  # about a vector's norm over the norm of its rounding error
+STEPS = {4: 0.335, 2: 0.996}  # by bits, in deviations: the best for a normal variable (Max, 1960)
 CACHED_VALUES = 2**17  # rounding is a run of passes, so its blocks stay in cache
 # Sums a chunk's squares over its halves: features 0, 1 and features 2, 3 of every four.
 _HALVES = np.equal.outer(np.arange(CHUNK) % 4 // 2, [0, 1]).astype(np.float32)

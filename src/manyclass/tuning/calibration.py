@@ -1,5 +1,6 @@
 """One run of `compress`: which rows serve what, and which plan comes of it."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -9,16 +10,18 @@ import numpy as np
 from ..heads.compressed import CompressedHead, weights_of
 from ..heads.linear import LinearHead
 from ..heads.search import Search
+from ..heads.stages import Refine
+from ..heads.weights import Weights
 from ..runtime.rows import Array, Rows
 from ..runtime.threads import blas_threads
 from ..screens.builder import Builder
-from .certifier import MIN_GROUPS
+from ..screens.int8_weights import in_int8
 from .measure import Outcome, finish
 from .prices import ranking_may_pay
 from .ranked import RankingRows, ranking_ladders
 from .request import Request, Sample, Subset
 from .rungs import Rung, cheapest_ladder
-from .split import Split, rows_to_tune
+from .split import Split, split_to_tune
 from .tuner import Tuner
 
 # What stands in for the one of rank and shortlist that is not given, where it cannot be tuned.
@@ -49,40 +52,26 @@ class Calibration:
 
     def run(self) -> CompressedHead:
         request, rows = self.request, self.rows
-        split, shortage = self._split()
+        split, shortage = split_to_tune(rows, request, self.rng)
         untunable = not request.names_a_promise and (shortage or request.shortlist == 0)
         with blas_threads(self.n_jobs):
             if request.n_fixed == 2 or (request.n_fixed == 1 and untunable):
                 return self._as_given()
             if rows is None:
-                plain = Outcome(Search(weights_of(self.head)), shortage)
+                plain = self._exact(Search(weights_of(self.head)), shortage)
                 return finish(self.head, plain, None, self.k, request)
             fit = rows[(split or Split.to_measure(len(rows), None, self.rng)).fit]
             tuner = self._tuner(fit.X)
             if split is None:
-                outcome = Outcome(tuner.exact, shortage)
-            elif rungs := self._ladder(tuner, fit, rows[split.tune], len(split.certify)):
-                outcome = self._cheapest_certified(tuner, rungs, rows[split.certify])
+                outcome = self._exact(tuner.fastest_exact(), shortage)
             else:
-                outcome = Outcome(tuner.exact, "No screen is cheaper than the exact answer.")
+                rungs = self._ladder(tuner, fit, rows[split.tune], len(split.certify))
+                outcome = self._cheapest_certified(tuner, rungs, rows[split.certify])
             return finish(self.head, outcome, fit.X, self.k, request)
 
-    def _split(self) -> tuple[Split | None, str]:
-        """Return the rows' parts for tuning, or the reason that there can be none."""
-        request, rows = self.request, self.rows
-        if rows is None:
-            return None, "There are no calibration rows to build a screen from."
-        if request.kept == 1:
-            return None, ""
-        if len(rows) < (needed := rows_to_tune(request.kept)):
-            kind = "labelled" if request.on_accuracy else "calibration"
-            return None, f"Too few {kind} rows: {request} needs {needed:,}, not {len(rows):,}."
-        split = Split.to_tune(len(rows), request.kept, rows.groups, self.rng)
-        if rows.groups is not None and (
-            len(np.unique(rows.groups[split.certify])) < MIN_GROUPS or not len(split.tune)
-        ):
-            return None, f"Too few groups: {request} needs about {2 * MIN_GROUPS} of similar size."
-        return split, ""
+    def _exact(self, search: Search, why: str) -> Outcome:
+        kept = " So the weights were not rounded to int8." if self.request.precision else ""
+        return Outcome(search, why + kept)
 
     def _ladder(self, tuner: Tuner, fit: Sample, tuning: Sample, n_tests: int) -> list[Rung]:
         """Return the plans to test, safest first."""
@@ -125,7 +114,14 @@ class Calibration:
         return cheapest_ladder(chain([others[::-1]], ladders), likely_passes)
 
     def _cheapest_certified(self, tuner: Tuner, rungs: list[Rung], unseen: Sample) -> Outcome:
-        request, truth = self.request, tuner.truth(unseen.X, unseen.groups)
+        request = self.request
+        if request.precision:
+            rounded = in_int8(weights_of(self.head).in_float32, tuner.builder.X)
+            rungs = rungs or [Rung(tuner.plain, np.inf)]
+            rungs = [replace(rung, search=_verified_by(rounded, rung.search)) for rung in rungs]
+        if not rungs:
+            return self._exact(tuner.fastest_exact(), "No screen is cheaper than the exact answer.")
+        truth = tuner.truth(unseen.X, unseen.groups)
 
         @cache
         def losses(rung: Rung) -> Array:
@@ -135,9 +131,8 @@ class Calibration:
 
         limit = 1 - request.kept
         if not (passed := truth.certifier.certify(rungs, losses, limit)):
-            return Outcome(
-                tuner.exact, f"No screen could certify {request} on {len(unseen):,} rows."
-            )
+            why = f"No screen could certify {request} on {len(unseen):,} rows."
+            return self._exact(tuner.fastest_exact(), why)
         if request.on_accuracy:
             passed = truth.certifier.certify(passed, losses, _COMFORT * limit) or passed
         return Outcome(min(passed, key=lambda rung: rung.price).search, "", truth, unseen.y)
@@ -150,7 +145,7 @@ class Calibration:
         if rows is None:
             builder = Builder(weights_of(self.head), None, self.rng)
             search = builder.shortlisted(builder.low_rank(builder.factors(rank), rank), shortlist)
-            return finish(self.head, Outcome(search), None, self.k, None)
+            return finish(self.head, Outcome(self._at_precision(search, None)), None, self.k, None)
 
         split = Split.to_measure(len(rows), rows.groups, self.rng)
         tuner = self._tuner((fit := rows[split.fit]).X)
@@ -160,10 +155,20 @@ class Calibration:
         else:
             tables = tuner.builder.low_rank(tuner.builder.factors(rank), rank)
             search = tuner.with_shortlist(tables, shortlist)
-        outcome = Outcome(search)
+        outcome = Outcome(search := self._at_precision(search, fit.X))
         if len(unseen := rows[split.certify]):
             outcome = Outcome(search, "", tuner.truth(unseen.X, unseen.groups), unseen.y)
         return finish(self.head, outcome, fit.X, self.k, None)
 
+    def _at_precision(self, search: Search, X: Rows | None) -> Search:
+        if not self.request.precision:
+            return search
+        return _verified_by(in_int8(search.weights.in_float32, X), search)
+
     def _tuner(self, X: Rows) -> Tuner:
         return Tuner(Builder(weights_of(self.head), X, self.rng), self.request.calls, self.n_jobs)
+
+
+def _verified_by(rounded: Weights, search: Search) -> Search:
+    """Refinement would read as many bytes as these weights have, so it goes."""
+    return Search(rounded, search.screen and search.screen.without(Refine))

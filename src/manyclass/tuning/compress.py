@@ -22,6 +22,7 @@ def compress(
     y: Any = None,
     max_accuracy_loss: float | None = None,
     batch_size: int | None = None,
+    precision: str | None = None,
     groups: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -55,6 +56,9 @@ def compress(
     batch_size : int, optional
         The rows a call that plans are priced for. One row is bound by the bytes that it reads, and
         a batch by arithmetic. The default suits both, and any plan answers any batch.
+    precision : "int8", optional
+        Keep only int8 weights, for a model a third the size. The promise is still measured against
+        `head`. If it cannot be certified, the weights stay as they are, and the report says why.
     groups : array of shape (n,), optional
         Equal values mark rows that are not independent, such as one document's tokens.
     random_state : int, generator or None
@@ -76,7 +80,7 @@ def compress(
     if not isinstance(head, LinearHead):
         raise TypeError(f"head must be a LinearHead, not {type(head).__name__}: see load_head.")
     request = Request(
-        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size
+        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
     )
     if is_dask(X):
         X = Partitioned(X, head.n_features)  # only the rows that are drawn get fetched

@@ -39,24 +39,24 @@ class Needs:
         return float(start + decay * np.log(n_tail / (share * n_rows)))
 
 
-def needed_margins(search: Search, truth: Truth) -> tuple[Needs, Needs | None]:
-    """Return what the screen's classes need, and what its buckets need if it has a route."""
+def shortfalls(search: Search, truth: Truth) -> list[Array]:
+    """Return the margin that each winner needs, (n, k): in the scan, and then in a route if any."""
     screen = search.screen
     assert screen is not None
     rows, spreads = search.encode(truth.X)
     rival = truth.rival_score - truth.X @ screen.mean_class
 
-    def needs(table: Table, positions: Array) -> Needs:
-        worst = np.full(len(rows), -np.inf)
-        for at in positions.T:
+    def needs(table: Table, positions: Array) -> Array:
+        margins = np.empty(positions.shape)
+        for place, at in enumerate(positions.T):
             shortfall = rival - np.vecdot(weights_at(table, at), rows) - table.offset[at]
             spread = np.maximum(spreads.astype(float) * table.spread[at], 1e-70)
-            worst = np.maximum(worst, shortfall / spread)
-        return Needs(worst.clip(-1e6, 1e6))
+            margins[:, place] = shortfall / spread
+        return margins.clip(-1e6, 1e6)
 
     positions = np.argsort(screen.order)[truth.winners]
     by_bucket = (needs(r.table, positions // r.bucket_size) for r in screen.all_of(Route))
-    return needs(screen.scan.table, positions), next(by_bucket, None)
+    return [needs(screen.scan.table, positions), *by_bucket]
 
 
 def headroom_for(agreement: float) -> float:
@@ -80,7 +80,8 @@ class Ladder:
 
     @classmethod
     def of(cls, search: Search, truth: Truth, headroom: float) -> Self:
-        return cls(search, *needed_margins(search, truth), headroom)
+        by_class, *by_bucket = (Needs(needs.max(axis=1)) for needs in shortfalls(search, truth))
+        return cls(search, by_class, next(iter(by_bucket), None), headroom)
 
     def at(self, miss_rate: float) -> Search:
         screen = self.search.screen

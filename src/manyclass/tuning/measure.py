@@ -5,19 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from ..heads.compressed import CompressedHead
+from ..heads.compressed import CompressedHead, weights_of
 from ..heads.linear import LinearHead
 from ..heads.links import Link
 from ..heads.report import ClassMisses, Report
 from ..heads.search import Search
 from ..heads.stages import nbytes
+from ..heads.weights import Weights
 from ..runtime.rows import Array, Rows
+from .long_lists import long_lists
 from .request import Request
-from .tail import fit_tail, top_probability_errors
+from .tail import ProbabilityError, fit_tail
 from .timing import speedups
 from .truth import Truth
 
-_SAMPLE_ROWS = 128
+_SAMPLE_ROWS, _FITTING_ROWS, _SCORED_ROWS = 128, 768, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,23 +36,20 @@ def finish(
     head: LinearHead, outcome: Outcome, X: Rows | None, k: int, promised: Request | None
 ) -> CompressedHead:
     """X holds rows for the figures that need no held-out ones."""
-    search, truth = outcome.search, outcome.truth
+    search, truth, original = outcome.search, outcome.truth, weights_of(head)
+    is_rounded = search.weights is not original
     figures: dict[str, Any] = {"note": outcome.note, "promise": None}
     if promised and promised.on_accuracy:
         figures |= {"max_accuracy_loss": float(promised.max_accuracy_loss)}
     elif promised:
         figures |= {"promise": promised.kept}
-    if search.plan.mode != "screen":
+    if search.plan.mode != "screen" and not is_rounded:
         figures |= {"agreement": 1.0, "agreement_bound": 1.0}
         figures |= {"accuracy_loss": 0.0, "accuracy_loss_bound": 0.0}
     elif truth is not None:
         misses = truth.misses(search)
-        figures |= {
-            "agreement": float(np.mean(~misses)),
-            "agreement_bound": 1 - truth.certifier.bound(misses),
-            "n_rows": len(misses),
-            "worst_classes": worst_classes(truth.winners[:, 0], ~misses, head.classes),
-        }
+        figures |= agreement_figures(truth, misses)
+        figures["worst_classes"] = worst_classes(truth.winners[:, 0], ~misses, head.classes)
         if outcome.y is not None:
             losses = truth.accuracy_losses(search, outcome.y, head.classes)
             figures["accuracy_loss"] = float(losses.mean())
@@ -58,21 +57,46 @@ def finish(
 
     # A screen has less to do on the rows that it was fitted to.
     unseen = X if truth is None else truth.X
-    if X is not None and unseen is not None and search.screen is not None:
-        sample = unseen[:_SAMPLE_ROWS]
+    if unseen is not None and search.screen is not None:
+        sample, spare = unseen[:_SAMPLE_ROWS], unseen[-_FITTING_ROWS:]
+        if promised and truth and not promised.on_accuracy:
+            lists = long_lists(search, spare, promised.calls, promised.kept)
+            search = replace(search, long_lists=lists)
         figures["dot_products"] = search.dot_products(sample, k)
         figures["multiply_adds"] = search.multiply_adds(sample, k)
         if head.link is not None:
             link = Link(head.link, head.temperature)
-            search = fit_tail(search, link, X[:_SAMPLE_ROWS])
-            figures["probability_error"] = top_probability_errors([search], link, sample)[0]
+            search = fit_tail(search, ProbabilityError(original, link, spare[-_SAMPLE_ROWS:]))
+            figures["probability_error"] = ProbabilityError(original, link, sample)(search)
 
     figures |= {"head_bytes": search.weights.nbytes, "screen_bytes": nbytes(search.screen)}
-    fast = CompressedHead(head, search, Report(search.plan, agreement_at=k, **figures))
+    kept = head
+    if is_rounded:
+        figures["score_error"] = _score_error(original, search.weights, unseen)
+        kept = LinearHead(
+            search.weights, None, head.classes, head.link, temperature=head.temperature
+        )
+    fast = CompressedHead(kept, search, Report(search.plan, agreement_at=k, **figures))
     if unseen is not None:
         batch, one_row = speedups(fast.predict, head, unseen)
         fast.report = replace(fast.report, speedup=batch, row_speedup=one_row)
     return fast
+
+
+def _score_error(original: Weights, rounded: Weights, X: Rows | None) -> float:
+    """Without rows, it is for features of unit variance."""
+    if X is None:
+        X = np.random.default_rng(0).standard_normal((_SCORED_ROWS, original.n_features))
+    X = X[:_SCORED_ROWS]
+    return float(np.sqrt(np.mean(np.square(rounded.scores(X) - original.scores(X)), dtype=float)))
+
+
+def agreement_figures(truth: Truth, misses: Array) -> dict[str, Any]:
+    return {
+        "agreement": float(np.mean(~misses)),
+        "agreement_bound": 1 - truth.certifier.bound(misses),
+        "n_rows": len(misses),
+    }
 
 
 def worst_classes(winners: Array, same: Array, labels: Array) -> tuple[ClassMisses, ...]:

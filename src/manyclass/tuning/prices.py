@@ -147,7 +147,7 @@ def _product(X: Rows, n_outputs: int) -> Bill:
 
 def _verify(weights: Weights, X: Rows, n_classes: float) -> Bill:
     if not is_sparse(X):
-        return _gather(weights, n_classes, item_bytes=4)
+        return _gather(weights, n_classes, weights.value_bytes)
     where = "near" if weights.nbytes <= _CACHE_BYTES else "far"
     return {"gathered class": n_classes, f"{where} non-zero": n_classes * values_a_row(X)}
 

@@ -24,6 +24,7 @@ class Request:
     screen: Any = None
     max_accuracy_loss: Any = None
     batch_size: Any = None
+    precision: Any = None
 
     def __post_init__(self) -> None:
         check_count(self.agreement_at, "agreement_at")
@@ -35,6 +36,12 @@ class Request:
             check_count(self.shortlist, "shortlist", minimum=0)
         if self.screen not in SCREENS:
             raise ValueError(f"screen must be 'scores', 'ranking' or None, not {self.screen!r}.")
+        if self.precision not in ("int8", None):
+            raise ValueError(f"precision must be 'int8' or None, not {self.precision!r}.")
+        if self.precision and (self.agreement == 1 or self.max_accuracy_loss == 0):
+            raise ValueError(
+                "Exact answers need the head's own weights, so they take no precision."
+            )
         if (share := self.agreement) is not None:
             if not isinstance(share, Real) or not 0 < float(share) <= 1:
                 raise ValueError(f"agreement must be in (0, 1], such as 0.99, not {share!r}.")

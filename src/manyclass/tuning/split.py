@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from ..runtime.rows import Array
-from .certifier import rows_to_certify
+from .certifier import MIN_GROUPS, rows_to_certify
+from .request import Request, Sample
 
 _MIN_CHOICE_ROWS = 100
 _MAX_FIT_ROWS, _MAX_TUNE_ROWS, _MAX_CERTIFY_ROWS = 20_000, 10_000, 20_000
@@ -38,6 +39,25 @@ class Split:
     def to_measure(cls, n_rows: int, groups: Array | None, rng: np.random.Generator) -> Self:
         certify, fit = _deal(np.arange(n_rows), min(n_rows // 5, 2000), groups, rng)
         return cls(fit[:_MAX_FIT_ROWS], fit[:0], certify)
+
+
+def split_to_tune(
+    rows: Sample | None, request: Request, rng: np.random.Generator
+) -> tuple[Split | None, str]:
+    """Return the rows' parts for tuning, or the reason that there can be none."""
+    if rows is None:
+        return None, "There are no calibration rows to build a screen from."
+    if request.kept == 1:
+        return None, ""
+    if len(rows) < (needed := rows_to_tune(request.kept)):
+        kind = "labelled" if request.on_accuracy else "calibration"
+        return None, f"Too few {kind} rows: {request} needs {needed:,}, not {len(rows):,}."
+    split = Split.to_tune(len(rows), request.kept, rows.groups, rng)
+    if rows.groups is not None and (
+        len(np.unique(rows.groups[split.certify])) < MIN_GROUPS or not len(split.tune)
+    ):
+        return None, f"Too few groups: {request} needs about {2 * MIN_GROUPS} of similar size."
+    return split, ""
 
 
 def _deal(

@@ -1,32 +1,57 @@
-"""The margin that lifts unverified estimates when a screen gives probabilities."""
+"""Fit how a screen counts the classes that it does not verify, when it gives probabilities."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from ..heads.links import Link
+from ..heads.questions import Tail
 from ..heads.search import Search
+from ..heads.weights import Weights
 from ..runtime.blocks import blocks
 from ..runtime.rows import Rows
 
-_TAIL_MARGINS = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.5)
+_MARGINS = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.5)
+_BUCKET_WEIGHTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
+_N_LIKELY = 256  # classes a row whose exact probabilities are kept; the others count as zero
+_DEPTHS = (5, 16)
+_SMALL_ERROR = 0.005  # up to here, one search is preferred to a truer second pass
 
 
-def fit_tail(search: Search, link: Link, X: Rows) -> Search:
-    """Return the search with the tail margin that gives the truest top probabilities on X."""
-    if not (plan := search.plan).rank or plan.ranking or plan.shortlist == 0:
+class ProbabilityError:
+    """A search's mean absolute error, on some rows, in the probability of its best class."""
+
+    def __init__(self, exact: Weights, link: Link, X: Rows) -> None:
+        self.link, self.X = link, X
+        self._likely: list[dict[int, float]] = []
+        for rows in blocks(X.shape[0], exact.n_classes):
+            for row in link.of_all(exact.scores(X[rows])):
+                classes = np.argpartition(row, -min(_N_LIKELY, len(row)))[-_N_LIKELY:]
+                self._likely.append(dict(zip(classes, row[classes], strict=True)))
+
+    def __call__(self, search: Search) -> float:
+        best, found = search.most_probable(self.X, 1, self.link)
+        exact = [likely.get(own, 0) for likely, own in zip(self._likely, best[:, 0], strict=True)]
+        return float(np.abs(found[:, 0] - exact).mean())
+
+
+def fit_tail(search: Search, error: ProbabilityError) -> Search:
+    """Return the search with the fastest way to true enough probabilities."""
+    plan = search.plan
+    if plan.ranking or plan.shortlist == 0 or not search.screens(error.X):
         return search
-    options = [replace(search, tail_margin=margin) for margin in _TAIL_MARGINS]
-    return options[int(np.argmin(top_probability_errors(options, link, X)))]
 
+    @cache
+    def error_with(tail: Tail) -> float:
+        return error(replace(search, tail=tail))
 
-def top_probability_errors(searches: list[Search], link: Link, X: Rows) -> list[float]:
-    """Return each search's mean absolute error in the probability of its best class."""
-    best, weights = searches[0].best(X, 1), searches[0].weights
-    exact = np.concatenate(
-        [
-            np.take_along_axis(link.of_all(weights.scores(X[rows])), best[0][rows], axis=1)
-            for rows in blocks(X.shape[0], weights.n_classes)
-        ]
-    )
-    return [float(np.abs(s.probabilities(X, best, link) - exact).mean()) for s in searches]
+    for depth in _DEPTHS if search.has_margin_rule else ():
+        tail = Tail(min(depth, search.weights.n_classes), 0.3, 4.0)
+        tail = min((replace(tail, margin=margin) for margin in _MARGINS), key=error_with)
+        if plan.route_margin is not None:
+            tail = min((replace(tail, bucket_weight=w) for w in _BUCKET_WEIGHTS), key=error_with)
+        if error_with(tail) <= _SMALL_ERROR:
+            return replace(search, tail=tail)
+    margins = _MARGINS if plan.rank else _MARGINS[:1]
+    return min((replace(search, tail_margin=margin) for margin in margins), key=error)

@@ -29,7 +29,9 @@ class Truth:
 
     def misses(self, search: Search) -> Array:
         """Whether the search finds another set of k classes for each row."""
-        found, _ = search.best(self.X, self.winners.shape[1], self.n_jobs)
+        return self.differs(search.best(self.X, self.winners.shape[1], self.n_jobs)[0])
+
+    def differs(self, found: Array) -> Array:
         return np.not_equal(np.sort(found, axis=1), np.sort(self.winners, axis=1)).any(axis=1)
 
     def accuracy_losses(self, search: Search, y: Array, classes: Array) -> Array:

@@ -47,6 +47,12 @@ class Tuner:
             return self.plain
         return self.plain if self._loses_digits and self.truth(X).misses(scan).any() else scan
 
+    def fastest_exact(self) -> Search:
+        """Where the exact answer is the plan, a scan in 4 bits may be worth its building."""
+        if self.exact.screen is None:
+            return self.exact
+        return min(self.exact, self.builder.exact_in_four_bits(), key=self._rough_price)
+
     def truth(self, X: Rows, groups: Array | None = None) -> Truth:
         exact = self.plain if self._loses_digits else self.exact
         return Truth.of(X, self.k, exact, self.n_jobs, groups)

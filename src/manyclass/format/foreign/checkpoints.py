@@ -147,7 +147,8 @@ class Checkpoint:
         with self._open(self._shards[name]) as file:
             if (kind := file.get_slice(name).get_dtype()) not in _FLOATS:
                 raise ValueError(f"{name} is quantised ({kind}); a head must be floating point.")
-            return file.get_tensor(name).astype(np.float32, copy=False)
+            tensor = file.get_tensor(name)
+            return tensor if tensor.itemsize == 2 else tensor.astype(np.float32, copy=False)
 
     def _path(self, name: str) -> Path:
         if Path(name).name != name or (path := self._fetch(name)) is None:

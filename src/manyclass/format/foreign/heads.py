@@ -5,6 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from ml_dtypes import bfloat16
+
 from ...heads.compressed import CompressedHead
 from ...heads.linear import LinearHead, head_of_layer
 from ..errors import ForeignFileError
@@ -81,8 +84,8 @@ def _is_hub_id(name: str) -> bool:
 def _from_torch(layer: Any) -> LinearHead:
     if not hasattr(layer, "out_features"):
         raise ValueError(f"{type(layer).__name__} is not an nn.Linear: pass the model's last one.")
-    weights, bias = (
-        None if part is None else part.detach().cpu().float().numpy().copy()
-        for part in (layer.weight, layer.bias)
-    )
-    return head_of_layer(weights, bias)
+    weight, bias = layer.weight.detach().cpu(), layer.bias
+    # Every value is held exactly in float32, and so goes back to half precision unchanged.
+    dtype = {"torch.float16": np.float16, "torch.bfloat16": bfloat16}.get(str(weight.dtype))
+    weights = weight.float().numpy().astype(dtype or np.float32)
+    return head_of_layer(weights, None if bias is None else bias.detach().cpu().float().numpy())

@@ -19,7 +19,7 @@ class Form:
     read: Callable[[Stored], Any]  # raises if the parts do not fit together
 
     @classmethod
-    def listing(cls, tag: str, kind: type, **fields: Any) -> Self:
+    def listing(cls, tag: str, kind: type, /, **fields: Any) -> Self:
         """For a type whose attributes and arguments have the names of these fields.
 
         Each is given with what it must hold. A `tuple[X, ...]` is stored as a list.

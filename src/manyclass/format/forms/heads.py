@@ -4,7 +4,9 @@ from numpy import ndarray
 
 from ...heads.compressed import CompressedHead, search_of, weights_of
 from ...heads.linear import LinearHead
+from ...heads.narrow import HalfWeights, Int8Weights, NarrowWeights
 from ...heads.plan import Plan
+from ...heads.questions import LongList, Tail
 from ...heads.report import ClassMisses, Report
 from ...heads.screen import Screen
 from ...heads.search import Search
@@ -30,10 +32,10 @@ _Number = int | float
 
 def _write_linear(head: LinearHead) -> Fields:
     stored = weights_of(head)
-    is_dropped = isinstance(stored, DroppedWeights)
+    is_record = isinstance(stored, DroppedWeights | NarrowWeights)
     return Fields(
-        weights=stored if is_dropped else head.weights,
-        bias=None if is_dropped else head.bias,
+        weights=stored if is_record else head.weights,
+        bias=None if is_record else head.bias,
         classes=head.classes,
         link=head.link,
         temperature=head.temperature,
@@ -50,13 +52,20 @@ def _read_linear(stored: Stored) -> LinearHead:
 def _write_compressed(fast: CompressedHead) -> Fields:
     search = search_of(fast)
     return Fields(
-        head=fast.head, screen=search.screen, tail_margin=search.tail_margin, report=fast.report
+        head=fast.head,
+        screen=search.screen,
+        tail_margin=search.tail_margin,
+        tail=search.tail,
+        long_lists=list(search.long_lists),
+        report=fast.report,
     )
 
 
 def _read_compressed(stored: Stored) -> CompressedHead:
     head, screen = field(stored, "head", LinearHead), field(stored, "screen", Screen | None)
-    search = Search(weights_of(head), screen, field(stored, "tail_margin", _Number))
+    newer = {"tail": Tail | None, "long_lists": tuple[LongList, ...]}
+    parts = {name: field(stored, name, holds) for name, holds in newer.items() if name in stored}
+    search = Search(weights_of(head), screen, field(stored, "tail_margin", _Number), **parts)
     repr(report := field(stored, "report", Report))  # raises if figures that go together do not
     return CompressedHead(head, search.checked(), report)
 
@@ -64,7 +73,19 @@ def _read_compressed(stored: Stored) -> CompressedHead:
 FORMS = (
     Form("linear_head", LinearHead, _write_linear, _read_linear),
     Form.listing("dropped_weights", DroppedWeights, n_classes=int, n_features=int),
+    Form.listing("half_weights", HalfWeights, bits=ndarray, bias=ndarray, kind=str),
+    Form.listing(
+        "int8_weights",
+        Int8Weights,
+        codes=ndarray,
+        bias=ndarray,
+        scale=ndarray,
+        gain=ndarray,
+        centre=ndarray,
+    ),
     Form("compressed_head", CompressedHead, _write_compressed, _read_compressed),
+    Form.listing("tail", Tail, depth=int, margin=_Number, bucket_weight=_Number),
+    Form.listing("long_list", LongList, k=int, margin=_Number, route_margin=_Number | None),
     Form.listing("screen", Screen, mean_class=ndarray, order=ndarray, stages=tuple[Stage, ...]),
     Form.listing("route", Route, table=Table, bucket_size=int, margin=_Number),
     Form.listing("scan", Scan, encoder=Encoder, table=Table, margin=_Number, shortlist=int | None),
@@ -126,6 +147,7 @@ FORMS = (
         accuracy_loss=_Number | None,
         accuracy_loss_bound=_Number | None,
         multiply_adds=_Number | None,
+        score_error=_Number | None,
     ),
     Form.listing(
         "plan",

@@ -1,0 +1,128 @@
+"""Weights that are kept in 16 or 8 bits, and widened to float32 a block at a time."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from ..runtime.blocks import blocks
+from ..runtime.rows import Array, Rows, check_rows, require_finite, to_dense
+from .weights import Float32Weights, Weights, checked_bias
+
+HALF_TYPES = ("float16", "bfloat16")
+_CACHED_VALUES = 2**18
+
+
+def weights_for(matrix: Any, bias: Any) -> Weights:
+    """Check a user's arrays, and keep half precision as it is."""
+    if not (isinstance(matrix, np.ndarray) and matrix.dtype.name in HALF_TYPES):
+        return Weights.of(matrix, bias)
+    bits = np.ascontiguousarray(matrix, matrix.dtype.newbyteorder("=")).view(np.uint16)
+    check_rows(bits, name="weights")
+    bias = checked_bias(bias, len(bits)).astype(np.float32)
+    weights = HalfWeights(bits, bias, matrix.dtype.name)
+    # Magnitudes order like their bits, so the largest of each sign are enough to check.
+    require_finite(weights.widened(np.uint16([bits.max(), bits.view(np.int16).max()])), "weights")
+    return weights
+
+
+class NarrowWeights(Float32Weights):
+    """They answer exactly as their float32 values would. Indexing is the twin of widen.h."""
+
+    def __init__(self, matrix: Array, bias: Array, dtype: type) -> None:
+        if matrix.ndim != 2 or matrix.dtype != dtype:
+            raise ValueError(f"The weights must be a matrix of {dtype.__name__}.")
+        super().__init__(matrix, bias)
+        self.dtype, self.value_bytes = np.dtype(np.float32), matrix.itemsize
+        _ = self.native  # which refuses parts that do not fit together
+
+    @abstractmethod
+    def __getitem__(self, index: Any) -> Array: ...
+
+    def __matmul__(self, vector: Array) -> Array:
+        return np.concatenate([block @ vector for _, block in self._blocks()])
+
+    def to_array(self) -> Array:
+        self.native.widen(0, matrix := np.empty(self.shape, np.float32))
+        matrix.flags.writeable = False  # a copy, so a change to it would be lost
+        return matrix
+
+    def mean(self, axis: int, dtype: Any = None) -> Array:
+        assert axis == 0
+        return sum(block.sum(0, dtype) for _, block in self._blocks()) / self.n_classes
+
+    def narrowed_to(self, X: Rows) -> tuple[Weights, Rows]:
+        return self, X
+
+    def _multiply(self, X: Array, out: Array) -> None:
+        for classes, block in self._blocks():
+            np.matmul(X, block.T, out=out[:, classes])
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        for classes in blocks(*self.shape, _CACHED_VALUES):
+            block = np.empty((classes.stop - classes.start, self.n_features), np.float32)
+            self.native.widen(classes.start, block)
+            yield classes, block
+
+
+class HalfWeights(NarrowWeights):
+    def __init__(self, bits: Array, bias: Array, kind: str) -> None:
+        if kind not in HALF_TYPES:
+            raise ValueError(f"{kind} is not a type of half precision.")
+        self.bits, self.kind = bits, kind
+        super().__init__(bits, bias, np.uint16)
+
+    def __getitem__(self, index: Any) -> Array:
+        return self.widened(self.bits[index])
+
+    def widened(self, bits: Array) -> Array:
+        if self.kind == "float16":
+            return bits.view(np.float16).astype(np.float32)
+        return np.left_shift(bits, 16, dtype=np.uint32).view(np.float32)
+
+    def appended(self, matrix: Any, bias: Any) -> Weights:
+        """Rows of another type may not fit in this one, and then all become float32."""
+        new = weights_for(matrix, bias) if np.shape(matrix)[1:] == self.shape[1:] else None
+        if not (isinstance(new, HalfWeights) and new.kind == self.kind):
+            return super().appended(matrix, bias)
+        bits, bias = np.vstack([self.bits, new.bits]), np.append(self.bias, new.bias)
+        return HalfWeights(bits, bias, self.kind)
+
+    @cached_property
+    def native(self) -> _native.Head:
+        return _native.Head(self.bits, self.bias, self.kind == "bfloat16")
+
+
+class Int8Weights(NarrowWeights):
+    """Class c has the weights centre + gain * (scale[c] * codes[c])."""
+
+    def __init__(self, codes: Array, bias: Array, scale: Array, gain: Array, centre: Array) -> None:
+        self.codes, self.scale, self.gain, self.centre = codes, scale, gain, centre
+        super().__init__(codes, bias, np.int8)
+        self.nbytes += scale.nbytes
+
+    def __getitem__(self, index: Any) -> Array:
+        parts = np.broadcast_arrays(self.centre, self.gain, self.scale[:, None], self.codes)
+        centre, gain, scale, codes = (part[index] for part in parts)
+        return centre + gain * (scale * codes)
+
+    def appended(self, matrix: Any, bias: Any) -> Weights:
+        new = Weights.of(to_dense(check_rows(matrix, self.n_features, "weights")), bias)
+        steps, scale = in_steps(new.to_array(), self.gain, self.centre)
+        codes = np.vstack([self.codes, np.rint(steps).astype(np.int8)])
+        bias, scale = np.append(self.bias, new.bias), np.append(self.scale, scale)
+        return Int8Weights(codes, bias, scale, self.gain, self.centre)
+
+    @cached_property
+    def native(self) -> _native.Head:
+        return _native.Head(self.codes, self.bias, self.scale, self.gain, self.centre)
+
+
+def in_steps(matrix: Array, gain: Array, centre: Array) -> tuple[Array, Array]:
+    """Return these classes' codes before rounding, and their scales."""
+    balanced = (matrix - centre) / gain
+    scale = np.maximum(np.abs(balanced).max(axis=1) / 127, 1e-30)
+    return balanced / scale[:, None], scale

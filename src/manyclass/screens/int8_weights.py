@@ -1,0 +1,68 @@
+"""Round a head itself to int8, so that its scores change as little as they can on some rows.
+
+Features are rounded in turn, and those that follow take up each one's error as far as they are
+correlated with it (GPTQ: Frantar and others, 2023). The bias takes up the mean row's share.
+"""
+
+import numpy as np
+
+from ..heads.narrow import Int8Weights, in_steps
+from ..heads.weights import Weights
+from ..runtime.blocks import blocks, slices
+from ..runtime.progress import track
+from ..runtime.rows import Array, Rows, is_sparse, to_float32
+from .moments import Moments, covariance
+
+_MAX_CORRELATED_FEATURES = 4096
+_WINNING_ROWS, _ALL_CLASSES = 512, 0.1
+_SHRINKAGE, _FEATURES_AT_ONCE = 0.03, 32
+
+
+def in_int8(weights: Weights, X: Rows | None) -> Int8Weights:
+    classes = Moments.of(weights)
+    gain, centre = _gain(weights, classes, X), to_float32(classes.mean)
+    rows = Moments.of(np.zeros((1, weights.n_features)) if X is None else X)
+    is_short = X is not None and not is_sparse(X) and X.shape[1] <= _MAX_CORRELATED_FEATURES
+    order, shares = _shares(X, rows, gain) if is_short else (slice(None), None)
+
+    codes, scale = np.empty(weights.shape, np.int8), np.empty(weights.n_classes, np.float32)
+    for at in track(blocks(*weights.shape, 2**21), "Rounding"):
+        steps, scale[at] = in_steps(weights[at], gain, centre)
+        codes[at, order] = np.rint(steps) if shares is None else _diffused(steps.T[order], shares).T
+    rounded = Int8Weights(codes, weights.bias.copy(), scale, gain, centre)
+    for at in blocks(*weights.shape, 2**21):
+        rounded.bias[at] += (weights[at] - rounded[at]) @ rows.mean
+    return rounded
+
+
+def _gain(weights: Weights, classes: Moments, X: Rows | None) -> Array:
+    """The features' ranges are mostly those of the classes that win: theirs are the close calls."""
+    squares = classes.deviation() ** 2
+    if X is not None:
+        winners = np.unique(weights.best(X[:_WINNING_ROWS], 2, -1)[0])
+        squares = _ALL_CLASSES * squares + np.mean((weights[winners] - classes.mean) ** 2, axis=0)
+    return to_float32(np.sqrt(squares).clip(1e-30))
+
+
+def _shares(X: Rows, rows: Moments, gain: Array) -> tuple[Array, Array]:
+    """Return the features, weightiest first, and the share of each error that later ones take."""
+    deviation = rows.deviation()
+    order = np.argsort(-deviation * gain, kind="stable")
+    shrinkage = max(_SHRINKAGE, X.shape[1] / (X.shape[1] + 8 * X.shape[0]))
+    correlation = covariance(X, rows.mean) / np.outer(deviation, deviation) * (1 - shrinkage)
+    np.fill_diagonal(correlation, 1)
+    factor = np.linalg.cholesky(np.linalg.inv(correlation[np.ix_(order, order)]))
+    factor /= (deviation * gain)[order, None]
+    return order, to_float32(factor / np.diag(factor))
+
+
+def _diffused(steps: Array, shares: Array) -> Array:
+    """Round (n_features, n_classes) in place."""
+    errors = np.empty_like(steps)
+    for span in slices(len(steps), _FEATURES_AT_ONCE):
+        steps[span] -= shares[span, : span.start] @ errors[: span.start]
+        for j in range(span.start, span.stop):
+            wanted = steps[j] - shares[j, span.start : j] @ errors[span.start : j]
+            steps[j] = np.rint(wanted).clip(-127, 127)
+            errors[j] = wanted - steps[j]
+    return steps

@@ -1,0 +1,96 @@
+"""Long lists and probabilities, from a screen that was certified for the best class."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from problems import brute_top_k, clustered, scores64
+from scipy.special import softmax
+
+import manyclass as mc
+from manyclass import _native
+from manyclass.heads.compressed import search_of, weights_of
+from manyclass.heads.links import Link
+from manyclass.heads.questions import Tail
+from manyclass.heads.stages import Route, Scan
+from manyclass.screens.builder import Builder
+from native import twin
+
+HEAD, ROWS = clustered(4096, 192, 7000)
+X = ROWS[6000:]
+
+
+@pytest.fixture(scope="module")
+def fast():
+    return mc.compress(HEAD, ROWS[:6000])
+
+
+@pytest.fixture(scope="module")
+def searches():
+    builder = Builder(weights_of(HEAD), ROWS[:1000], np.random.default_rng(0))
+    factors = builder.factors(32)
+    tables, buckets = builder.low_rank(factors, 32), builder.buckets(factors)
+    flat, routed = builder.flat(tables), builder.routed(tables, buckets)
+    kinds = {"flat": flat, "routed": routed, "refined": builder.refined(routed)}
+    kinds["exact"] = builder.exact_in_four_bits()
+    tail = Tail(5, 0.3, buckets.size)
+    return {
+        name: replace(
+            s, screen=s.screen.keeping(Scan, margin=2.0).keeping(Route, margin=2.0), tail=tail
+        )
+        for name, s in kinds.items()
+    }
+
+
+@pytest.mark.parametrize("k", [10, 30, 50, 100])
+def test_a_long_list_has_nearly_all_its_classes(fast, k):
+    found, truth = fast.top_k(X, k)[0], brute_top_k(HEAD, X, k)
+    assert np.mean(list(map(np.isin, truth, found))) >= 0.995
+    assert np.mean(found[:, 0] == truth[:, 0]) >= 0.997
+
+
+def test_a_long_list_has_margins_of_its_own(fast):
+    search = search_of(fast)
+    plain = replace(search, long_lists=())
+    assert search.work(X, 9) == plain.work(X, 9)
+    assert search.work(X, 50).collected < plain.work(X, 50).collected
+
+
+@pytest.mark.parametrize("k", [1, 5, 50])
+def test_probabilities_come_from_the_search_itself(fast, k):
+    assert search_of(fast).tail is not None
+    labels, found = fast.top_k(X, k, probabilities=True)
+    exact = np.take_along_axis(softmax(scores64(HEAD, X), axis=1), labels, axis=1)
+    assert np.abs(found - exact)[:, 0].mean() < 0.007 and (found.sum(axis=1) <= 1 + 1e-6).all()
+
+
+@pytest.mark.parametrize("kind", ["flat", "routed", "refined", "exact"])
+@pytest.mark.parametrize("link", ["softmax", "ovr"])
+def test_every_class_counts_once(searches, kind, link):
+    """At so high a temperature all classes are alike, so the total is their number."""
+    _, found = searches[kind].most_probable(X[:60], 2, Link(link, 1e12))
+    np.testing.assert_allclose(1 / found, HEAD.n_classes, atol=0.01)
+
+
+@pytest.mark.parametrize("link", ["softmax", "ovr"])
+def test_the_total_is_the_twins(searches, link):
+    search, rows, link = searches["flat"], X[:60], Link(link, 1.5)
+    best = search.most_probable(rows, 5, link)
+    exact, encoded = scores64(HEAD, rows), search.encode(rows)
+    bounds, lifted = (twin.bounds(search.screen, rows, *encoded, margin) for margin in (2.0, 0.3))
+    floors = np.take_along_axis(exact, best[0][:, -1:], axis=1)
+    found = best[0], np.take_along_axis(exact, best[0], axis=1)
+    errors = best[1] / link.of_best(found, np.where(bounds >= floors, exact, lifted)) - 1
+    # The search also verifies a few early leaders.
+    assert np.abs(errors).max() < 0.1 and np.median(np.abs(errors)) < 0.003
+
+
+@pytest.mark.parametrize("kind", ["refined", "exact"])
+def test_probabilities_are_the_same_bits_in_any_batch_on_any_processor(searches, kind, monkeypatch):
+    link = Link("softmax", 0.8)
+    whole = searches[kind].most_probable(X[:20], 3, link)
+    for name in _native.supported_kernels():
+        monkeypatch.setenv("MANYCLASS_KERNELS", name)
+        fresh = replace(searches[kind])
+        alone = [fresh.most_probable(row[None], 3, link) for row in X[:20]]
+        np.testing.assert_equal(tuple(map(np.vstack, zip(*alone, strict=True))), whole)
