@@ -16,6 +16,7 @@ BENCHMARKS = (
     "methods",
     "vision",
     "frameworks",
+    "cuda",
     "prices",
     "paper",
     "rivals",

@@ -78,27 +78,4 @@ def decoding(store):
         print_row(n_threads, f"{before:.0f}", f"{after:.0f}", f"{after / before:.2f}×")
 
 
-def cuda(store):
-    """The xlmr head in half precision, against cuBLAS."""
-    from torch.utils.benchmark import Timer
-
-    from manyclass.integrations.torch import FastLinear
-
-    if not torch.cuda.is_available():
-        return print("There is no GPU.")
-    xlmr = store.workload("xlmr")
-    plain = torch.nn.Linear(xlmr.head.n_features, xlmr.head.n_classes, device="cuda").half().eval()
-    plain.weight.copy_(torch.from_numpy(xlmr.head.weights))
-    plain.bias.copy_(torch.from_numpy(xlmr.head.bias))
-    fast = FastLinear.calibrate(plain, torch.from_numpy(xlmr.calibration), n_jobs=-1)
-    X = torch.from_numpy(xlmr.test).cuda().half()
-    print_header("Rows", "Speed-up", "Agreement")
-    for n_rows in (1, 16, 256):
-        timers = (Timer("layer(X)", globals={"layer": f, "X": X[:n_rows]}) for f in (plain, fast))
-        slow, quick = (timer.blocked_autorange().median for timer in timers)
-        same = torch.cat([fast(x).argmax(1) == plain(x).argmax(1) for x in X.split(n_rows)])
-        print_row(n_rows, f"{slow / quick:.1f}×", f"{same.float().mean():.2%}")
-    return None
-
-
-CHECKS = {"heads": heads, "decoding": decoding, "cuda": cuda}
+CHECKS = {"heads": heads, "decoding": decoding}

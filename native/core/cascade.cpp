@@ -1,6 +1,7 @@
 #include "cascade.h"
 
-#include "walks.h"
+#include "flat_walk.h"
+#include "routed_walk.h"
 
 namespace manyclass {
 namespace {
@@ -46,7 +47,7 @@ Work Cascade::run(const Rows& rows, const Question& question) const {
           "Only the margin rule accounts for every class.");
   Work work;
   Verifier verifier(kernels, screen, rows, question, work);
-  if (screen.route) {
+  if (!screen.routes.empty()) {
     run_blocks<RoutedWalk, ByMargin>(verifier);
   } else if (!screen.scan.shortlist) {
     (screen.scan.ranks ? run_blocks<FlatWalk, NearLeaders>

@@ -14,7 +14,7 @@ struct Likeliest {
     indices.resize(rows.size * size);
     scores.resize(rows.size * size);
     Screen screen = cascade.screen;
-    screen.route.reset();
+    screen.routes.clear();
     screen.scan.margin = margin;
     screen.scan.shortlist = size;
     BestK collector({indices.data(), {rows.size, size}}, {scores.data(), {rows.size, size}});

@@ -6,13 +6,17 @@ namespace {
 template <class Kind>
 const Kind& stage_at(const std::vector<Stage>& stages, std::size_t at) {
   require(at < stages.size() && std::holds_alternative<Kind>(stages[at]),
-          "A screen's stages must be a route or none, a scan, and then refinements.");
+          "A screen's stages must be any routes, a scan, and then refinements.");
   return std::get<Kind>(stages[at]);
 }
 
-std::optional<Route> route_of(const std::vector<Stage>& stages) {
-  if (stages.empty() || !std::holds_alternative<Route>(stages[0])) return std::nullopt;
-  return std::get<Route>(stages[0]);
+std::vector<Route> routes_of(const std::vector<Stage>& stages) {
+  std::vector<Route> routes;
+  for (const Stage& stage : stages) {
+    if (!std::holds_alternative<Route>(stage)) break;
+    routes.push_back(std::get<Route>(stage));
+  }
+  return routes;
 }
 
 void check(const Route& route, const Screen& screen) {
@@ -54,12 +58,12 @@ Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_
       mean_class(mean_class.shaped(head.n_features)),
       n_screened(order.side(0)),
       order(order.data),
-      route(route_of(stages)),
-      scan(stage_at<Scan>(stages, route.has_value())) {
+      routes(routes_of(stages)),
+      scan(stage_at<Scan>(stages, routes.size())) {
   require(n_screened <= head.n_classes && is_permutation(order.data, n_screened),
           "The screen's order does not match its head.");
   if (scan.shortlist != 0 || n_screened < head.n_classes) head.with_weights();
-  for (std::size_t at = route.has_value() + 1; at < stages.size(); ++at) {
+  for (std::size_t at = routes.size() + 1; at < stages.size(); ++at) {
     refinements.push_back(stage_at<Refine>(stages, at));
   }
   const auto admit = [&](const auto& stage) {
@@ -67,6 +71,10 @@ Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_
     reach = std::max(reach, reach_of(choose_kernels(), stage.table));
   };
   for (const Stage& stage : stages) std::visit(admit, stage);
+  for (std::size_t at = 1; at < routes.size(); ++at) {
+    require(routes[at - 1].bucket_size % (int64_t(routes[at].bucket_size) * kLanes) == 0,
+            "A bucket must fill whole lanes of the next route.");
+  }
 }
 
 }  // namespace manyclass

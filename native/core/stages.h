@@ -40,7 +40,7 @@ struct Refine {
 
 using Stage = std::variant<Route, Scan, Refine>;
 
-// Stages that fit their head and each other: a route or none, a scan, and any number of
+// Stages that fit their head and each other: routes with ever smaller buckets, a scan, and
 // refinements.
 struct Screen {
   Screen(const Head&, View<const float> mean_class, View<const int32_t> order,
@@ -55,7 +55,7 @@ struct Screen {
   const float* mean_class;
   int n_screened;        // any later classes were added afterwards, and are always verified
   const int32_t* order;  // the class at each of the scan's entries
-  std::optional<Route> route;
+  std::vector<Route> routes;
   Scan scan;
   std::vector<Refine> refinements;
   float reach = 0;

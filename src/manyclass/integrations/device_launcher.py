@@ -24,9 +24,14 @@ class Tiling(NamedTuple):
 
 def tiling_for(n_rows: int, rank: int, writes: bool) -> Tiling:
     step = min(rank & -rank, 256)
+    nested = rank > step
     if n_rows <= 16:
-        return Tiling(16, 32, step, 4, 2)
-    return Tiling(64, 64, step, 3, 4) if n_rows <= 64 else Tiling(128, 64, step, 3, 4)
+        return Tiling(16, 32, step, 4, 2, nested)
+    if n_rows <= 64:
+        return Tiling(64, 64, step, 3, 4, nested)
+    if n_rows <= 128 or not (writes or nested):
+        return Tiling(128, 64, step, 3, 4, nested)
+    return Tiling(128, 128, step, 3, 8, nested)
 
 
 PROJECT, VERIFY = (128, 4), (64, 8)

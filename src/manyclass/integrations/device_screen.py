@@ -39,7 +39,7 @@ class DeviceScreen(WithCaches):
         n_rows = X.numel() // X.size(-1)
         shape = Shape(len(self.screen.projection), self.screen.shortlist)
         launches = _LAUNCH_SECONDS * _bytes_a_second(X.get_device())
-        return _share_of_plain(shape, weight, n_rows, launches) < 1
+        return share_of_plain(shape, weight, n_rows, launches) < 1
 
     def logits(self, X: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         """Return (..., n_classes): exact on the shortlist, and elsewhere below the k best."""
@@ -81,7 +81,7 @@ def plan_for_device(
         rows,
         Request(promise, k),
         find,
-        lambda shape: _share_of_plain(shape, weight, n_rows, 0),
+        lambda shape: share_of_plain(shape, weight, n_rows),
         np.random.default_rng(options.get("random_state", 0)),
     )
     report = replace(report, head_bytes=weight.nbytes)
@@ -118,7 +118,9 @@ def _bytes_a_second(device: int) -> float:
     return get_dram_gbps(device) * 1e9
 
 
-def _share_of_plain(shape: Shape, weight: Tensor, n_rows: int, overhead: float) -> float:
+def share_of_plain(
+    shape: Shape, weight: Tensor, n_rows: int = _PRICED_ROWS, overhead: float = 0
+) -> float:
     """A rough model of time, in bytes read."""
     (n_classes, n_features), passes = weight.shape, max(1, n_rows / _MEMORY_BOUND_ROWS)
     class_bytes = n_features * weight.element_size()

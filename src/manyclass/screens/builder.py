@@ -7,7 +7,7 @@ import numpy as np
 from ..heads.search import Search
 from ..heads.stages import Scan
 from ..heads.weights import Weights
-from ..runtime.rows import Rows
+from ..runtime.rows import Rows, is_sparse
 from .factorise import Factors, factorise
 from .full_width import FourBitFullWidth, FullWidth
 from .int8_projection import with_int8_projection
@@ -44,7 +44,8 @@ class Builder:
         """Return None where there are too few classes to route."""
         if self.weights.n_classes < MIN_CLASSES:
             return None
-        return Buckets(self.weights.in_float32, factors, self.X, self.rng)
+        full_width = None if is_sparse(self.X) else self.full_width
+        return Buckets(self.weights.in_float32, factors, self.X, self.rng, full_width)
 
     def flat(self, tables: FullWidth | Projected | RankingTables) -> Search:
         return Search(self.weights, tables.screen())

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..heads.screen import Screen
+from ..heads.search import Search
 from ..heads.stages import Balancer, PackedTable, Refine, Scan, Table
-from ..heads.weights import Weights
+from ..heads.weights import DroppedWeights, Weights
 from ..runtime.blocks import blocks
 from ..runtime.progress import track
 from ..runtime.rows import LANES, Array, Rows, pad, to_float32
@@ -76,6 +77,15 @@ class FullWidth:
         order = by_offset(self.table) if order is None else order
         table = interleaved(self.table, order, self._scanned_bytes())
         return Screen(self.mean_class, order, (Scan(self.balancer, table, margin=1.0),))
+
+    def estimates(self, classes: Array, X: Array) -> Array:
+        """Return these classes' scores less the mean class's: (n, classes)."""
+        scan = Scan(
+            self.balancer, interleaved(self.table, classes, self._scanned_bytes()), shortlist=0
+        )
+        part = Screen(0 * self.mean_class, np.arange(len(classes), dtype=np.int32), (scan,))
+        search = Search(DroppedWeights(len(classes), X.shape[1]), part)
+        return search.estimate(X, np.empty((len(X), len(classes)), np.float32))
 
     def refining(self, screen: Screen) -> Screen:
         return screen.with_stages(*screen.stages, Refine(self.balancer, self.table))

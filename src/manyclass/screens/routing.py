@@ -1,108 +1,156 @@
 """Skip most classes: put similar ones in buckets, and learn to predict each bucket's best score.
 
-The router is one more table for the same scan. Its rows are regressions of a bucket's best score
-on the encoded row, which rule out several times more buckets than centroids do.
+A router is one more table for the same scan. Its rows are regressions of a bucket's best score
+on the encoded row, which rule out several times more buckets than centroids do. Small buckets
+rule out the most, but make the router long, so with many classes a second router routes the first.
 """
+
+from functools import cached_property
 
 import numpy as np
 
 from ..heads.screen import Screen
 from ..heads.search import Search
-from ..heads.stages import Route
+from ..heads.stages import Route, Table
 from ..heads.weights import Weights
 from ..runtime.blocks import blocks
 from ..runtime.progress import track
-from ..runtime.rows import LANES, Array, Rows
+from ..runtime.rows import LANES, Array, Rows, to_float32
 from .factorise import Factors
+from .full_width import FullWidth
 from .rounding import empty_table, interleaved, round_into, weights_at
 
-MIN_CLASSES = 1024
+MIN_CLASSES, _MIN_TWO_LEVEL_CLASSES = 1024, 2**17
 _MAX_ROWS = 4096
 _BUCKETING_RANK = 128
 _SPLIT_SAMPLE = 2048
 # Least squares fits the usual row, but a bucket's best score rises faster when it holds the winner.
 _SLOPE = 1.3
-_RIDGES = (0.003, 0.03, 0.3, 3.0)
+_RIDGES, _RIDGE_SAMPLE = (0.003, 0.03, 0.3, 3.0), 256
+
+
+def bucket_sizes(n_classes: int) -> tuple[int, ...]:
+    """Largest first. They grow with the classes, to balance each scan against the next."""
+
+    def lanes_near(size: float, fewest: int) -> int:
+        return LANES * 2 ** max(round(np.log2(size / LANES)), fewest - 1)
+
+    if n_classes < _MIN_TWO_LEVEL_CLASSES:
+        return (lanes_near(n_classes**0.5 / 4, 2),)
+    size = lanes_near(n_classes ** (1 / 3) / 2, 2)
+    return size * lanes_near((n_classes / size) ** 0.5 / 3, 1), size
 
 
 class Buckets:
-    """Equal buckets of similar classes, and each bucket's best score on some rows."""
+    """Equal buckets of similar classes, and each of the smallest's best score on some rows."""
 
-    def __init__(self, weights: Weights, factors: Factors, X: Rows, rng: np.random.Generator):
-        self.weights, self.X = weights, X[:_MAX_ROWS]
-        # Growing as the root of the classes balances the router's scan against the buckets'.
-        self.size = LANES * 2 ** max(1, round(np.log2(np.sqrt(weights.n_classes) / 4 / LANES)))
+    def __init__(
+        self,
+        weights: Weights,
+        factors: Factors,
+        X: Rows,
+        rng: np.random.Generator,
+        full_width: FullWidth | None,
+    ) -> None:
+        """With `full_width`, best scores come from its scan, which is four times as fast."""
+        self.weights, self.X, self.mean_class = weights, X[:_MAX_ROWS], factors.mean_class
+        self._full_width = full_width
+        self.sizes = bucket_sizes(weights.n_classes)
+        self.size = self.sizes[-1]
         mean_scores = weights.scores(factors.mean_row[None])[0]
         points = np.column_stack([factors.decoder[:, :_BUCKETING_RANK], mean_scores])
-        buckets = _bisect(points, self.size, rng)
-        # The one short bucket stays last, where the table is padded.
-        buckets.sort(key=lambda bucket: (len(bucket) < self.size, -mean_scores[bucket].max()))
-        self.order = np.concatenate(buckets).astype(np.int32)
-        self.best_scores = self._best_scores(factors.mean_class)
 
-    def _best_scores(self, mean_class: Array) -> Array:
-        """Return (rows, buckets), in scores less the mean class's, as the tables hold them."""
-        n_rows, n_buckets = self.X.shape[0], -(-len(self.order) // self.size)
-        best = np.empty((n_buckets, n_rows), np.float32)
+        def split(members: Array, size: int) -> list[Array]:
+            parts = [members[part] for part in _bisect(points[members], size, rng)]
+            # The one short bucket stays last, where the table is padded.
+            return sorted(parts, key=lambda part: (len(part) < size, -mean_scores[part].max()))
+
+        buckets = [np.arange(weights.n_classes)]
+        for size in self.sizes:
+            buckets = [part for bucket in buckets for part in split(bucket, size)]
+        self.order, self.n_buckets = np.concatenate(buckets).astype(np.int32), len(buckets)
+
+    @cached_property
+    def best_scores(self) -> Array:
+        """(buckets, rows), in scores less the mean class's, as the tables hold them."""
         X = self.X.astype(np.float32, copy=False)
-        for buckets in track(blocks(n_buckets, self.size * max(X.shape), 2**22), "Routing"):
-            classes = self._members(buckets)
-            scores = (self.weights[classes.ravel()] - mean_class) @ X.T
-            scores += self.weights.bias[classes.reshape(-1, 1)]
-            best[buckets] = scores.reshape(*classes.shape, n_rows).max(axis=1)
-        return best.T
+        best = np.empty((self.n_buckets, X.shape[0]), np.float32)
+        for buckets in track(blocks(self.n_buckets, self.size * max(X.shape), 2**22), "Routing"):
+            classes = self.order[self._positions(buckets)]
+            if self._full_width:
+                scores = self._full_width.estimates(classes.T.ravel(), X).T
+            else:
+                scores = (self.weights[classes.T.ravel()] - self.mean_class) @ X.T
+                scores += self.weights.bias[classes.T.reshape(-1, 1)]
+            best[buckets] = scores.reshape(self.size, len(classes), -1).max(axis=0)
+        return best
 
     def _positions(self, buckets: slice) -> Array:
         """Return (buckets, size); the short bucket repeats its last class."""
         positions = np.arange(buckets.start * self.size, buckets.stop * self.size)
         return np.minimum(positions, len(self.order) - 1).reshape(-1, self.size)
 
-    def _members(self, buckets: slice) -> Array:
-        return self.order[self._positions(buckets)]
-
     def route(self, screen: Screen) -> Screen:
-        """Add a router to a screen whose classes are in this order."""
-        rows, spreads = Search(self.weights, screen).encode(self.X)
-        n_buckets, width = self.best_scores.shape[1], screen.scan.table.width
-        centroids = np.empty((n_buckets, width), np.float32)
-        for buckets in blocks(n_buckets, self.size * width, 2**20):
+        """Add routers to a screen whose classes are in this order."""
+        table, regression = (
+            screen.scan.table,
+            _Regression(*Search(self.weights, screen).encode(self.X)),
+        )
+        centroids = np.empty((self.n_buckets, table.width), np.float32)
+        for buckets in blocks(self.n_buckets, self.size * table.width, 2**18):
             positions = self._positions(buckets)
-            weights = weights_at(screen.scan.table, positions.ravel())
+            weights = weights_at(table, positions.ravel())
             centroids[buckets] = weights.reshape(*positions.shape, -1).mean(axis=1)
+        routes = [Route(regression.router(centroids, self.best_scores), self.size)]
+        for size in self.sizes[:-1]:
+            cuts = range(size // self.size, self.n_buckets, size // self.size)
+            means = np.stack([part.mean(axis=0) for part in np.split(centroids, cuts)])
+            best = np.stack([part.max(axis=0) for part in np.split(self.best_scores, cuts)])
+            routes.insert(0, Route(regression.router(means, best), size))
+        return screen.with_stages(*routes, *screen.stages)
 
-        corrections, offsets, errors = _ridge(rows, self.best_scores - rows @ centroids.T)
-        router = empty_table(n_buckets, width)
-        round_into(router, slice(None), _SLOPE * (centroids + corrections))
-        router.offset[:] = offsets
-        router.spread[:] = errors / max(np.sqrt(np.mean(np.square(spreads, dtype=float))), 1e-30)
-        router = interleaved(router, np.arange(n_buckets), width)
-        return screen.with_stages(Route(router, self.size), *screen.stages)
 
+class _Regression:
+    """Ridge regression on some encoded rows, of what buckets' centroids leave unexplained."""
 
-def _ridge(rows: Array, targets: Array) -> tuple[Array, Array, Array]:
-    """Return weights, offsets and leave-one-out errors, at the ridge where those are least."""
-    mean, target_mean = rows.mean(axis=0, dtype=float), targets.mean(axis=0)
-    unit = np.maximum(rows.std(axis=0, dtype=float), 1e-30)
-    standard, targets = (rows - mean) / unit, targets - target_mean
-    values, vectors = np.linalg.eigh(standard.T @ standard)
-    rotated = (standard @ vectors).astype(np.float32)
-    products = rotated.T @ targets
+    def __init__(self, rows: Array, spreads: Array) -> None:
+        self.rows, self.mean = rows, rows.mean(axis=0, dtype=float)
+        self.usual_spread = max(np.sqrt(np.mean(np.square(spreads, dtype=float))), 1e-30)
+        unit = np.maximum(rows.std(axis=0, dtype=float), 1e-30)
+        standard = (rows - self.mean) / unit
+        self.values, vectors = np.linalg.eigh(standard.T @ standard)
+        self.rotated, self.to_weights = to_float32(standard @ vectors), vectors.T / unit
 
-    def fit(ridge: float) -> tuple[Array, Array]:
-        damping = (1 / (values + ridge * len(rows))).astype(np.float32)
-        leverage = np.square(rotated) @ damping + 1 / (len(rows) + 1)
-        weights = products * damping[:, None]
-        misses = (targets - rotated @ weights) / (1 - leverage[:, None])
-        return weights, np.sqrt(np.einsum("ij,ij->j", misses, misses, dtype=float) / len(rows))
+    def router(self, centroids: Array, best_scores: Array) -> Table:
+        def targets(buckets: slice) -> Array:
+            return best_scores[buckets] - centroids[buckets] @ self.rows.T
 
-    weights, errors = min(map(fit, _RIDGES), key=lambda result: result[1].sum())
-    weights = (vectors @ weights).T / unit
-    return weights.astype(np.float32), target_mean - weights @ mean, errors
+        sample = targets(slice(None, None, -(-len(centroids) // _RIDGE_SAMPLE)))
+        ridge = min(_RIDGES, key=lambda ridge: self._fit(sample, ridge)[2].sum())
+        router = empty_table(*centroids.shape)
+        for buckets in blocks(*best_scores.shape, 2**22):
+            weights, router.offset[buckets], errors = self._fit(targets(buckets), ridge)
+            round_into(router, buckets, _SLOPE * (centroids[buckets] + weights))
+            router.spread[buckets] = errors / self.usual_spread
+        return interleaved(router, np.arange(len(centroids)), router.width)
+
+    def _fit(self, targets: Array, ridge: float) -> tuple[Array, Array, Array]:
+        """Return each row of targets' weights, offset and leave-one-out error."""
+        n_rows, means = len(self.rows), targets.mean(axis=1)
+        damping, misses = to_float32(1 / (self.values + ridge * n_rows)), targets - means[:, None]
+        fitted = misses @ self.rotated * damping
+        misses -= fitted @ self.rotated.T
+        misses /= 1 - (np.square(self.rotated) @ damping + 1 / (n_rows + 1))
+        weights, squares = (
+            fitted @ self.to_weights,
+            np.einsum("ij,ij->i", misses, misses, dtype=float),
+        )
+        return to_float32(weights), means - weights @ self.mean, np.sqrt(squares / n_rows)
 
 
 def _bisect(points: Array, size: int, rng: np.random.Generator) -> list[Array]:
-    """Split by 2-means again and again, always at a multiple of `size`."""
-    points = points - points.mean(axis=0)
+    """Split by 2-means again and again, always at a multiple of `size`. Overwrites `points`."""
+    points -= points.mean(axis=0)
     points /= max(np.abs(points).max(), 1e-30)
     buckets, unsplit = [], [np.arange(len(points))]
     while unsplit:

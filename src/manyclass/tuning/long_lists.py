@@ -18,15 +18,17 @@ _LIST_SHARE, _TOP_SHARE = 0.4, 0.03
 _MIN_MARGIN, _PRICE_ROWS = 0.5, 48
 
 
-def long_lists(search: Search, X: Rows, calls: Calls, agreement: float) -> tuple[LongList, ...]:
+def long_lists(
+    search: Search, exact: Search, X: Rows, calls: Calls, agreement: float
+) -> tuple[LongList, ...]:
     """X holds rows that the screen has not seen."""
     lengths = [k for k in _LENGTHS if calls.k < k < search.weights.n_classes / 4]
     if not lengths or not search.has_margin_rule or not search.plan.rank:
         return ()
-    indices, scores = search.weights.best(X, lengths[-1] + 1, -1)
+    indices, scores = exact.best(X, lengths[-1] + 1, -1)
 
     def cheapest(k: int) -> LongList:
-        truth = Truth(X, indices[:, :k], scores[:, k], Certifier(scores[:, 0]), None)
+        truth = Truth(X, indices[:, :k], scores[:, k], Certifier(scores[:, 0]), None, exact)
         by_class, *by_bucket = shortfalls(search, truth)
 
         def margin(needs: np.ndarray, share: float) -> float:

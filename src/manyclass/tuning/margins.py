@@ -40,7 +40,7 @@ class Needs:
 
 
 def shortfalls(search: Search, truth: Truth) -> list[Array]:
-    """Return the margin that each winner needs, (n, k): in the scan, and then in a route if any."""
+    """Return the margin that each winner needs, (n, k): in the scan, and then in any routes."""
     screen = search.screen
     assert screen is not None
     rows, spreads = search.encode(truth.X)
@@ -55,8 +55,9 @@ def shortfalls(search: Search, truth: Truth) -> list[Array]:
         return margins.clip(-1e6, 1e6)
 
     positions = np.argsort(screen.order)[truth.winners]
-    by_bucket = (needs(r.table, positions // r.bucket_size) for r in screen.all_of(Route))
-    return [needs(screen.scan.table, positions), *by_bucket]
+    by_level = [needs(r.table, positions // r.bucket_size) for r in screen.all_of(Route)]
+    by_class = needs(screen.scan.table, positions)
+    return [by_class, np.max(by_level, axis=0)] if by_level else [by_class]
 
 
 def headroom_for(agreement: float) -> float:

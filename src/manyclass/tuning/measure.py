@@ -60,7 +60,7 @@ def finish(
     if unseen is not None and search.screen is not None:
         sample, spare = unseen[:_SAMPLE_ROWS], unseen[-_FITTING_ROWS:]
         if promised and truth and not promised.on_accuracy:
-            lists = long_lists(search, spare, promised.calls, promised.kept)
+            lists = long_lists(search, truth.exact, spare, promised.calls, promised.kept)
             search = replace(search, long_lists=lists)
         figures["dot_products"] = search.dot_products(sample, k)
         figures["multiply_adds"] = search.multiply_adds(sample, k)

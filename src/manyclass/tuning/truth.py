@@ -18,6 +18,7 @@ class Truth:
     rival_score: Array  # (n,): of the next class after them
     certifier: Certifier
     n_jobs: int | None
+    exact: Search
 
     @classmethod
     def of(
@@ -25,7 +26,7 @@ class Truth:
     ) -> Self:
         indices, scores = exact.best(X, min(k + 1, exact.weights.n_classes), n_jobs)
         certifier = Certifier(scores[:, k - 1] - scores[:, -1], groups)
-        return cls(X, indices[:, :k], scores[:, -1], certifier, n_jobs)
+        return cls(X, indices[:, :k], scores[:, -1], certifier, n_jobs, exact)
 
     def misses(self, search: Search) -> Array:
         """Whether the search finds another set of k classes for each row."""

@@ -26,6 +26,7 @@ _RUNGS = (1 / 256, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 _LIKELY_RUNG = 3 / 4
 # Many a miss costs no accuracy, since the head was wrong too.
 _LENIENT_RUNGS = (*_RUNGS, 2.0, 4.0, 8.0)
+_MIN_RUNGS, _DEAREST = 5, 4
 _ROUGH_PRICE_ROWS = 32
 
 
@@ -83,9 +84,12 @@ class Tuner:
         if (ladder := contest.insured_winner()) is None:
             return []
         shares = _LENIENT_RUNGS if request.on_accuracy else _RUNGS
-        return self._rungs(
-            (ladder.at(min(miss_rate * share, 0.99)) for share in shares), truth, budget
-        )
+        searches = (ladder.at(min(miss_rate * share, 0.99)) for share in shares)
+        rungs = self._rungs(searches, truth, budget)
+        # The dearest rungs take the longest to test, and hardly ever decide.
+        while len(rungs) > _MIN_RUNGS and rungs[0].price > _DEAREST * contest.best_price:
+            del rungs[0]
+        return rungs
 
     def _rungs(self, searches: Iterable[Search], truth: Truth, budget: float) -> list[Rung]:
         distinct = {search.plan: search for search in searches}.values()

@@ -1,0 +1,37 @@
+// Which runs of the table each row of a block visits. Rows share passes over the table, but each
+// meets its classes in an order that no other row affects, so no answer depends on its batch.
+#pragma once
+
+#include "scanner.h"
+
+namespace manyclass {
+
+// All of it, a segment at a time.
+class FlatWalk {
+ public:
+  static constexpr int kBlockRows = 96;
+
+  explicit FlatWalk(Verifier& verifier)
+      : table_(verifier.screen.scan.table),
+        run_(std::min(table_.size, std::max(1, kSegmentBytes / table_.entry_bytes / 64) * 64)) {}
+
+  int run() const { return run_; }
+
+  template <class Scanner>
+  void walk(Scanner& scanner, const std::vector<Contest*>& rows) const {
+    for (int first = 0; first < table_.size; first += run_) {
+      for (std::size_t i = 0; i < rows.size(); i += kTileRows) {
+        scanner.scan(first, std::min(first + run_, table_.size), &rows[i],
+                     std::min<std::size_t>(kTileRows, rows.size() - i));
+      }
+    }
+  }
+
+ private:
+  static constexpr int kSegmentBytes = 192 * 1024;  // to stay in the second-level cache
+
+  const Table& table_;
+  const int run_;
+};
+
+}  // namespace manyclass

@@ -1,0 +1,201 @@
+// The walk over the buckets that the routes admit. A bucket is a run of the next route's entries,
+// or after the last route, of the scan's.
+#pragma once
+
+#include <numeric>
+#include <utility>
+
+#include "scanner.h"
+
+namespace manyclass {
+
+class RoutedWalk {
+ public:
+  static constexpr int kBlockRows = 768;  // a bucket meets only a part of them
+
+  explicit RoutedWalk(Verifier& verifier) : verifier_(verifier) {
+    const std::vector<Route>& routes = verifier.screen.routes;
+    int run = routes[0].table.size;
+    for (std::size_t at = 0; at < routes.size(); ++at) {
+      const int below = at + 1 < routes.size() ? routes[at + 1].bucket_size : 1;
+      levels_.emplace_back(routes[at], run);
+      run = routes[at].bucket_size / below;
+    }
+  }
+
+  int run() const { return levels_.back().route.bucket_size; }
+
+  template <class Scanner>
+  void walk(Scanner& scanner, const std::vector<Contest*>& rows) {
+    Level& top = levels_[0];
+    for (std::size_t i = 0; i < rows.size(); i += kTileRows) {
+      const int n = std::min<std::size_t>(kTileRows, rows.size() - i), first = 0;
+      bound(top, 0, 0, &rows[i], n, top.bounds.data());
+      for (int r = 0; r < n; ++r)
+        seed(scanner, &top, rows[i + r], &first, 1, &top.bounds[r * top.run]);
+    }
+    for (Level& level : levels_) visit(scanner, &level);
+  }
+
+ private:
+  static constexpr int kSeeds = 6, kCoarseSeeds = 4;
+  static_assert(kCoarseSeeds <= kTileRows, "A level's bounds have room for a tile.");
+
+  struct Visit {
+    Contest* contest;
+    int32_t bucket;
+    float bound;
+  };
+
+  struct Level {
+    Level(const Route& route, int run)
+        : route(route),
+          run(run),
+          bounds(std::size_t(kTileRows) * run),
+          places(kCoarseSeeds * run) {}
+
+    const Route& route;
+    int run;  // entries that are bounded at once: all, or those of one bucket of the level above
+    Scratch<float> bounds;
+    Scratch<int32_t> places;
+    std::vector<Visit> visits;
+  };
+
+  bool is_last(const Level* level) const { return level == &levels_.back(); }
+
+  int size_at(const Level& level, int first) const {
+    return std::min(level.run, level.route.table.size - first);
+  }
+
+  void bound(const Level& level, int first, int next, Contest* const* tile, int n, float* bounds) {
+    float lane_peaks[kTileRows * kLanes];
+    const Route& route = level.route;
+    bound_tile(verifier_, route.table, first, size_at(level, first), next, route.margin, tile, n,
+               bounds, lane_peaks);
+  }
+
+  // Follows a row's likeliest buckets down for a floor, and books a visit to each other that then
+  // reaches it. `bounds` holds the runs that start at `firsts`.
+  template <class Scanner>
+  void seed(Scanner& scanner, Level* level, Contest* contest, const int* firsts, int n_runs,
+            float* bounds) {
+    int32_t seeds[kSeeds], buckets[kSeeds];
+    const int n = likeliest(*level, bounds, n_runs * level->run,
+                            is_last(level) ? kSeeds : kCoarseSeeds, seeds);
+    for (int i = 0; i < n; ++i) buckets[i] = firsts[seeds[i] / level->run] + seeds[i] % level->run;
+    if (is_last(level)) {
+      for (int i = 0; i < n && bounds[seeds[i]] >= contest->floor; ++i) {
+        scan(scanner, buckets[i], buckets[std::min(i + 1, n - 1)], &contest, 1);
+        bounds[seeds[i]] = -INFINITY;
+      }
+    } else if (n) {
+      Level& below = level[1];
+      std::fill_n(below.bounds.data(), n * below.run, -INFINITY);
+      for (int i = 0; i < n; ++i) buckets[i] *= below.run;
+      for (int i = 0; i < n; ++i) {
+        bound(below, buckets[i], buckets[std::min(i + 1, n - 1)], &contest, 1,
+              &below.bounds[i * below.run]);
+        bounds[seeds[i]] = -INFINITY;
+      }
+      seed(scanner, &below, contest, buckets, n, below.bounds.data());
+    }
+    for (int i = 0; i < n_runs; ++i) book(*level, contest, firsts[i], bounds + i * level->run);
+  }
+
+  // Writes the places of the highest bounds, in order, and returns their count.
+  int likeliest(Level& level, const float* bounds, int size, int most, int32_t* out) const {
+    float lane_peaks[kLanes];
+    int32_t* const places = level.places.data();
+    verifier_.kernels.lane_peaks(bounds, size, lane_peaks);
+    const int n = verifier_.kernels.collect(bounds, size, reached_by(most, lane_peaks), places);
+    const auto higher = [&](int32_t a, int32_t b) {
+      return Better{}({bounds[a], a}, {bounds[b], b});
+    };
+    return std::partial_sort_copy(places, places + n, out, out + most, higher) - out;
+  }
+
+  void book(Level& level, Contest* contest, int first, float* bounds) {
+    int32_t* const places = level.places.data();
+    const int size = size_at(level, first);
+    const int n = verifier_.kernels.collect(bounds, size, contest->floor, places);
+    Visit* visit = extend(level.visits, n);
+    for (int i = 0; i < n; ++i) {
+      visit[i] = {contest, first + places[i], std::exchange(bounds[places[i]], -INFINITY)};
+    }
+    pass_over(level, *contest, first, bounds, size);
+  }
+
+  // Makes the booked visits a bucket at a time, so that rows share each one's bytes.
+  template <class Scanner>
+  void visit(Scanner& scanner, Level* level) {
+    std::vector<Visit>& visits = level->visits;
+    sort_by_bucket(visits, level->route.table.size);
+    Contest* tile[kTileRows];
+    int n = 0;
+    for (std::size_t i = 0; i < visits.size(); ++i) {
+      auto [contest, bucket, bound] = visits[i];
+      if (bound >= contest->floor) {
+        tile[n++] = contest;
+      } else {
+        pass_over(*level, *contest, bucket, &bound, 1);
+      }
+      const bool is_end = i + 1 == visits.size();
+      const int next = is_end ? bucket : visits[i + 1].bucket;
+      if (n < kTileRows && !(n && (is_end || next != bucket))) continue;
+      if (is_last(level)) {
+        scan(scanner, bucket, next, tile, n);
+      } else {
+        open(level[1], bucket, next, tile, n);
+      }
+      n = 0;
+    }
+    visits.clear();
+  }
+
+  void open(Level& below, int bucket, int next, Contest* const* tile, int n) {
+    const int first = bucket * below.run;
+    bound(below, first, next * below.run, tile, n, below.bounds.data());
+    for (int r = 0; r < n; ++r)
+      book(below, tile[r], first, &below.bounds[r * size_at(below, first)]);
+  }
+
+  template <class Scanner>
+  void scan(Scanner& scanner, int bucket, int next, Contest* const* tile, int n) const {
+    const Table& table = verifier_.screen.scan.table;
+    const int first = next * run(), size = next == bucket ? 0 : std::min(run(), table.size - first);
+    for (const float* column : {table.scale, table.offset, table.spread}) {
+      prefetch(column + first, size * sizeof(float));
+    }
+    scanner.scan(bucket * run(), first, tile, n);
+  }
+
+  void pass_over(const Level& level, const Contest& contest, int first, float* bounds,
+                 int n) const {
+    if (!verifier_.tail) return;
+    const Route& route = level.route;
+    const float to_tail = verifier_.to_tail(contest, route.margin);
+    verifier_.kernels.add_scaled(route.table.spread + first, to_tail, n, bounds);
+    verifier_.pass_over(contest, bounds, n,
+                        verifier_.tail->bucket_weight * (route.bucket_size / run()));
+  }
+
+  // A row visits a bucket once, so its own order is the same by either method.
+  void sort_by_bucket(std::vector<Visit>& visits, int n_buckets) {
+    if (visits.size() * 16 < std::size_t(n_buckets)) {
+      const auto earlier = [](const Visit& a, const Visit& b) { return a.bucket < b.bucket; };
+      return std::sort(visits.begin(), visits.end(), earlier);
+    }
+    std::vector<uint32_t> starts(n_buckets + 1);
+    for (const Visit& visit : visits) ++starts[visit.bucket + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    sorted_.resize(visits.size());
+    for (const Visit& visit : visits) sorted_[starts[visit.bucket]++] = visit;
+    visits.swap(sorted_);
+  }
+
+  Verifier& verifier_;
+  std::vector<Level> levels_;
+  std::vector<Visit> sorted_;
+};
+
+}  // namespace manyclass
