@@ -23,7 +23,8 @@ sanitise: .venv/test-tools
 	PYTHONPATH=build/sanitised ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		$(BIN)/pytest -q -s -k "not emulated and not cpp_test" tests/native tests/format tests/heads \
-		tests/screens/test_exact_mode.py tests/classifiers/test_trees.py tests/vision/test_sift*.py
+		tests/screens/test_exact_mode.py tests/tuning/test_questions.py \
+		tests/classifiers/test_trees.py tests/vision/test_sift*.py
 
 clean:
 	rm -rf .venv build dist

@@ -18,10 +18,11 @@ import numpy as np
 import scipy.sparse
 
 from .clock import micros, print_header, print_row
-from .speed import REQUESTS, TUNED
+from .speed import EXACT, TUNED
 
 ROOT = Path(__file__).parents[1]
 TURNS, TURN_SECONDS, STARTS = 60, 0.02, 15
+ASKED = (TUNED, TUNED | {"batch_size": 1}, EXACT)
 # Rows a call, the method and its arguments.
 QUESTIONS = {
     "A batch": (768, "predict", {}),
@@ -40,13 +41,14 @@ def run(store, names, commit):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             write(store.workload(name), folder)
             sides = [stack.enter_context(Side(python)) for python in pythons]
-            for request in (r for r in REQUESTS.get(name, [TUNED]) if "max_accuracy_loss" not in r):
+            for request in ASKED:
                 cells = name, ", ".join(f"{key} {value}" for key, value in request.items())
-                agreements = [side.ask("compress", str(folder), request) for side in sides]
-                print_row(
-                    *cells, "Agreement", *(f"{share:.2%}" for share in agreements[:2]), "", ""
-                )
-                for question, call in QUESTIONS.items():
+                qualities = [side.ask("compress", str(folder), request) for side in sides[:2]]
+                sides[1].ask("save", str(folder / "theirs"))
+                sides[2].ask("load", str(folder), "theirs")
+                for quality in qualities[0]:
+                    print_row(*cells, quality, *(own[quality] for own in qualities), "", "")
+                for question, call in list(QUESTIONS.items())[: None if request == TUNED else 2]:
                     print_row(*cells, question, *summary(take_turns(sides, *call), micros))
                 if request == TUNED:
                     seconds = start_in_turns(sides, folder)

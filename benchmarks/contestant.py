@@ -3,6 +3,7 @@
 It runs under either build, so it uses only the released API and nothing else of this folder.
 """
 
+import inspect
 import json
 import sys
 import time
@@ -22,11 +23,29 @@ def read_rows(path):
 
 
 class Contestant:
+    request = None
+
     def compress(self, folder, request):
+        """Return how true the answers are. An argument that this build lacks is left out."""
+        known = inspect.signature(mc.compress).parameters
+        if (request := {n: value for n, value in request.items() if n in known}) == self.request:
+            return self.quality
         head = mc.LinearHead(*np.load(f"{folder}/head.npz").values())
-        self.fast = mc.compress(head, read_rows(f"{folder}/calibration.npz"), **request)
-        self.X = read_rows(f"{folder}/test.npz")
-        return float(np.mean(self.fast.predict(self.X) == head.predict(self.X, n_jobs=-1)))
+        rows = read_rows(f"{folder}/calibration.npz")
+        fast, X = mc.compress(head, rows, **request, n_jobs=-1), read_rows(f"{folder}/test.npz")
+        some = X[:: -(-X.shape[0] // 1000)]
+        fifty, exact = head.top_k(some, 50, probabilities=True, n_jobs=-1)
+        found, best = fast.top_k(some, 50)[0], fast.top_k(some, 5, probabilities=True)[1][:, 0]
+        self.fast, self.X, self.request = fast, X, request
+        self.quality = {
+            "Agreement": f"{np.mean(fast.predict(X, -1) == head.predict(X, -1)):.2%}",
+            "Of the fifty": f"{np.mean(list(map(np.isin, fifty, found))):.2%}",
+            "Probability's error": f"{np.abs(best - exact[:, 0]).mean():.4f}",
+        }
+        return self.quality
+
+    def load(self, folder, name):
+        self.fast, self.X = mc.load(f"{folder}/{name}"), read_rows(f"{folder}/test.npz")
 
     def save(self, path):
         mc.save(self.fast, path)

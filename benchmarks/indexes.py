@@ -6,7 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+import manyclass as mc
 from manyclass import _native
+from manyclass.heads.compressed import weights_of
+from manyclass.screens.factorise import factorise
+from manyclass.screens.low_rank import factor_sizes
 
 BIAS_COLUMNS = 16
 
@@ -25,7 +29,7 @@ class Centred:
         columns = np.tile(offsets[:, None] / self.constant / BIAS_COLUMNS, BIAS_COLUMNS)
         self.points = np.hstack([weights, columns], dtype=np.float32)
         self.points /= np.linalg.norm(self.points, axis=1).mean()
-        self.calibration = self.queries(calibration)
+        self.calibration = Centred.queries(self, calibration)
         self.n_lists = round(np.sqrt(len(weights)))
 
     def queries(self, X):
@@ -33,14 +37,53 @@ class Centred:
         return np.pad(X - self.mean, [(0, 0), (0, BIAS_COLUMNS)], constant_values=self.constant)
 
 
+class Turned(Centred):
+    """As our low-bit screens see it: balanced between row and class, and turned at random."""
+
+    def __init__(self, head, calibration):
+        rng = np.random.default_rng(0)
+        factors = factorise(weights_of(head), calibration, head.n_features, rng)
+        decoder, size = factor_sizes(factors, factors.rank)
+        turn = np.linalg.qr(rng.standard_normal((len(size), len(size)))).Q
+        self.projection = np.float32(factors.projection * np.sqrt(size) @ turn)
+        self.mean_row = factors.mean_row
+        offsets = head.bias + head.weights @ factors.mean_row
+        turned = mc.LinearHead(decoder @ np.float32(turn / np.sqrt(size)[:, None]), offsets)
+        super().__init__(turned, (calibration - self.mean_row) @ self.projection)
+        # The offsets' columns are turned in too, so that all coordinates are alike.
+        width = self.points.shape[1]
+        self._rotation = np.linalg.qr(rng.standard_normal((width, width), np.float32)).Q
+        self.points = self.points @ self._rotation
+
+    def queries(self, X):
+        return super().queries((X - self.mean_row) @ self.projection) @ self._rotation
+
+
 def doubling(start, stop):
     return [start * 2**i for i in range(20) if start * 2**i <= stop]
 
 
 def onnx_int8(data):
+    from onnxruntime.quantization import quantize_dynamic
+
+    seven_bits = _native.kernels() in ("avx2", "avx512bw")  # which saturate on eight
+    yield _onnx(data, partial(quantize_dynamic, per_channel=True, reduce_range=seven_bits))
+
+
+def onnx_4_bits(data):
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    def quantise(model, path):
+        quantiser = MatMulNBitsQuantizer(model, block_size=128, is_symmetric=True, accuracy_level=4)
+        quantiser.process()
+        quantiser.model.save_model_to_file(str(path))
+
+    yield _onnx(data, quantise)
+
+
+def _onnx(data, quantise):
     import onnxruntime
     from onnx import TensorProto, helper, numpy_helper
-    from onnxruntime.quantization import quantize_dynamic
 
     graph = helper.make_graph(
         [helper.make_node("MatMul", ["X", "W"], ["scores"])],
@@ -53,8 +96,7 @@ def onnx_int8(data):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     with tempfile.TemporaryDirectory() as folder:
-        seven_bits = _native.kernels() in ("avx2", "avx512bw")  # which saturate on eight
-        quantize_dynamic(model, Path(folder, "q.onnx"), per_channel=True, reduce_range=seven_bits)
+        quantise(model, Path(folder, "q.onnx"))
         session = onnxruntime.InferenceSession(Path(folder, "q.onnx"), options)
 
     def search(k, X):
@@ -68,7 +110,7 @@ def onnx_int8(data):
             found.append(best[rows, np.vecdot(data.points[best], block[:, None]).argmax(axis=1)])
         return np.concatenate(found)
 
-    yield [partial(search, k) for k in doubling(1, 8)]
+    return [partial(search, k) for k in doubling(1, 16)]
 
 
 def _refined(index, points):
@@ -129,6 +171,18 @@ def faiss_ivf(data):
             yield [partial(search, shortlist, probes=n) for n in _probes(data.n_lists)]
 
 
+def faiss_rabitq(data):
+    for bits in ("", "2"):
+        search = _refined(_trained(data, f"RaBitQfs{bits}"), data.points)
+        yield [partial(search, shortlist) for shortlist in doubling(2, 1024)]
+
+
+def faiss_ivf_rabitq(data):
+    search = _refined(_trained(data, f"IVF{data.n_lists},RaBitQfs"), data.points)
+    for shortlist in (16, 64):
+        yield [partial(search, shortlist, probes=n) for n in _probes(data.n_lists)]
+
+
 def faiss_hnsw(data):
     import faiss
 
@@ -179,11 +233,15 @@ def lorann(data):
 
 
 PEERS = {
-    "ONNX Runtime int8": onnx_int8,
-    "Centred SVD": centred_svd,
-    "FAISS PQ fast scan": faiss_fast_scan,
-    "FAISS IVF": faiss_ivf,
-    "FAISS HNSW": faiss_hnsw,
-    "ScaNN": scann,
-    "LoRANN": lorann,
+    "ONNX Runtime int8": (Centred, onnx_int8),
+    "Centred SVD": (Centred, centred_svd),
+    "FAISS PQ fast scan": (Centred, faiss_fast_scan),
+    "FAISS IVF": (Centred, faiss_ivf),
+    "FAISS HNSW": (Centred, faiss_hnsw),
+    "ScaNN": (Centred, scann),
+    "LoRANN": (Centred, lorann),
+    "ONNX Runtime int8, turned": (Turned, onnx_int8),
+    "ONNX Runtime 4 bits": (Turned, onnx_4_bits),
+    "FAISS RaBitQ": (Turned, faiss_rabitq),
+    "FAISS IVF RaBitQ": (Turned, faiss_ivf_rabitq),
 }

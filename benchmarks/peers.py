@@ -1,6 +1,7 @@
 """Speed against agreement, beside other libraries. Writes peers.png to the cache folder."""
 
 import json
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -12,10 +13,10 @@ import manyclass as mc
 from manyclass.tuning.timing import baseline, seconds_a_row
 
 from .clock import exact_contestants, print_header, print_row, race, singles, timed
-from .indexes import PEERS, Centred
+from .indexes import PEERS, Turned
 
 WORKLOADS = ("hanzi", "gpt2", "xlmr")
-PROMISES = (0.9, 0.97, 0.99, 0.999)
+PROMISES = (0.95, 0.99, 0.999)
 
 
 def run(store, names):
@@ -42,11 +43,15 @@ def measure(workload):
         return [np.mean(found == answers), exact[0] * len(rows) / seconds, exact[1] / one_row]
 
     by_index = mc.LinearHead(head.weights, head.bias)
-    ours = [mc.compress(by_index, workload.calibration, agreement=a).predict for a in PROMISES]
+    ours = [
+        mc.compress(by_index, workload.calibration, agreement=a, n_jobs=-1).predict
+        for a in PROMISES
+    ]
     results = {"manyclass": [[point(search, X) for search in ours]]}
-    data = Centred(head, workload.calibration)
-    queries, goal = data.queries(X), min(0.998, results["manyclass"][0][PROMISES.index(0.99)][0])
-    for peer, build in PEERS.items():
+    goal = min(0.998, results["manyclass"][0][PROMISES.index(0.99)][0])
+    prepared = lru_cache(1)(lambda view: view(head, workload.calibration))
+    for peer, (view, build) in PEERS.items():
+        queries = (data := prepared(view)).queries(X)
         results[peer] = ladders = []
         for searches in build(data):
             ladders.append([])
@@ -79,7 +84,7 @@ def print_table(name, results):
 
 
 def plot(results):
-    figure = Figure((4 * len(results), 4.2), layout="constrained")
+    figure = Figure((4 * len(results), 4.6), layout="constrained")
     panels = figure.subplots(1, len(results), squeeze=False, sharey=True)[0]
     for axes, (name, methods) in zip(panels, results.items(), strict=True):
         for method, ladders in methods.items():
@@ -90,7 +95,8 @@ def plot(results):
                 if not front or speed > front[-1][1]:
                     front.append((max(1 - agreement, 5e-4), speed))
             style = {"color": "black", "linewidth": 2.5} if method == "manyclass" else {}
-            axes.loglog(*zip(*front, strict=True), ".-", label=method, **style)
+            style |= {"linestyle": "--"} if method in PEERS and PEERS[method][0] is Turned else {}
+            axes.loglog(*zip(*front, strict=True), marker=".", label=method, **style)
         axes.set(title=name, xlabel="Agreement with exact scoring", xlim=(0.12, 4e-4))
         axes.set_xticks([0.1, 0.03, 0.01, 0.003, 0.001], ["90%", "97%", "99%", "99.7%", "99.9%"])
         axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())

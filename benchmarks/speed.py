@@ -16,7 +16,7 @@ from .clock import exact_contestants, micros, print_header, print_row, race, sin
 TUNED, EXACT = {"agreement": 0.99}, {"agreement": 1.0}
 REQUESTS = {
     "hanzi": [TUNED, EXACT, {"rank": 48, "shortlist": 8}],
-    "gpt2": [TUNED, EXACT, {"rank": 256, "shortlist": 100}],
+    "gpt2": [TUNED, TUNED | {"precision": "int8"}, EXACT, {"rank": 256, "shortlist": 100}],
     "xlmr": [TUNED],
     "resnet50": [TUNED],
     "clinc150": [TUNED],
@@ -37,7 +37,7 @@ def run(store, names):
         answers = head.classes[baseline(head, is_sparse(X))(X)]
         for request in REQUESTS.get(name, [TUNED]):
             y = workload.arrays["y_calibration"] if "max_accuracy_loss" in request else None
-            fast = mc.compress(head, workload.calibration, y=y, **request)
+            fast = mc.compress(head, workload.calibration, y=y, **request, n_jobs=-1)
             ours = [(fast.predict, [X]), (fast.predict, singles(X))]
             exact_batch, exact_row, batch, row = race(exact_contestants(head, X) + ours)
             latencies = [timed(lambda: fast.predict(x))[1] for x in singles(X, 2000)]  # noqa: B023

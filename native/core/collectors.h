@@ -9,8 +9,8 @@
 namespace manyclass {
 
 // How the classes that are never scored count toward a total. Estimates leave out variance, and so
-// run low in a sum of exponentials; `margin` lifts them. A bucket that is not scanned counts as
-// `bucket_weight` classes with its best one's estimate.
+// run low in a sum of exponentials; `margin` lifts them. A smallest bucket that is not scanned
+// counts as `bucket_weight` classes with its best one's estimate.
 struct Tail {
   float margin, bucket_weight;
 };

@@ -29,6 +29,7 @@ struct Block {
 void score_rows(const Kernels& kernels, const Head& head, const Block& block) {
   constexpr int kStep = 2 * kLanes;
   for (int first = 0; first < head.n_classes; first += kStep) {
+    if (!block.question.has_run(first / kStep)) continue;
     const int n = std::min(kStep, head.n_classes - first);
     const float* weights = head.rows(kernels, first, n);
     for (int r = 0; r < block.rows.size; ++r) {

@@ -12,7 +12,8 @@ class FlatWalk {
   static constexpr int kBlockRows = 96;
 
   explicit FlatWalk(Verifier& verifier)
-      : table_(verifier.screen.scan.table),
+      : question_(verifier.question),
+        table_(verifier.screen.scan.table),
         run_(std::min(table_.size, std::max(1, kSegmentBytes / table_.entry_bytes / 64) * 64)) {}
 
   int run() const { return run_; }
@@ -20,9 +21,10 @@ class FlatWalk {
   template <class Scanner>
   void walk(Scanner& scanner, const std::vector<Contest*>& rows) const {
     for (int first = 0; first < table_.size; first += run_) {
+      if (!question_.has_run(first / run_)) continue;
+      const int next = std::min<int64_t>(first + int64_t(run_) * question_.n_parts, table_.size);
       for (std::size_t i = 0; i < rows.size(); i += kTileRows) {
-        scanner.scan(first, std::min(first + run_, table_.size), &rows[i],
-                     std::min<std::size_t>(kTileRows, rows.size() - i));
+        scanner.scan(first, next, &rows[i], std::min<std::size_t>(kTileRows, rows.size() - i));
       }
     }
   }
@@ -30,6 +32,7 @@ class FlatWalk {
  private:
   static constexpr int kSegmentBytes = 192 * 1024;  // to stay in the second-level cache
 
+  const Question& question_;
   const Table& table_;
   const int run_;
 };

@@ -12,6 +12,10 @@ constexpr char kOverflow[] = "The scores overflow float32: scale X or the weight
 struct Question {
   Collector& collector;
   const Selector* selector = kAllClasses;
+  // Threads can share a lone row: each asks for one part of a scan of all classes.
+  int part = 0, n_parts = 1;
+
+  bool has_run(int run) const { return run % n_parts == part; }
 
   bool admits(int64_t row, int32_t index) const {
     return !selector || selector->admits(row, index);
@@ -40,6 +44,7 @@ class Search {
   Work answer(const Rows& rows, const Question& question) const {
     check(rows);
     require(question.collector.most() <= n_classes, "There are too few classes for this question.");
+    require(question.part >= 0 && question.part < question.n_parts, "A part is out of range.");
     return run(rows, question);
   }
 

@@ -48,6 +48,12 @@ auto top_k(const Search& search, PythonRows X, View<int32_t, 2> indices,
   return std::tuple(work.visits, work.scanned, work.collected, work.refined, work.verified);
 }
 
+void top_k_of_part(const Search& search, int part, int n_parts, PythonRows X,
+                   View<int32_t, 2> indices, Output scores) {
+  BestK collector(indices, scores);
+  search.answer(X, {collector, kAllClasses, part, n_parts});
+}
+
 void most_probable(const Cascade& cascade, Link link, Tail tail, int depth, PythonRows X,
                    View<int32_t, 2> indices, Output probabilities) {
   MostProbable collector(indices, probabilities, link, tail, depth);
@@ -80,7 +86,9 @@ void bind_search(nb::module_& m) {
   m.def("normalise", normalise_scored, WithoutGil());
 
   nb::class_<Search>(m, "Search")
-      .def("top_k", top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
+      .def_ro("n_classes", &Search::n_classes)
+      .def("top_k", top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
+      .def("top_k_of_part", top_k_of_part, WithoutGil());
   borrowing<Head>(nb::class_<DenseSearch, Search>(m, "DenseSearch"));
   borrowing<Matrix, Vector>(nb::class_<SparseSearch, Search>(m, "SparseSearch"));
   borrowing<Head, View<const int8_t, 2>, Matrix>(

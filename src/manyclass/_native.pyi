@@ -79,9 +79,13 @@ class Tail:
 def normalise(link: Link, best: Array, scores: Array, all_scores: Array, /) -> None: ...
 
 class Search:
+    n_classes: int
     def top_k(
         self, X: NativeRows, indices: Array, scores: Array | None, /
     ) -> tuple[int, int, int, int, int]: ...
+    def top_k_of_part(
+        self, part: int, n_parts: int, X: NativeRows, indices: Array, scores: Array, /
+    ) -> None: ...
 
 class DenseSearch(Search):
     def __init__(self, head: Head, /) -> None: ...

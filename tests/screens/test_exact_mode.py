@@ -1,3 +1,6 @@
+from itertools import product
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +10,7 @@ from problems import clustered, decaying, scores64
 import manyclass as mc
 from manyclass.heads.compressed import search_of, weights_of
 from manyclass.heads.search import Search
+from manyclass.runtime.threads import map_threads
 from manyclass.screens.builder import Builder
 from manyclass.screens.full_width import FourBitFullWidth, FullWidth
 from native import twin
@@ -85,3 +89,15 @@ def test_the_bound_holds_where_rounding_does_its_worst(kernels, kind, worst, see
     bounds = search.estimate(X, np.empty((len(X), 128), np.float32), 1.0)
     indices, scores = head.top_k(X, 128)
     assert np.all(np.take_along_axis(bounds, indices, axis=1) >= scores)
+
+
+@pytest.mark.parametrize("k", [1, 7])
+def test_threads_that_share_a_row_give_its_own_answer(monkeypatch, k):
+    monkeypatch.setattr("manyclass.heads.best._MIN_THREAD_BYTES", 1)
+    head, X = decaying(6000, 128, 40, decay=0.99)
+    fast = mc.compress(head, X, agreement=1.0).add_classes(np.vstack([X[:2], head.weights[:3000]]))
+    assert fast.report.plan.mode == "exact"
+    with mock.patch("manyclass.heads.best.map_threads", wraps=map_threads) as shared:
+        for model, row in product((fast, fast.head), X[:10, None]):
+            np.testing.assert_equal(model.top_k(row, k, n_jobs=3), fast.head.top_k(row, k))
+    assert shared.call_count == 20

@@ -1,6 +1,7 @@
 """Long lists and probabilities, from a screen that was certified for the best class."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -32,6 +33,8 @@ def searches():
     tables, buckets = builder.low_rank(factors, 32), builder.buckets(factors)
     flat, routed = builder.flat(tables), builder.routed(tables, buckets)
     kinds = {"flat": flat, "routed": routed, "refined": builder.refined(routed)}
+    with mock.patch("manyclass.screens.routing.bucket_sizes", return_value=(512, buckets.size)):
+        kinds["two levels"] = builder.routed(tables, builder.buckets(factors))
     kinds["exact"] = builder.exact_in_four_bits()
     tail = Tail(5, 0.3, buckets.size)
     return {
@@ -64,7 +67,7 @@ def test_probabilities_come_from_the_search_itself(fast, k):
     assert np.abs(found - exact)[:, 0].mean() < 0.007 and (found.sum(axis=1) <= 1 + 1e-6).all()
 
 
-@pytest.mark.parametrize("kind", ["flat", "routed", "refined", "exact"])
+@pytest.mark.parametrize("kind", ["flat", "routed", "refined", "two levels", "exact"])
 @pytest.mark.parametrize("link", ["softmax", "ovr"])
 def test_every_class_counts_once(searches, kind, link):
     """At so high a temperature all classes are alike, so the total is their number."""
@@ -85,7 +88,7 @@ def test_the_total_is_the_twins(searches, link):
     assert np.abs(errors).max() < 0.1 and np.median(np.abs(errors)) < 0.003
 
 
-@pytest.mark.parametrize("kind", ["refined", "exact"])
+@pytest.mark.parametrize("kind", ["refined", "two levels", "exact"])
 def test_probabilities_are_the_same_bits_in_any_batch_on_any_processor(searches, kind, monkeypatch):
     link = Link("softmax", 0.8)
     whole = searches[kind].most_probable(X[:20], 3, link)

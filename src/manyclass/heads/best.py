@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .. import _native
 from ..runtime.blocks import BLOCK_VALUES, slices
 from ..runtime.rows import Array, NativeRows, Rows, is_sparse, to_float32, to_native
 from ..runtime.threads import count_threads, map_threads
@@ -13,6 +14,7 @@ Best: TypeAlias = tuple[Array, Array]  # class indices and scores, (n, k) each, 
 Answer: TypeAlias = Callable[[NativeRows, Array, Any], object]  # fills those two for some rows
 
 _MIN_THREAD_ROWS = 64
+_MIN_THREAD_BYTES = 2**25  # about a millisecond's reading, against a fifth of that to start threads
 _SEARCH_ROWS = 1536
 
 
@@ -20,6 +22,24 @@ def run_search(answer: Answer, X: Rows, k: int, n_jobs: int | None) -> Best:
     best = np.empty((X.shape[0], k), np.int32), np.empty((X.shape[0], k), np.float32)
     fill(answer, X, *best, n_jobs)
     return best
+
+
+def run_exact_search(
+    search: _native.Search, n_bytes: int, X: Rows, k: int, n_jobs: int | None
+) -> Best:
+    """For a search that reads `n_bytes` and cannot miss, so that threads may share a lone row."""
+    n_parts = 1 if n_jobs is None else min(count_threads(n_jobs), n_bytes // _MIN_THREAD_BYTES)
+    if n_parts < 2 or X.shape[0] > 1 or is_sparse(X) or search.n_classes < 64 * n_parts * k:
+        return run_search(search.top_k, X, k, n_jobs)
+    indices, scores = np.empty((n_parts, 1, k), np.int32), np.empty((n_parts, 1, k), np.float32)
+    map_threads(
+        lambda part: search.top_k_of_part(part, n_parts, to_native(X), indices[part], scores[part]),
+        range(n_parts),
+        n_parts,
+    )
+    classes, places = np.unique(indices, return_index=True)  # added classes are in every part
+    best, scores = best_of(scores.take(places)[None], k)
+    return classes[best], scores
 
 
 def fill(answer: Answer, X: Rows, indices: Array, scores: Array | None, n_jobs: int | None) -> None:

@@ -25,7 +25,8 @@ def weights_for(matrix: Any, bias: Any) -> Weights:
     bias = checked_bias(bias, len(bits)).astype(np.float32)
     weights = HalfWeights(bits, bias, matrix.dtype.name)
     # Magnitudes order like their bits, so the largest of each sign are enough to check.
-    require_finite(weights.widened(np.uint16([bits.max(), bits.view(np.int16).max()])), "weights")
+    largest = np.array([bits.max(), bits.view(np.int16).max()]).astype(np.uint16)
+    require_finite(weights.widened(largest), "weights")
     return weights
 
 
@@ -62,7 +63,7 @@ class NarrowWeights(Float32Weights):
             np.matmul(X, block.T, out=out[:, classes])
 
     def _blocks(self) -> Iterator[tuple[slice, Array]]:
-        for classes in blocks(*self.shape, _CACHED_VALUES):
+        for classes in blocks(self.n_classes, self.n_features, _CACHED_VALUES):
             block = np.empty((classes.stop - classes.start, self.n_features), np.float32)
             self.native.widen(classes.start, block)
             yield classes, block

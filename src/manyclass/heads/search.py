@@ -11,7 +11,7 @@ from ..runtime.blocks import blocks, slices
 from ..runtime.caches import WithCaches
 from ..runtime.rows import Array, Rows, is_sparse, to_native, values_a_row
 from ..runtime.threads import map_threads
-from .best import Best, fill, run_search
+from .best import Best, fill, run_exact_search, run_search
 from .links import Link
 from .plan import Plan
 from .questions import LongList, Tail
@@ -76,14 +76,16 @@ class Search(WithCaches):
         return self.weights.scores(X)
 
     def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best:
-        if self.screens(X):
-            return run_search(self._cascade_for(k).top_k, X, k, n_jobs)
-        return self.weights.best(X, k, n_jobs)
+        if not self.screens(X):
+            return self.weights.best(X, k, n_jobs)
+        if self._exact_bytes:
+            return run_exact_search(self._cascade, self._exact_bytes, X, k, n_jobs)
+        return run_search(self._cascade_for(k).top_k, X, k, n_jobs)
 
     def winners(self, X: Rows, n_jobs: int | None = None) -> Array:
         """Return each row's best class. A screen may know it without its score."""
-        if not self.screens(X):
-            return self.weights.best(X, 1, n_jobs)[0].ravel()
+        if self._exact_bytes or not self.screens(X):
+            return self.best(X, 1, n_jobs)[0].ravel()
         indices = np.empty((X.shape[0], 1), np.int32)
         fill(self._cascade.top_k, X, indices, None, n_jobs)
         return indices.ravel()
@@ -156,6 +158,13 @@ class Search(WithCaches):
         rounded = np.empty((X.shape[0], self.screen.scan.table.width), np.float32)
         self._cascade.encode(to_native(X), rounded, spreads := np.empty(X.shape[0], np.float32))
         return rounded, spreads
+
+    @cached_property
+    def _exact_bytes(self) -> int:
+        """What every row reads in exact mode, and otherwise 0."""
+        return (
+            self.screen.scan.table.codes.nbytes if self.screen and self.plan.mode == "exact" else 0
+        )
 
     def _cascade_for(self, k: int) -> _native.Cascade:
         for shortest, search in self._by_length:

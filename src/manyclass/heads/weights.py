@@ -20,7 +20,7 @@ from ..runtime.rows import (
     to_dense,
     to_float32,
 )
-from .best import Best, best_of, run_search
+from .best import Best, best_of, run_exact_search
 from .by_feature import round_by_feature, rounding_pays
 from .links import Link
 
@@ -158,7 +158,7 @@ class Float32Weights(Weights):
 
     def best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
         search = self._sparse_search if is_sparse(X) else self._dense_search
-        return run_search(search.top_k, X, k, n_jobs)
+        return run_exact_search(search, self.nbytes, X, k, n_jobs)
 
     def narrowed_to(self, X: Rows) -> tuple[Weights, Rows]:
         if not (is_sparse(X) and self.rounds_for_sparse_rows and 0 < X.nnz < self.n_features / 4):

@@ -21,7 +21,7 @@ from ..tuning.fixed import Shape, fixed_plan
 from ..tuning.request import Request, Sample
 
 _TYPES = (torch.float16, torch.bfloat16, torch.float32)
-_OLDEST_GPU = (8, 0)
+_OLDEST_GPU, _OLDEST_TORCH = (8, 0), "2.10"
 # A product is bound by memory up to this many rows, and our launches take this much longer.
 _MEMORY_BOUND_ROWS, _LAUNCH_SECONDS = 128, 50e-6
 _PRICED_ROWS, _CERTIFYING_ROWS = 64, 256
@@ -99,7 +99,7 @@ def plan_for_device(
 def obstacle(weight: Tensor) -> str:
     """Return why the kernels cannot run on this weight, or nothing if they can."""
     if not weight.is_cuda or not _has_kernels(weight.get_device()):
-        return "The kernels need Triton, and an NVIDIA GPU of the Ampere generation or later."
+        return f"The kernels need PyTorch {_OLDEST_TORCH}, Triton and an NVIDIA GPU from Ampere on."
     if weight.dtype not in _TYPES or not weight.is_contiguous():
         return "The kernels need contiguous weights of 16 or 32 bits."
     return ""
@@ -108,7 +108,7 @@ def obstacle(weight: Tensor) -> str:
 @cache
 def _has_kernels(device: int) -> bool:
     is_recent = torch.version.cuda and torch.cuda.get_device_capability(device) >= _OLDEST_GPU
-    return bool(is_recent and find_spec("triton"))
+    return bool(is_recent and torch.__version__ >= _OLDEST_TORCH and find_spec("triton"))
 
 
 @cache

@@ -51,7 +51,7 @@ class FixedScreen:
 
         n_entries = weights.n_classes + -weights.n_classes % HEATS
         codes, scale = np.zeros((n_entries, len(projection)), np.int8), np.zeros(n_entries, "f")
-        for classes in blocks(*decoder.shape, CACHED_VALUES):
+        for classes in blocks(len(decoder), len(size), CACHED_VALUES):
             block = decoder[classes] * to_float32(step / np.sqrt(size))
             scale[classes] = np.maximum(np.abs(block).max(axis=1) / 127, 1e-30)
             codes[classes, : len(size)] = np.rint(block / scale[classes, None])
@@ -75,7 +75,9 @@ class FixedScreen:
         """Return every entry's score less the mean class's: (n, n_classes in whole heats)."""
         unit, size = _balanced(X, self.mean_row, self.gain)
         rows = np.rint(unit @ to_float32(self.projection.T)).clip(-127, 127)
-        sums = [rows @ to_float32(self.codes[at].T) for at in blocks(*self.codes.shape, 2**22)]
+        sums = [
+            rows @ to_float32(heat).T for heat in np.split(self.codes, len(self.codes) // HEATS)
+        ]
         return np.hstack(sums) * size * self.scale + self.offset
 
     def best(self, weights: Weights, X: Array, k: int) -> Best:

@@ -26,11 +26,11 @@ def in_int8(weights: Weights, X: Rows | None) -> Int8Weights:
     order, shares = _shares(X, rows, gain) if is_short else (slice(None), None)
 
     codes, scale = np.empty(weights.shape, np.int8), np.empty(weights.n_classes, np.float32)
-    for at in track(blocks(*weights.shape, 2**21), "Rounding"):
+    for at in track(blocks(weights.n_classes, weights.n_features, 2**21), "Rounding"):
         steps, scale[at] = in_steps(weights[at], gain, centre)
         codes[at, order] = np.rint(steps) if shares is None else _diffused(steps.T[order], shares).T
     rounded = Int8Weights(codes, weights.bias.copy(), scale, gain, centre)
-    for at in blocks(*weights.shape, 2**21):
+    for at in blocks(weights.n_classes, weights.n_features, 2**21):
         rounded.bias[at] += (weights[at] - rounded[at]) @ rows.mean
     return rounded
 

@@ -128,7 +128,7 @@ class _Regression:
         sample = targets(slice(None, None, -(-len(centroids) // _RIDGE_SAMPLE)))
         ridge = min(_RIDGES, key=lambda ridge: self._fit(sample, ridge)[2].sum())
         router = empty_table(*centroids.shape)
-        for buckets in blocks(*best_scores.shape, 2**22):
+        for buckets in blocks(len(centroids), len(self.rows), 2**22):
             weights, router.offset[buckets], errors = self._fit(targets(buckets), ridge)
             round_into(router, buckets, _SLOPE * (centroids[buckets] + weights))
             router.spread[buckets] = errors / self.usual_spread

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from itertools import product
+from itertools import product, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +58,7 @@ def fixed_plan(
     if split is None:
         return report(None, note=shortage)
     ranks = [rank for rank in _RANKS if rank < min(weights.shape) + RANK_STEP]
-    shapes = sorted(map(Shape._make, product(ranks, _SHORTLISTS)), key=price)
+    shapes = sorted(starmap(Shape, product(ranks, _SHORTLISTS)), key=price)
     if not (shapes := [shape for shape in shapes if price(shape) < 1 and shape.shortlist >= k]):
         return report(None, note="No screen is cheaper than the exact answer.")
     fit = rows[split.fit].X

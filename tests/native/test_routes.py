@@ -1,0 +1,62 @@
+"""Routing in two levels, on a head whose last buckets are short."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+from problems import clustered, scores64
+
+import manyclass as mc
+from manyclass.heads.compressed import search_of
+from manyclass.heads.stages import Route, Scan
+from manyclass.screens.routing import bucket_sizes
+from native import twin
+
+HEAD, ROWS = clustered(20_100, 64, 5000)
+X = ROWS[4000:]
+
+
+@pytest.fixture(scope="module")
+def fast():
+    with mock.patch("manyclass.screens.routing._MIN_TWO_LEVEL_CLASSES", 0):
+        return mc.compress(HEAD, ROWS[:4000], rank=48)
+
+
+def test_the_promise_holds_and_most_of_the_second_route_is_skipped(fast, tmp_path):
+    search = search_of(fast)
+    assert [route.bucket_size for route in search.screen.all_of(Route)] == [512, 32]
+    assert np.mean(fast.predict(X) == HEAD.predict(X)) >= 0.99
+    narrow = replace(search, screen=search.screen.keeping(Route, margin=0.0))
+    assert narrow.work(X, 1).scanned < HEAD.n_classes / 32
+    mc.save(fast, tmp_path / "model")
+    np.testing.assert_equal(mc.load(tmp_path / "model").top_k(X, 12), fast.top_k(X, 12))
+
+
+@pytest.mark.parametrize("margin", [0.0, 2.0, 1e3])
+def test_a_winner_that_every_level_admits_is_found(fast, margin):
+    screen = search_of(fast).screen.keeping(Route, margin=margin).keeping(Scan, margin=1e3)
+    search, scores = replace(search_of(fast), screen=screen), scores64(HEAD, X[:300])
+    winners, rivals = twin.best(scores, 2).T
+    rounded, spreads = search.encode(X[:300])
+    floors = scores[np.arange(300), rivals] - X[:300] @ screen.mean_class
+    places, admitted = np.argsort(screen.order)[winners], np.ones(300, bool)
+    for route in screen.all_of(Route):
+        bounds = twin.scan(route.table, rounded, spreads, margin)
+        admitted &= bounds[np.arange(300), places // route.bucket_size] > floors + 1e-3
+    found = search.winners(X[:300])
+    assert admitted.sum() > 20 and np.array_equal(found[admitted], winners[admitted])
+    np.testing.assert_equal([search.winners(row)[0] for row in X[:300, None]], found)
+
+
+def test_routes_in_the_wrong_order_are_refused(fast):
+    screen = search_of(fast).screen
+    swapped = screen.with_stages(*screen.stages[1::-1], *screen.stages[2:])
+    with pytest.raises(ValueError, match="whole lanes"):
+        replace(search_of(fast), screen=swapped).checked()
+
+
+@pytest.mark.parametrize("n_classes", [2**17, 10**6, 10**8])
+def test_bucket_sizes_nest(n_classes):
+    coarse, fine = bucket_sizes(n_classes)
+    assert coarse % (16 * fine) == 0 == fine % 16 and coarse < n_classes / 64
