@@ -10,7 +10,6 @@ import manyclass as mc
 from manyclass import _native
 from manyclass.heads.compressed import weights_of
 from manyclass.screens.factorise import factorise
-from manyclass.screens.low_rank import factor_sizes
 
 BIAS_COLUMNS = 16
 
@@ -43,7 +42,7 @@ class Turned(Centred):
     def __init__(self, head, calibration):
         rng = np.random.default_rng(0)
         factors = factorise(weights_of(head), calibration, head.n_features, rng)
-        decoder, size = factor_sizes(factors, factors.rank)
+        decoder, size = factors.leading(factors.rank)
         turn = np.linalg.qr(rng.standard_normal((len(size), len(size)))).Q
         self.projection = np.float32(factors.projection * np.sqrt(size) @ turn)
         self.mean_row = factors.mean_row

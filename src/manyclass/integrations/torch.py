@@ -154,7 +154,7 @@ class FastLinear(nn.Linear):
         return self._current
 
     def _stamp(self) -> list[tuple[int, int]]:
-        parameters = (p for p in self._parameters.values() if p is not None)
+        parameters = (p for p in (self.weight, self.bias) if p is not None)
         return [(p.data_ptr(), 0 if p.is_inference() else p._version) for p in parameters]
 
     def _has_same_weights(self) -> bool:

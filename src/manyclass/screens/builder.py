@@ -6,8 +6,8 @@ import numpy as np
 
 from ..heads.search import Search
 from ..heads.stages import Scan
-from ..heads.weights import Weights
-from ..runtime.rows import Rows, is_sparse
+from ..heads.weights import Float32Weights, Weights
+from ..runtime.rows import Array, Rows, is_sparse
 from .factorise import Factors, factorise
 from .full_width import FourBitFullWidth, FullWidth
 from .int8_projection import with_int8_projection
@@ -30,6 +30,10 @@ class Builder:
     @cached_property
     def _moments(self) -> Moments:
         return Moments.of(self.X)
+
+    def of_some(self, classes: Array) -> "Builder":
+        weights = self.weights.in_float32
+        return Builder(Float32Weights(weights[classes], weights.bias[classes]), self.X, self.rng)
 
     def factors(self, rank: int) -> Factors:
         return factorise(self.weights.in_float32, self.X, rank, self.rng)

@@ -6,7 +6,8 @@ small side, and no matrix of rows × classes is ever whole in memory.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,8 +19,29 @@ from .moments import Moments, covariance
 
 MAX_DIRECT_SIDE = 3072
 _MIN_SHRINKAGE, _PRIOR_ROWS = 0.1, 30
+_TINY = np.finfo(float).tiny
 _NOISE = 1e-10  # eigenvalues below this share of the largest are rounding
 _OVERSAMPLING, _POWER_STEPS, _VARIANCE_ROWS = 32, 3, 2048
+_MAX_DECODER_VALUES = 2**27 + 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class StreamedDecoder:
+    """(weights − mean_class) @ basis, where that is too large to keep. Indexing makes a block."""
+
+    weights: Weights
+    mean_class: Array
+    basis: Array
+
+    def __len__(self) -> int:
+        return self.weights.n_classes
+
+    def __getitem__(self, classes: Any) -> Array:
+        return (self.weights[classes] - self.mean_class) @ self.basis
+
+
+Decoder: TypeAlias = Array | StreamedDecoder
+_Solution: TypeAlias = tuple[Array, Decoder, Array, Array]  # as in Factors, then the eigenvalues
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +54,19 @@ class Factors:
     mean_row: Array  # (n_features,)
     mean_class: Array  # (n_features,)
     projection: Array  # (n_features, rank)
-    decoder: Array  # (n_classes, rank)
+    decoder: Decoder  # (n_classes, rank)
     variance: Array  # (n_classes,): of each class's centred score, explained or not
+    size: Array  # (rank,): each factor's root mean square in the decoder
 
     @property
     def rank(self) -> int:
         return self.projection.shape[1]
+
+    def leading(self, rank: int) -> tuple[Decoder, Array]:
+        """Return the decoder to this rank, and each factor's size, which the two sides share."""
+        if isinstance(decoder := self.decoder, StreamedDecoder):
+            return replace(decoder, basis=decoder.basis[:, :rank].copy()), self.size[:rank]
+        return decoder[:, :rank], self.size[:rank]
 
 
 def factorise(
@@ -52,12 +81,13 @@ def factorise(
     """Factorise the head's scores on X, or without rows its weights, to at most this rank."""
     scores = _Scores(weights, X, centre, shrinkage)
     if min(weights.n_classes, weights.n_features) > MAX_DIRECT_SIDE:
-        projection, decoder, variance = _by_subspace_iteration(scores, rank, rng)
+        projection, decoder, variance, values = _by_subspace_iteration(scores, rank, rng)
     elif weights.n_features <= weights.n_classes:
-        projection, decoder, variance = _on_feature_side(scores, rank)
+        projection, decoder, variance, values = _on_feature_side(scores, rank)
     else:
-        projection, decoder, variance = _on_class_side(scores, rank)
-    return Factors(scores.mean_row, scores.mean_class, projection, decoder, variance)
+        projection, decoder, variance, values = _on_class_side(scores, rank)
+    size = np.where(values > _TINY, np.sqrt(values / weights.n_classes), 1)
+    return Factors(scores.mean_row, scores.mean_class, projection, decoder, variance, size)
 
 
 class _Scores:
@@ -112,7 +142,7 @@ class _Scores:
         return self.to_features(vectors) / deviations, (vectors * deviations).astype(self.dtype)
 
 
-def _on_feature_side(scores: _Scores, rank: int) -> tuple[Array, Array, Array]:
+def _on_feature_side(scores: _Scores, rank: int) -> _Solution:
     # In units of each feature's deviation, the prior is the identity.
     unit = np.sqrt(scores.prior)
     gram = covariance(scores.weights, scores.mean_class) * scores.weights.n_classes
@@ -129,10 +159,18 @@ def _on_feature_side(scores: _Scores, rank: int) -> tuple[Array, Array, Array]:
     for classes, weights in scores.weight_blocks():
         whitened = weights @ root.astype(scores.dtype)
         variance[classes] = np.einsum("ij,ij->i", whitened, whitened, dtype=np.float64)
-    return projection, scores.to_classes(root @ rotation), variance
+    basis = (root @ rotation).astype(scores.dtype)
+    if len(variance) * len(values) > _MAX_DECODER_VALUES:
+        return (
+            projection,
+            StreamedDecoder(scores.weights, scores.mean_class, basis),
+            variance,
+            values,
+        )
+    return projection, scores.to_classes(basis), variance, values
 
 
-def _on_class_side(scores: _Scores, rank: int) -> tuple[Array, Array, Array]:
+def _on_class_side(scores: _Scores, rank: int) -> _Solution:
     n_rows, (n_classes, n_features) = scores.X.shape[0], scores.weights.shape
     spread, prior = np.zeros((2, n_classes, n_classes))
     for block in scores.score_blocks(n_rows):
@@ -143,12 +181,11 @@ def _on_class_side(scores: _Scores, rank: int) -> tuple[Array, Array, Array]:
         weights = weights * np.sqrt(scores.prior[columns])
         prior += weights @ weights.T
     spread += scores.prior_weight(spread.trace(), prior.trace()) * prior
-    return *scores.from_class_vectors(*_leading(spread, rank)), spread.diagonal().copy()
+    values, vectors = _leading(spread, rank)
+    return *scores.from_class_vectors(values, vectors), spread.diagonal().copy(), values
 
 
-def _by_subspace_iteration(
-    scores: _Scores, rank: int, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
+def _by_subspace_iteration(scores: _Scores, rank: int, rng: np.random.Generator) -> _Solution:
     X, mean = scores.X, scores.mean_row
     n_sampled = min(X.shape[0], _VARIANCE_ROWS)
     variance = np.zeros(scores.weights.n_classes)
@@ -168,7 +205,8 @@ def _by_subspace_iteration(
         basis = np.linalg.qr(image).Q
         image = times_covariance(basis)
     values, rotation = _leading(basis.T.astype(np.float64) @ image, rank)
-    return *scores.from_class_vectors(values, basis @ rotation), variance + prior_weight * prior
+    variance += prior_weight * prior
+    return *scores.from_class_vectors(values, basis @ rotation), variance, values
 
 
 def _leading(symmetric: Array, rank: int) -> tuple[Array, Array]:
@@ -176,4 +214,4 @@ def _leading(symmetric: Array, rank: int) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(symmetric)
     values, vectors = values[::-1], vectors[:, ::-1]
     rank = min(rank, max(1, int(np.count_nonzero(values > values[0] * _NOISE))))
-    return np.maximum(values[:rank], np.finfo(float).tiny), vectors[:, :rank]
+    return np.maximum(values[:rank], _TINY), vectors[:, :rank]

@@ -17,7 +17,6 @@ from ..heads.weights import Weights
 from ..runtime.blocks import blocks
 from ..runtime.rows import Array, pad, to_float32
 from .factorise import Factors
-from .low_rank import factor_sizes
 from .moments import Moments
 from .rounding import CACHED_VALUES
 
@@ -43,7 +42,7 @@ class FixedScreen:
     @classmethod
     def of(cls, weights: Weights, factors: Factors, X: Array, rank: int, shortlist: int) -> Self:
         """X holds rows that set the range of the codes."""
-        decoder, size = factor_sizes(factors, rank)
+        decoder, size = factors.leading(rank)
         mean_row, gain = to_float32(factors.mean_row), to_float32(1 / Moments.of(X).deviation())
         projection = factors.projection[:, :rank] * np.sqrt(size) / gain[:, None]
         step = _ROOM * max(np.abs(_balanced(X, mean_row, gain)[0] @ projection).max(), 1e-30) / 127

@@ -12,8 +12,17 @@ from ..heads.weights import Weights
 from ..runtime.blocks import blocks, slices
 from ..runtime.rows import Array, pad, to_float32
 from .factorise import Factors
-from .low_rank import Projected, factor_sizes
-from .rounding import CACHED_VALUES, CHUNK, CODE_OFFSET, HALF_NORM, ROW_PEAK, STEPS, pack
+from .low_rank import Projected
+from .rounding import (
+    CACHED_VALUES,
+    CHUNK,
+    CODE_OFFSET,
+    HALF_NORM,
+    ROW_PEAK,
+    STEPS,
+    pack,
+    squared_norms,
+)
 
 N_FINE = 32
 _GAINS = 2.0 ** np.arange(0, 5.5, 0.5)
@@ -24,7 +33,7 @@ class LowBit(Projected):
     def __init__(
         self, weights: Weights, factors: Factors, rank: int, bits: int, rng: np.random.Generator
     ) -> None:
-        decoder, size = factor_sizes(factors, rank)
+        decoder, size = factors.leading(rank)
         basis = _Basis(size, rng)
         # One scale serves both parts, so a gain shares the fine one's error between class and row.
         sample = basis.of_classes(decoder[:: -(-len(decoder) // _SAMPLE_CLASSES)])
@@ -32,17 +41,17 @@ class LowBit(Projected):
 
         codes = np.empty((len(decoder), basis.n_coarse * bits // 8 + N_FINE), np.uint8)
         scale, offset, spread = np.empty((3, len(decoder)), np.float32)
-        rounding = np.empty(len(decoder))
+        explained, rounding = np.empty((2, len(decoder)))
         for at in blocks(len(decoder), len(size), CACHED_VALUES):
-            turned = basis.of_classes(decoder[at])
-            codes[at], scale[at], rounding[at] = _round(turned, basis, bits, gain)
+            explained[at] = squared_norms(block := decoder[at])
+            codes[at], scale[at], rounding[at] = _round(basis.of_classes(block), basis, bits, gain)
         table = PackedTable(codes, scale, offset, spread, basis.n_coarse, bits)
 
         outputs = basis.of_rows(factors.projection)
         outputs[:, -N_FINE:] /= gain
         bias = to_float32(-factors.mean_row @ outputs)
         projector = Projector(len(size), outputs, bias, basis.spread_weights())
-        super().__init__(weights, factors, projector, table, rounding)
+        super().__init__(weights, factors, projector, table, explained, rounding)
 
 
 class _Basis:
@@ -91,7 +100,7 @@ def _round(turned: Array, basis: _Basis, bits: int, gain: float) -> tuple[Array,
     coarse, fine = turned[:, :-N_FINE], turned[:, -N_FINE:].astype(float) * gain
     halves = np.square(fine).reshape(len(fine), -1, 2, 2).sum(axis=(1, 3))
     least = np.maximum(np.sqrt(halves.max(axis=1)) / HALF_NORM, abs(fine).max(axis=1) / 127)
-    least, squares = np.maximum(least, 1e-30), np.einsum("ij,ij->i", coarse, coarse, dtype=float)
+    least, squares = np.maximum(least, 1e-30), squared_norms(coarse)
     step, middle = np.maximum(STEPS[bits] * np.sqrt(squares / basis.n_coarse), least), 2**bits / 2
     levels = np.floor(coarse / to_float32(step[:, None])).clip(-middle, middle - 1) + 0.5
     along = np.vecdot(levels, coarse).astype(float)

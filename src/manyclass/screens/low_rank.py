@@ -16,6 +16,7 @@ from .rounding import (
     empty_table,
     interleaved,
     round_into,
+    squared_norms,
 )
 
 _STEADY_COORDINATES = 64  # the norm of fewer is too noisy
@@ -30,15 +31,13 @@ class Projected:
         factors: Factors,
         projector: Projector,
         table: Table,
+        explained: Array,
         rounding: Array,
     ) -> None:
         """A class's spread is the deviation of what it leaves out, and of its `rounding`."""
         self.rank, self.projector, self.table = projector.rank, projector, table
         self.mean_class = to_float32(factors.mean_class)
-        for classes in blocks(weights.n_classes, self.rank, CACHED_VALUES):
-            block = factors.decoder[classes, : self.rank]
-            left_out = factors.variance[classes] - np.einsum("ij,ij->i", block, block, dtype=float)
-            table.spread[classes] = np.sqrt(np.maximum(left_out, 0) + rounding[classes])
+        table.spread[:] = np.sqrt(np.maximum(factors.variance - explained, 0) + rounding)
         mean_scores = weights @ factors.mean_row - factors.mean_class @ factors.mean_row
         table.offset[:] = weights.bias + mean_scores
 
@@ -52,21 +51,16 @@ class LowRank(Projected):
     """A prefix of the factors in int8."""
 
     def __init__(self, weights: Weights, factors: Factors, rank: int) -> None:
-        decoder, size = factor_sizes(factors, rank)
+        decoder, size = factors.leading(rank)
         projector = _projector(factors, np.sqrt(size))
-        table, rounding = empty_table(len(decoder), len(projector.bias)), np.empty(len(decoder))
+        table = empty_table(len(decoder), len(projector.bias))
+        explained, rounding = np.empty((2, len(decoder)))
         row_step = max(np.sqrt(size.sum() / 2) / HALF_NORM, 2 * np.sqrt(size[0]) / ROW_PEAK)
         for classes in blocks(len(decoder), len(size), CACHED_VALUES):
-            norm, error = round_into(table, classes, decoder[classes] / to_float32(np.sqrt(size)))
+            explained[classes] = squared_norms(block := decoder[classes])
+            norm, error = round_into(table, classes, block / to_float32(np.sqrt(size)))
             rounding[classes] = error**2 * size.mean() + (norm * row_step) ** 2 / 12
-        super().__init__(weights, factors, projector, table, rounding)
-
-
-def factor_sizes(factors: Factors, rank: int) -> tuple[Array, Array]:
-    """Return the decoder to this rank, and each factor's size, which the two sides share."""
-    decoder = factors.decoder[:, :rank]
-    size = np.sqrt(np.einsum("ij,ij->j", decoder, decoder, dtype=float) / len(decoder))
-    return decoder, np.where(size > 0, size, 1)
+        super().__init__(weights, factors, projector, table, explained, rounding)
 
 
 def _projector(factors: Factors, gain: Array) -> Projector:

@@ -23,6 +23,10 @@ def empty_table(size: int, width: int) -> Table:
     return Table(np.empty((size, width), np.uint8), *np.empty((3, size), np.float32))
 
 
+def squared_norms(rows: Array) -> Array:
+    return np.einsum("ij,ij->i", rows, rows, dtype=float)
+
+
 def round_into(table: Table, classes: slice, weights: Array) -> tuple[Array, ...]:
     """Fill these classes' codes and scales. Return the norms of what is kept and what is lost."""
     peak = np.maximum(np.abs(weights).max(axis=1), 1e-30)

@@ -13,7 +13,7 @@ from ..heads.screen import Screen
 from ..heads.search import Search
 from ..heads.stages import Route, Table
 from ..heads.weights import Weights
-from ..runtime.blocks import blocks
+from ..runtime.blocks import blocks, slices
 from ..runtime.progress import track
 from ..runtime.rows import LANES, Array, Rows, to_float32
 from .factorise import Factors
@@ -58,10 +58,10 @@ class Buckets:
         self.sizes = bucket_sizes(weights.n_classes)
         self.size = self.sizes[-1]
         mean_scores = weights.scores(factors.mean_row[None])[0]
-        points = np.column_stack([factors.decoder[:, :_BUCKETING_RANK], mean_scores])
+        points = _points(factors, mean_scores)
 
         def split(members: Array, size: int) -> list[Array]:
-            parts = [members[part] for part in _bisect(points[members], size, rng)]
+            parts = _bisect(points, members, size, rng)
             # The one short bucket stays last, where the table is padded.
             return sorted(parts, key=lambda part: (len(part) < size, -mean_scores[part].max()))
 
@@ -148,20 +148,28 @@ class _Regression:
         return to_float32(weights), means - weights @ self.mean, np.sqrt(squares / n_rows)
 
 
-def _bisect(points: Array, size: int, rng: np.random.Generator) -> list[Array]:
-    """Split by 2-means again and again, always at a multiple of `size`. Overwrites `points`."""
-    points -= points.mean(axis=0)
-    points /= max(np.abs(points).max(), 1e-30)
-    buckets, unsplit = [], [np.arange(len(points))]
+def _points(factors: Factors, mean_scores: Array) -> Array:
+    """Return where each class lies: its leading factors and its mean score, within ±1."""
+    decoder, size = factors.leading(_BUCKETING_RANK)
+    points = np.empty((len(decoder), len(size) + 1), np.float32)
+    for classes in blocks(len(decoder), len(size), 2**19):
+        points[classes, :-1] = decoder[classes]
+    points[:, -1] = mean_scores - mean_scores.mean()
+    points /= max(points.max(), -points.min(), 1e-30)
+    return points
+
+
+def _bisect(points: Array, members: Array, size: int, rng: np.random.Generator) -> list[Array]:
+    """Split these points by 2-means again and again, always at a multiple of `size`."""
+    buckets, unsplit = [], [members]
     while unsplit:
         members = unsplit.pop()
         if len(members) <= size:
             buckets.append(members)
             continue
-        cloud = points[members]
-        sample = cloud[rng.permutation(len(cloud))[:_SPLIT_SAMPLE]]
-        direction, threshold = _two_means(sample)
-        side = cloud @ direction
+        direction, threshold = _two_means(points[rng.permutation(members)[:_SPLIT_SAMPLE]])
+        parts = slices(len(members), _SPLIT_SAMPLE)
+        side = np.concatenate([points[members[part]] @ direction for part in parts])
         n_buckets = -(-len(members) // size)
         # No split is more lopsided than one to seven, which bounds the depth.
         fewest = max(1, n_buckets // 8)

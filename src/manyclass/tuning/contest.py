@@ -6,6 +6,7 @@ import numpy as np
 
 from ..heads.plan import Plan
 from ..heads.search import Search
+from ..heads.stages import Route
 from ..runtime.progress import track
 from ..runtime.rows import is_sparse
 from ..screens.builder import Builder
@@ -21,6 +22,8 @@ _LOW_BIT_RANKS, _MIN_LOW_BIT_RANK = (160, 288, 416, 544), 96  # whole chunks aft
 # A higher rank and wider margins are taken where they cost this little, as cover against drift.
 _INSURANCE, _WIDENINGS = 1.06, (1.1, 1.2, 1.35, 1.5, 2.0)
 PRICE_ROWS = 384
+# Past this many classes, screens first compete on a sample of them.
+_MAX_CLASSES, _SAMPLED_CLASSES = 2**18, 2**15
 
 
 class Contest:
@@ -43,6 +46,9 @@ class Contest:
     def hold(self, rank: int | None, exact: Search) -> None:
         """Enter the screens that may be cheapest, at this rank or at any."""
         builder, shape = self.builder, exact.shape
+        if shape[0] > _MAX_CLASSES and (plan := self._best_on_a_sample(rank)):
+            self._enter_only(plan)
+            return
         worthwhile = [r for r in RANKS if r <= 0.7 * min(shape)] or RANKS[:1]
         may_pack = not is_sparse(builder.X) and worthwhile[-1] >= _MIN_LOW_BIT_RANK
         factors = builder.factors(rank or (_LOW_BIT_RANKS[-1] if may_pack else worthwhile[-1]))
@@ -73,6 +79,32 @@ class Contest:
                 break
             widest = wider
         return widest
+
+    def _best_on_a_sample(self, rank: int | None) -> Plan | None:
+        """Return the plan that wins among the rows' own winners and some other classes."""
+        others = self.builder.rng.permutation(self.builder.weights.n_classes)[:_SAMPLED_CLASSES]
+        few = self.builder.of_some(np.union1d(self.truth.winners, others))
+        exact = Search(few.weights) if is_sparse(few.X) else few.flat(few.full_width)
+        truth = Truth.of(self.truth.X, self.calls.k, exact, self.truth.n_jobs)
+        heat = Contest(few, truth, self.calls, self.miss_rate, self.headroom, np.inf)
+        heat.hold(rank, exact)
+        return heat.best.search.plan if heat.best and heat.best.search.plan.rank else None
+
+    def _enter_only(self, plan: Plan) -> None:
+        """With so many classes, a route is always worth a try."""
+        builder, rank = self.builder, plan.rank or 0
+        buckets = builder.buckets(factors := builder.factors(rank))
+        if plan.bits == 8:
+            tables: Projected = builder.low_rank(factors, rank)
+        else:
+            tables = builder.low_bit(factors, rank, plan.bits)
+        if is_sparse(builder.X) and buckets:
+            routed = builder.routed(tables, buckets)
+        else:
+            routed = builder.all_in_integers(tables, buckets)
+        self._enter_either_way(routed)
+        if routed.screen and scan_price(builder.weights.n_classes, rank) < self.best_price:
+            self._enter_either_way(replace(routed, screen=routed.screen.without(Route)))
 
     def _enter_fewer_bits(self, factors: Factors, buckets: Buckets | None) -> None:
         """Challenge the best so far with an int8 projection, and then with 4 and 2 bits."""

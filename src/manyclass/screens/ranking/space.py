@@ -53,8 +53,9 @@ class ScoreSpace:
             self.directions = np.eye(weights.n_classes, dtype=np.float32)
         else:
             factors = factorise(weights, X, _MAX_FACTORS, rng)
-            sizes = np.maximum(np.linalg.norm(factors.decoder, axis=0), 1e-30)
-            self.directions = to_float32(factors.decoder / sizes)
+            decoder = factors.decoder[:]
+            sizes = np.maximum(np.linalg.norm(decoder, axis=0), 1e-30)
+            self.directions = to_float32(decoder / sizes)
             self._basis = to_float32(factors.projection * sizes)
         self.dimensions = self.directions.shape[1]
         # The coordinates' covariance if features were independent, which needs few rows.
