@@ -11,6 +11,7 @@ BENCHMARKS = (
     "speed",
     "peers",
     "trust",
+    "changes",
     "scaling",
     "training",
     "methods",

@@ -59,10 +59,7 @@ def _draw_faces(faces, characters, copies, rng):
     return np.concatenate(rows), np.array(labels)
 
 
-def gpt2(data):
-    """GPT-2's tied embedding, and its last hidden states on Wikipedia and on other text."""
-    from pydoc_data.topics import topics
-
+def _gpt2_with_states():
     import torch
     from transformers import AutoModel, AutoTokenizer
 
@@ -74,6 +71,21 @@ def gpt2(data):
         tokens = torch.tensor(tokenizer(text[: 10 * n_rows], verbose=False)["input_ids"][:n_rows])
         return torch.cat([model(window[None])[0][0] for window in tokens.split(WINDOW)]).numpy()
 
+    return model, states
+
+
+def gpt2_on_russian(data):
+    """Sayings from Debian's fortunes-ru."""
+    files = sorted(Path("/usr/share/games/fortunes/ru").glob("*.u8"))
+    text = " ".join(" ".join(path.read_text("utf-8") for path in files).replace("%", "").split())
+    return {"rows": _gpt2_with_states()[1](text, TEST_ROWS)}
+
+
+def gpt2(data):
+    """GPT-2's tied embedding, and its last hidden states on Wikipedia and on other text."""
+    from pydoc_data.topics import topics
+
+    model, states = _gpt2_with_states()
     queries = [text for text, _ in _clinc150(data)["test"]]
     np.random.default_rng(0).shuffle(queries)
     return {

@@ -5,10 +5,11 @@ from threadpoolctl import threadpool_limits
 
 import manyclass as mc
 from manyclass.heads.compressed import search_of, weights_of
+from manyclass.heads.full_width import FullWidth
 from manyclass.heads.search import Search
 from manyclass.heads.stages import Scan, TableProjector
+from manyclass.runtime.moments import Moments
 from manyclass.runtime.rows import is_sparse
-from manyclass.screens.full_width import FullWidth
 from manyclass.tuning.timing import baseline
 
 from .clock import exact_contestants, micros, print_header, print_row, race, singles, timed
@@ -67,7 +68,9 @@ def peak_rates():
     head = mc.LinearHead(rng.standard_normal((16_384, 1024), np.float32))
     X = rng.standard_normal((960, 1024), np.float32)
     weights = weights_of(head)
-    scan = Search(weights, FullWidth(weights, X).screen().keeping(Scan, margin=0, shortlist=0))
+    scan = Search(
+        weights, FullWidth(weights, Moments.of(X)).screen().keeping(Scan, margin=0, shortlist=0)
+    )
     with threadpool_limits(1):
         seconds = race([(lambda X: X @ square, [square]), (lambda X: scan.best(X, 1), [X])])
     return np.array([square.size, head.weights.size]) / seconds

@@ -44,7 +44,14 @@ def new_models():
     for dtype in (np.float16, bfloat16):
         yield dtype.__name__, mc.LinearHead(head.weights.astype(dtype), head.bias)
     head, X = decaying(400, 48, 2000)
-    yield "int8", mc.compress(head, X, agreement=0.95, rank=16, precision="int8")
+    yield "int8", (small := mc.compress(head, X, agreement=0.95, rank=16, precision="int8"))
+    yield "edited-int8", small.remove_classes([3]).add_classes(X[:2], [0, -np.inf])
+    builder = Builder(weights_of(head), X, np.random.default_rng(0))
+    search = builder.refined(builder.flat(builder.low_rank(builder.factors(16), 16)))
+    search = replace(search, screen=search.screen.keeping(Scan, margin=3.0))
+    fast = finish(head, Outcome(search), X, 1, None).remove_classes(range(0, 400, 7))
+    yield "edited", fast.add_classes(X[:3] / 4, None, [1, 400, 401], replace=True)
+    yield "centroid", mc.CentroidClassifier("euclidean").fit(X[:40], np.arange(40) % 9)
 
 
 def rows_for(model):

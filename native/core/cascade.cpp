@@ -15,11 +15,12 @@ void run_blocks(Verifier& verifier) {
   const int n_leaders = std::clamp(screen.scan.shortlist.value_or(screen.scan.limit),
                                    collector.most(), screen.head.n_classes);
 
-  Walk walk(verifier);
-  Scanner<Rule> scanner(verifier, n_leaders, walk.run());
+  Walk walk(verifier, screen.roster);
+  Scanner<Rule> scanner(verifier, screen.roster, n_leaders, walk.run());
   Queries queries(verifier.kernels, *screen.scan.encoder, screen.scan.table.width, block_rows);
   std::vector<Contest> contests(block_rows);
   std::vector<Contest*> screened;
+  const bool is_rigorous = screen.is_rigorous();
   for (int64_t first = 0; first < rows.size; first += block_rows) {
     const Rows block = rows.slice(first, block_rows);
     queries.encode(block);
@@ -30,12 +31,21 @@ void run_blocks(Verifier& verifier) {
       contest.row = first + slot;
       contest.query = &queries[slot];
       contest.shift = block.dot(verifier.kernels, slot, screen.mean_class);
-      contest.floor = -FLT_MAX;
-      const bool in_range = screen.in_range(queries[slot]) && std::isfinite(contest.shift);
-      scanner.rule.start(contest, in_range);
-      if (in_range) screened.push_back(&contest);
+      contest.is_screened = screen.in_range(queries[slot]) && std::isfinite(contest.shift);
+      // Other margins only keep a winner above its rivals, and not above any score.
+      const bool may_prune = contest.is_screened && is_rigorous;
+      contest.floor =
+          std::max(may_prune ? collector.least(contest.row) - contest.shift : -FLT_MAX, -FLT_MAX);
+      scanner.rule.start(contest);
+      if (contest.is_screened) screened.push_back(&contest);
     }
-    walk.walk(scanner, screened);
+    walk.lead(scanner, screened);
+    if (screen.appendix) {
+      const FlatWalk whole(verifier, *screen.appendix);
+      Scanner<Rule> own(verifier, *screen.appendix, n_leaders, whole.run());
+      whole.lead(own, screened);
+    }
+    walk.follow(scanner);
     for (int slot = 0; slot < block.size; ++slot) scanner.rule.finish(contests[slot]);
   }
 }
@@ -76,10 +86,13 @@ void Cascade::estimate(const Rows& rows, float margin, View<float, 2> estimates)
     for (std::ptrdiff_t r = 0; r < block.size; ++r, out += n_classes) {
       const float shift = block.dot(kernels, r, screen.mean_class);
       const float* own = &bounds[r * table.size];
-      for (int at = 0; at < screen.n_screened; ++at) out[screen.order[at]] = own[at] + shift;
-      for (int added = screen.n_screened; added < n_classes; ++added) {
-        out[added] = screen.head.score(kernels, block, r, added);
-      }
+      const auto score = [&](int index) {
+        out[index] = screen.head.score(kernels, block, r, index);
+      };
+      if (screen.n_competing < n_classes) std::fill_n(out, n_classes, -INFINITY);
+      screen.roster.for_each([&](int at, int index) { out[index] = own[at] + shift; });
+      if (screen.appendix) screen.appendix->for_each([&](int, int index) { score(index); });
+      for (int index : screen.unscreened) score(index);
     }
   }
 }

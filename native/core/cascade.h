@@ -11,7 +11,8 @@ class Cascade final : public Search {
   explicit Cascade(Screen screen)
       : Search(screen.head.n_classes, screen.head.n_features), screen(std::move(screen)) {}
 
-  // Writes every class's bound at `margin`, in the head's order: (rows, classes).
+  // Writes every class's bound at `margin`, in the head's order: (rows, classes). Classes that
+  // joined later get their exact scores.
   void estimate(const Rows&, float margin, View<float, 2> out) const;
   // Writes the rows as the scan sees them, (rows, width), and their spreads.
   void encode(const Rows&, View<float, 2> rounded, View<float> spreads) const;

@@ -22,6 +22,8 @@ class Collector {
   virtual int most() const = 0;
   // If not, a class that has no rival may be offered with any score.
   virtual bool needs_scores() const { return true; }
+  // No score below this enters a row's answer, whatever the others are.
+  virtual float least(int64_t /*row*/) const { return -INFINITY; }
   // Begins these rows, and forgets any earlier ones.
   virtual void open(int64_t first, int n) = 0;
   // Returns the row's floor: a score below it cannot enter the answer, and need not be offered.
@@ -79,6 +81,30 @@ class BestK : public Collector {
   int32_t* indices_;
   float* scores_ = nullptr;
   std::vector<TopK> best_;
+};
+
+// Those of the k best that reach each row's least score. A place that none fills has class -1.
+class BestAbove final : public BestK {
+ public:
+  BestAbove(View<int32_t, 2> indices, View<float, 2> scores, View<const float> least)
+      : BestK(indices, scores), least_(least.shaped(n_rows_)) {}
+
+  float least(int64_t row) const override { return least_[row]; }
+
+  bool close(int64_t row, float shift) override {
+    TopK& best = best_[row - first_];
+    const std::vector<Candidate>& sorted = best.sorted();
+    for (std::size_t i = 0; i < std::size_t(k_); ++i) {
+      const bool reaches = i < sorted.size() && sorted[i].score + shift >= least_[row];
+      indices_[row * k_ + i] = reaches ? sorted[i].index : -1;
+      scores_[row * k_ + i] = reaches ? sorted[i].score + shift : -INFINITY;
+    }
+    best.reset(most());
+    return scores_[row * k_] < INFINITY;
+  }
+
+ private:
+  const float* least_;
 };
 
 }  // namespace manyclass

@@ -14,6 +14,8 @@ class Encoder {
   virtual ~Encoder() = default;
   virtual bool fits(int n_features, int width) const = 0;
   virtual bool takes_sparse_rows() const = 0;
+  // Whether its spreads bound every error, for any row.
+  virtual bool is_rigorous() const { return false; }
   // Fills a query for each row. `values` has room for one more than that, `width` floats each.
   virtual void encode(const Kernels&, const Rows&, int width, float* values, Query*) const = 0;
 };
@@ -51,13 +53,14 @@ class RoundedProjector final : public Encoder {
   std::vector<int32_t> all_features_;  // a dense row's indices
 };
 
-// Rows at full width, with a spread that bounds every rounding (see screens/full_width.py).
+// Rows at full width, with a spread that bounds every rounding (see heads/full_width.py).
 class Balancer final : public Encoder {
  public:
   Balancer(View<const float> mean, View<const float> gain, float error_weight);
 
   bool fits(int n_features, int width) const override;
   bool takes_sparse_rows() const override { return false; }
+  bool is_rigorous() const override { return true; }
   void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
 
  private:

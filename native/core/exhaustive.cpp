@@ -118,6 +118,25 @@ Work DenseSearch::run(const Rows& rows, const Question& question) const {
   return {};
 }
 
+Work ListSearch::run(const Rows& rows, const Question& question) const {
+  const auto* lists = dynamic_cast<const Lists*>(question.selector);
+  require(lists, "This search needs a list for each row.");
+  for (int64_t row = 0; row < rows.size; ++row) {
+    rows.slice(row, 1).require_finite(kernels);
+    const auto [list, size] = lists->of(row);
+    require(all_below(list, size[0], n_classes), "A class is out of range.");
+    question.collector.open(row, 1);
+    float floor = -FLT_MAX;
+    for (int64_t i = 0; i < size[0]; ++i) {
+      if (i + 2 < size[0] && !rows.is_sparse()) head_.fetch(list[i + 2]);
+      const float score = head_.score(kernels, rows, row, list[i]);
+      if (score >= floor) floor = question.collector.offer(row, {score, list[i]});
+    }
+    require(question.collector.close(row, 0), kOverflow);
+  }
+  return {};
+}
+
 Work SparseSearch::run(const Rows& rows, const Question& question) const {
   Collector& collector = question.collector;
   const Scratch<float> scores(n_classes);

@@ -18,6 +18,19 @@ class DenseSearch final : public Search {
   Head head_;
 };
 
+// Scores only the classes that a selector of `Lists` names, for rows of either kind.
+class ListSearch final : public Search {
+ public:
+  explicit ListSearch(const Head& head)
+      : Search(head.n_classes, head.n_features), head_(head.with_weights()) {}
+
+ private:
+  bool takes(const Rows&) const override { return true; }
+  Work run(const Rows&, const Question&) const override;
+
+  Head head_;
+};
+
 // Takes the head transposed and padded to whole lanes. Padding has a bias of minus infinity.
 class SparseSearch final : public Search {
  public:

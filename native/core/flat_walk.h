@@ -1,5 +1,6 @@
 // Which runs of the table each row of a block visits. Rows share passes over the table, but each
 // meets its classes in an order that no other row affects, so no answer depends on its batch.
+// A walk leads with the runs that give rows a floor, and follows with any others.
 #pragma once
 
 #include "scanner.h"
@@ -11,15 +12,15 @@ class FlatWalk {
  public:
   static constexpr int kBlockRows = 96;
 
-  explicit FlatWalk(Verifier& verifier)
+  FlatWalk(Verifier& verifier, const Roster& roster)
       : question_(verifier.question),
-        table_(verifier.screen.scan.table),
+        table_(roster.table),
         run_(std::min(table_.size, std::max(1, kSegmentBytes / table_.entry_bytes / 64) * 64)) {}
 
   int run() const { return run_; }
 
   template <class Scanner>
-  void walk(Scanner& scanner, const std::vector<Contest*>& rows) const {
+  void lead(Scanner& scanner, const std::vector<Contest*>& rows) const {
     for (int first = 0; first < table_.size; first += run_) {
       if (!question_.has_run(first / run_)) continue;
       const int next = std::min<int64_t>(first + int64_t(run_) * question_.n_parts, table_.size);
@@ -28,6 +29,9 @@ class FlatWalk {
       }
     }
   }
+
+  template <class Scanner>
+  void follow(Scanner&) const {}
 
  private:
   static constexpr int kSegmentBytes = 192 * 1024;  // to stay in the second-level cache

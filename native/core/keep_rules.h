@@ -19,17 +19,16 @@ class KeepRule {
   KeepRule(Verifier& verifier, int n_leaders, int longest_run)
       : verifier_(verifier), n_leaders_(n_leaders), positions_(longest_run) {}
 
-  // `screened` is false for a row that the scan will pass over.
-  void start(Contest& contest, bool screened) {
+  void start(Contest& contest) {
     contest.leaders.reset(n_leaders_);
-    if (screened) for_added(contest, [&](int index) { verifier_.verify(contest, index); });
+    for_unscreened(contest, [&](int index) { verifier_.verify(contest, index); });
   }
 
  protected:
   template <class Action>
-  void for_added(const Contest& contest, const Action& action) const {
-    const Screen& screen = verifier_.screen;
-    for (int index = screen.n_screened; index < screen.head.n_classes; ++index) {
+  void for_unscreened(const Contest& contest, const Action& action) const {
+    if (!contest.is_screened) return;
+    for (int index : verifier_.screen.unscreened) {
       if (verifier_.question.admits(contest.row, index)) action(index);
     }
   }
@@ -137,8 +136,7 @@ class NearLeaders : public Shortlist {
       if (leader.score < leaders[n_wanted - 1].score - screen.scan.margin) break;
       contest.pending.push_back({{INFINITY, leader.index}});
     }
-    const bool unopposed =
-        contest.pending.size() == 1 && screen.n_screened == screen.head.n_classes;
+    const bool unopposed = contest.pending.size() == 1 && screen.unscreened.empty();
     if (unopposed && !collector.needs_scores()) {
       collector.offer(contest.row, leaders[0]);
       contest.pending.clear();
@@ -152,10 +150,9 @@ class Unverified : public Shortlist {
  public:
   using Shortlist::Shortlist;
 
-  void start(Contest& contest, bool screened) {
+  void start(Contest& contest) {
     contest.leaders.reset(n_leaders_);
-    if (!screened) return;
-    for_added(contest, [&](int index) {
+    for_unscreened(contest, [&](int index) {
       const float score = verifier_.exact_score(contest, index) - contest.shift;
       verifier_.question.collector.offer(contest.row, {score, index});
     });
@@ -164,7 +161,7 @@ class Unverified : public Shortlist {
   void finish(Contest& contest) {
     Collector& collector = verifier_.question.collector;
     for (Candidate leader : contest.leaders.unordered()) collector.offer(contest.row, leader);
-    require(collector.close(contest.row, contest.shift), kOverflow);
+    require(contest.is_screened && collector.close(contest.row, contest.shift), kOverflow);
   }
 };
 

@@ -35,36 +35,62 @@ Head::Head(View<const int8_t, 2> codes, View<const float> bias, View<const float
   weights_.mean = mean.shaped(n_features);
 }
 
+Head::Head(const Head& base, View<const float, 2> added, View<const int32_t> places,
+           View<const float> bias)
+    : Head(base.with_weights()) {
+  const int64_t n_added = added.shape[0];
+  require(!base.places_ && n_added < 1 << 30, "These weights cannot be edited.");
+  added_ = {StoredWeights::kFloat32, added.shaped(n_added, n_features), sizeof(float), n_features};
+  n_classes = places.side(0);
+  require(all_below(places.data, n_classes, n_stored_ + n_added), "A class is out of range.");
+  places_ = places.data;
+  this->bias = bias.shaped(n_classes);
+}
+
 Head::Head(int n_classes, int n_features)
     : n_classes(n_classes), n_features(n_features), bias(nullptr), weights_{} {
   require(n_classes > 0 && n_features > 0, "A head needs classes and features.");
 }
 
-const float* Head::rows(const Kernels& kernels, int first, int n, const SparseRow* only) const {
-  if (weights_.type == StoredWeights::kFloat32) {
-    return reinterpret_cast<const float*>(address(first, 0));
+bool Head::is_in_place(int first, int n) const {
+  const Place start = place(first);
+  for (int c = 1; places_ && c < n; ++c) {
+    const Place next = place(first + c);
+    if (&next.in != &start.in || next.row != start.row + c) return false;
   }
+  return start.in.type == StoredWeights::kFloat32;
+}
+
+void Head::widen(const Kernels& kernels, int index, const SparseRow* only, float* out) const {
+  const Place at = place(index);
+  if (at.in.type == StoredWeights::kFloat32) {
+    std::copy_n(reinterpret_cast<const float*>(at.address(0)), n_features, out);
+  } else {
+    kernels.widen(at.in, at.row, only, out);
+  }
+}
+
+const float* Head::rows(const Kernels& kernels, int first, int n, const SparseRow* only) const {
+  if (is_in_place(first, n)) return reinterpret_cast<const float*>(place(first).address(0));
   thread_local std::vector<float> wide;
   wide.resize(std::max(wide.size(), std::size_t(n) * n_features));
-  for (int c = 0; c < n; ++c) {
-    kernels.widen(weights_, first + c, only, &wide[std::size_t(c) * n_features]);
-  }
+  for (int c = 0; c < n; ++c) widen(kernels, first + c, only, &wide[std::size_t(c) * n_features]);
   return wide.data();
 }
 
 void Head::widen(int first, View<float, 2> out) const {
-  require(weights_.type != StoredWeights::kFloat32, "These weights are float32 already.");
+  with_weights();
   require(first >= 0 && out.side(0) <= n_classes - first, "A class is out of range.");
   float* row = out.shaped(out.side(0), n_features);
   const Kernels& kernels = choose_kernels();
-  for (int c = 0; c < out.side(0); ++c, row += n_features)
-    kernels.widen(weights_, first + c, nullptr, row);
+  for (int c = 0; c < out.side(0); ++c, row += n_features) widen(kernels, first + c, nullptr, row);
 }
 
 float Head::score(const Kernels& kernels, const Rows& X, int64_t at, int index) const {
   if (!X.is_sparse()) return X.dot(kernels, at, rows(kernels, index, 1)) + bias[index];
   const SparseRow row = X.sparse(at);
-  for (int64_t i = 0; i < row.size; ++i) prefetch(address(index, row.indices[i]));
+  const Place own = place(index);
+  for (int64_t i = 0; i < row.size; ++i) prefetch(own.address(row.indices[i]));
   return kernels.score_sparse(row, rows(kernels, index, 1, &row)) + bias[index];
 }
 

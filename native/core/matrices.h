@@ -15,6 +15,9 @@ class Head {
   Head(View<const uint16_t, 2> halves, View<const float> bias, bool is_bfloat16);
   Head(View<const int8_t, 2> codes, View<const float> bias, View<const float> scale,
        View<const float> gain, View<const float> mean);
+  // After edits: class c has row `places[c]` of the base's rows followed by the added ones.
+  Head(const Head& base, View<const float, 2> added, View<const int32_t> places,
+       View<const float> bias);
   // With no weights, for a screen that verifies nothing.
   Head(int n_classes, int n_features);
 
@@ -28,8 +31,10 @@ class Head {
   void widen(int first, View<float, 2> out) const;
   float score(const Kernels&, const Rows&, int64_t at, int index) const;
   void fetch(int index) const {
-    prefetch(address(index, 0), std::size_t(n_features) * weights_.value_bytes);
+    const Place at = place(index);
+    prefetch(at.address(0), std::size_t(n_features) * at.in.value_bytes);
   }
+  bool bars(int index) const { return bias && bias[index] == -INFINITY; }
 
   int n_classes, n_features;
   const float* bias;
@@ -38,12 +43,26 @@ class Head {
   template <class T>
   Head(StoredWeights::Type, View<const T, 2> values, View<const float> bias);
 
-  const char* address(std::ptrdiff_t index, int feature) const {
-    return static_cast<const char*>(weights_.values) +
-           (index * n_features + feature) * weights_.value_bytes;
-  }
+  struct Place {
+    const StoredWeights& in;
+    std::ptrdiff_t row;
 
-  StoredWeights weights_;
+    const char* address(int feature) const {
+      return static_cast<const char*>(in.values) + (row * in.n_features + feature) * in.value_bytes;
+    }
+  };
+
+  Place place(int index) const {
+    const int row = places_ ? places_[index] : index;
+    return row < n_stored_ ? Place{weights_, row} : Place{added_, row - n_stored_};
+  }
+  // Whether these classes' weights already lie one after another, in float32.
+  bool is_in_place(int first, int n) const;
+  void widen(const Kernels&, int index, const SparseRow* only, float* out) const;
+
+  StoredWeights weights_, added_{};
+  int n_stored_ = n_classes;
+  const int32_t* places_ = nullptr;
 };
 
 // From (n_features, 16 p) weights, so that a non-zero reads its outputs' weights in one run.

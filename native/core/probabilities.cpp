@@ -9,7 +9,7 @@ namespace {
 struct Likeliest {
   Likeliest(const Cascade& cascade, float margin, const Rows& rows) {
     if (cascade.screen.scan.shortlist == 0) return;
-    const int n_classes = cascade.n_classes;
+    const int n_classes = cascade.screen.n_competing;
     size = std::min(n_classes, std::max(16, int(std::lround(std::sqrt(n_classes) / 2))));
     indices.resize(rows.size * size);
     scores.resize(rows.size * size);

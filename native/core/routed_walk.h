@@ -13,7 +13,7 @@ class RoutedWalk {
  public:
   static constexpr int kBlockRows = 768;  // a bucket meets only a part of them
 
-  explicit RoutedWalk(Verifier& verifier) : verifier_(verifier) {
+  RoutedWalk(Verifier& verifier, const Roster& roster) : verifier_(verifier), table_(roster.table) {
     const std::vector<Route>& routes = verifier.screen.routes;
     int run = routes[0].table.size;
     for (std::size_t at = 0; at < routes.size(); ++at) {
@@ -26,7 +26,7 @@ class RoutedWalk {
   int run() const { return levels_.back().route.bucket_size; }
 
   template <class Scanner>
-  void walk(Scanner& scanner, const std::vector<Contest*>& rows) {
+  void lead(Scanner& scanner, const std::vector<Contest*>& rows) {
     Level& top = levels_[0];
     for (std::size_t i = 0; i < rows.size(); i += kTileRows) {
       const int n = std::min<std::size_t>(kTileRows, rows.size() - i), first = 0;
@@ -34,6 +34,10 @@ class RoutedWalk {
       for (int r = 0; r < n; ++r)
         seed(scanner, &top, rows[i + r], &first, 1, &top.bounds[r * top.run]);
     }
+  }
+
+  template <class Scanner>
+  void follow(Scanner& scanner) {
     for (Level& level : levels_) visit(scanner, &level);
   }
 
@@ -161,9 +165,9 @@ class RoutedWalk {
 
   template <class Scanner>
   void scan(Scanner& scanner, int bucket, int next, Contest* const* tile, int n) const {
-    const Table& table = verifier_.screen.scan.table;
-    const int first = next * run(), size = next == bucket ? 0 : std::min(run(), table.size - first);
-    for (const float* column : {table.scale, table.offset, table.spread}) {
+    const int first = next * run(),
+              size = next == bucket ? 0 : std::min(run(), table_.size - first);
+    for (const float* column : {table_.scale, table_.offset, table_.spread}) {
       prefetch(column + first, size * sizeof(float));
     }
     scanner.scan(bucket * run(), first, tile, n);
@@ -194,6 +198,7 @@ class RoutedWalk {
   }
 
   Verifier& verifier_;
+  const Table& table_;
   std::vector<Level> levels_;
   std::vector<Visit> sorted_;
 };

@@ -19,22 +19,23 @@ inline void bound_tile(Verifier& verifier, const Table& table, int first, int si
 template <class Rule>
 class Scanner {
  public:
-  Scanner(Verifier& verifier, int n_leaders, int run)
+  Scanner(Verifier& verifier, const Roster& roster, int n_leaders, int run)
       : rule(verifier, n_leaders, run),
         verifier_(verifier),
+        roster_(roster),
         run_(run),
         bounds_(std::size_t(kTileRows) * run) {}
 
   // `next` is the run that is likely to follow.
   void scan(int first, int next, Contest* const* tile, int n) {
-    const Scan& stage = verifier_.screen.scan;
-    const int size = std::min(run_, stage.table.size - first);
+    const Table& table = roster_.table;
+    const int size = std::min(run_, table.size - first);
     float lane_peaks[kTileRows * kLanes];
-    bound_tile(verifier_, stage.table, first, size, next, stage.margin, tile, n, bounds_.data(),
-               lane_peaks);
+    bound_tile(verifier_, table, first, size, next, verifier_.screen.scan.margin, tile, n,
+               bounds_.data(), lane_peaks);
     for (int r = 0; r < n; ++r) {
-      const Bounds bounds{&bounds_[r * size], verifier_.screen.order + first,
-                          stage.table.spread + first, size, lane_peaks + r * kLanes};
+      const Bounds bounds{&bounds_[r * size], roster_.order.data + first, table.spread + first,
+                          size, lane_peaks + r * kLanes};
       if (verifier_.question.selector) select(tile[r]->row, bounds);
       rule.keep(*tile[r], bounds);
     }
@@ -50,6 +51,7 @@ class Scanner {
   }
 
   Verifier& verifier_;
+  const Roster& roster_;
   const int run_;
   Scratch<float> bounds_;
 };

@@ -26,7 +26,7 @@ void check(const Route& route, const Screen& screen) {
   require(
       route.table.width == screen.scan.table.width && !screen.scan.shortlist && !screen.scan.ranks,
       "The route does not suit its scan.");
-  route.table.require_entries((screen.n_screened + size - 1) / size);
+  route.table.require_entries((screen.roster.order.side(0) + size - 1) / size);
 }
 
 void check(const Scan& scan, const Screen& screen) {
@@ -34,35 +34,54 @@ void check(const Scan& scan, const Screen& screen) {
           "The scan does not match its head.");
   require(scan.shortlist.value_or(0) >= 0, "A shortlist cannot be negative.");
   require(!scan.ranks || scan.margin >= 0, "A ranking's margin cannot be negative.");
-  scan.table.require_entries(screen.n_screened);
 }
 
 void check(const Refine& refine, const Screen& screen) {
-  require(refine.encoder && refine.encoder->fits(screen.head.n_features, refine.table.width) &&
-              refine.table.size == screen.n_screened,
+  require(refine.encoder && refine.encoder->fits(screen.head.n_features, refine.table.width),
           "A refinement does not match its head.");
+  if (!refine.entries) return;
+  const int32_t* entries = refine.entries->shaped(screen.head.n_classes);
+  require(std::all_of(entries, entries + screen.head.n_classes,
+                      [&](int32_t entry) { return entry >= -1 && entry < refine.table.size; }),
+          "A refinement's entry is out of range.");
 }
 
-bool is_permutation(const int32_t* order, int n) {
-  if (!all_below(order, n, n)) return false;
-  std::vector<char> seen(n);
-  for (int i = 0; i < n; ++i) seen[order[i]] = 1;
-  return std::count(seen.begin(), seen.end(), 1) == n;
+// Marks the roster's classes, each of which must be new.
+void enter(const Roster& roster, std::vector<char>& is_entered) {
+  roster.table.require_entries(roster.order.side(0));
+  for (int at = 0; at < roster.order.side(0); ++at) {
+    const int32_t index = roster.order.data[at];
+    if (index == -1 && roster.table.offset[at] == -INFINITY) continue;
+    require(uint32_t(index) < is_entered.size() && !is_entered[index],
+            "The screen's order does not match its head.");
+    is_entered[index] = true;
+  }
 }
 
 }  // namespace
 
 Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_t> order,
-               const std::vector<Stage>& stages)
+               const std::vector<Stage>& stages, std::optional<Roster> appendix)
     : head(head),
       mean_class(mean_class.shaped(head.n_features)),
-      n_screened(order.side(0)),
-      order(order.data),
       routes(routes_of(stages)),
-      scan(stage_at<Scan>(stages, routes.size())) {
-  require(n_screened <= head.n_classes && is_permutation(order.data, n_screened),
-          "The screen's order does not match its head.");
-  if (scan.shortlist != 0 || n_screened < head.n_classes) head.with_weights();
+      scan(stage_at<Scan>(stages, routes.size())),
+      roster{scan.table, order},
+      appendix(appendix) {
+  std::vector<char> is_entered(head.n_classes);
+  enter(roster, is_entered);
+  if (appendix) {
+    require(appendix->table.width == scan.table.width && !scan.shortlist && !scan.ranks,
+            "The appendix does not suit its scan.");
+    enter(*appendix, is_entered);
+    reach = reach_of(choose_kernels(), appendix->table);
+  }
+  for (int index = 0; index < head.n_classes; ++index) {
+    if (head.bars(index)) continue;
+    ++n_competing;
+    if (!is_entered[index]) unscreened.push_back(index);
+  }
+  if (scan.shortlist != 0 || !unscreened.empty()) head.with_weights();
   for (std::size_t at = routes.size() + 1; at < stages.size(); ++at) {
     refinements.push_back(stage_at<Refine>(stages, at));
   }

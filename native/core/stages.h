@@ -32,10 +32,29 @@ struct Scan {
   int limit = 0;
 };
 
-// An entry for each class, in the head's order. Its bounds are rigorous, so it loses no winner.
+// Its bounds are rigorous, so it loses no winner. A class with no entry passes it by.
 struct Refine {
   const Encoder* encoder;
   GatheredTable table;
+  std::optional<View<const int32_t>> entries = {};  // each class's, or -1; by default its own index
+
+  int entry_of(int index) const {
+    return entries ? entries->data[index] : index < table.size ? index : -1;
+  }
+};
+
+// A table to scan, and the class at each of its entries. A vacant entry has -1, and an offset of
+// minus infinity.
+struct Roster {
+  InterleavedTable table;
+  View<const int32_t> order;
+
+  template <class Action>
+  void for_each(const Action& action) const {
+    for (int at = 0; at < order.shape[0]; ++at) {
+      if (order.data[at] >= 0) action(at, order.data[at]);
+    }
+  }
 };
 
 using Stage = std::variant<Route, Scan, Refine>;
@@ -44,7 +63,12 @@ using Stage = std::variant<Route, Scan, Refine>;
 // refinements.
 struct Screen {
   Screen(const Head&, View<const float> mean_class, View<const int32_t> order,
-         const std::vector<Stage>&);
+         const std::vector<Stage>&, std::optional<Roster> appendix = {});
+
+  bool is_rigorous() const {
+    return routes.empty() && !scan.shortlist && !scan.ranks && scan.margin >= 1 &&
+           scan.encoder->is_rigorous();
+  }
 
   // A query whose bounds could overflow is not to be trusted.
   bool in_range(const Query& query) const {
@@ -53,11 +77,13 @@ struct Screen {
 
   Head head;
   const float* mean_class;
-  int n_screened;        // any later classes were added afterwards, and are always verified
-  const int32_t* order;  // the class at each of the scan's entries
   std::vector<Route> routes;
   Scan scan;
   std::vector<Refine> refinements;
+  Roster roster;                    // of the scan's table
+  std::optional<Roster> appendix;   // classes that joined later, which every row scans
+  std::vector<int32_t> unscreened;  // classes in neither, which every row verifies
+  int n_competing = 0;              // all classes but the barred
   float reach = 0;
 };
 

@@ -43,7 +43,7 @@ void Verifier::settle(Contest& contest) {
 
 void Verifier::finish(Contest& contest) {
   settle(contest);
-  if (question.collector.close(contest.row, 0)) return;
+  if (contest.is_screened && question.collector.close(contest.row, 0)) return;
   for (int index = 0; index < screen.head.n_classes; ++index) {
     if (question.admits(contest.row, index)) verify(contest, index);
   }
@@ -51,28 +51,31 @@ void Verifier::finish(Contest& contest) {
 }
 
 void Verifier::refine(Contest& contest, std::size_t stage) {
-  const Table& table = screen.refinements[stage].table;
+  const Refine& refinement = screen.refinements[stage];
+  const Table& table = refinement.table;
   std::vector<Pending>& pending = contest.pending;
   const auto fetch = [&](std::size_t i) {
     if (i >= pending.size()) return;
-    const std::ptrdiff_t index = pending[i].index;
-    prefetch(table.codes + index * table.width, table.width);
-    for (const float* column : {table.scale, table.offset, table.spread}) prefetch(column + index);
+    const std::ptrdiff_t entry = std::max(refinement.entry_of(pending[i].index), 0);
+    prefetch(table.codes + entry * table.width, table.width);
+    for (const float* column : {table.scale, table.offset, table.spread}) prefetch(column + entry);
   };
   for (std::size_t i = 0; i < kPrefetchAhead; ++i) fetch(i);
 
   queries_.resize(screen.refinements.size());
   std::optional<Queries>& queries = queries_[stage];
-  if (!queries) queries.emplace(kernels, *screen.refinements[stage].encoder, table.width, 1);
+  if (!queries) queries.emplace(kernels, *refinement.encoder, table.width, 1);
   queries->encode(rows.slice(contest.row, 1));
   const Query& query = (*queries)[0];
   if (!screen.in_range(query)) return;
 
   for (std::size_t i = 0; i < pending.size(); ++i) {
     fetch(i + kPrefetchAhead);
-    const float bound = kernels.refine(table, pending[i].index, query);
+    const int entry = refinement.entry_of(pending[i].index);
+    if (entry < 0) continue;
+    const float bound = kernels.refine(table, entry, query);
     pending[i].score = std::min(pending[i].score, bound);
-    pending[i].estimate = bound - table.spread[pending[i].index] * query.spread;
+    pending[i].estimate = bound - table.spread[entry] * query.spread;
   }
   work.refined += pending.size();
   drop_hopeless(contest);

@@ -15,6 +15,7 @@ struct Pending : Candidate {
 struct Contest {
   int64_t row;
   const Query* query;
+  bool is_screened;  // or else the scan passes it over
   float shift;
   float floor;   // a bound below this cannot enter the answer
   TopK leaders;  // by bound, for the keep rule
@@ -39,7 +40,7 @@ class Verifier {
 
   void verify(Contest& contest, int index) {
     const float floor = question.collector.offer(contest.row, {exact_score(contest, index), index});
-    if (floor > -FLT_MAX) contest.floor = std::max(floor - contest.shift, -FLT_MAX);
+    if (floor > -FLT_MAX) contest.floor = std::max(floor - contest.shift, contest.floor);
   }
 
   // Times an entry's spread, this takes its bound at `margin` to its estimate in the tail.

@@ -13,16 +13,19 @@ namespace {
 
 using Vector = View<const float>;
 using Matrix = View<const float, 2>;
+using Indices = View<const int32_t>;
 using Best = View<const int32_t, 2>;
 using Output = View<float, 2>;
 
+void widen(const Head& head, int first, Output out) { head.widen(first, out); }
+
 void bind_stages(nb::module_& m) {
-  const auto head = nb::class_<Head>(m, "Head")
-                        .def(nb::init<int, int>())
-                        .def("widen", &Head::widen, WithoutGil());
+  const auto head =
+      nb::class_<Head>(m, "Head").def(nb::init<int, int>()).def("widen", widen, WithoutGil());
   borrowing<Matrix, Vector>(head);
   borrowing<View<const uint16_t, 2>, Vector, bool>(head);
   borrowing<View<const int8_t, 2>, Vector, Vector, Vector, Vector>(head);
+  borrowing<Head, Matrix, Indices, Vector>(head);
   borrowing<View<const uint8_t, 4>, Vector, Vector, Vector, int, int>(
       nb::class_<InterleavedTable>(m, "InterleavedTable"));
   borrowing<View<const uint8_t, 2>, Vector, Vector, Vector>(
@@ -37,8 +40,10 @@ void bind_stages(nb::module_& m) {
   borrowing<InterleavedTable, int, float>(nb::class_<Route>(m, "Route"));
   borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool, int>(
       nb::class_<Scan>(m, "Scan"));
-  borrowing<const Encoder*, GatheredTable>(nb::class_<Refine>(m, "Refine"));
-  borrowing<Head, Vector, View<const int32_t>, std::vector<Stage>>(nb::class_<Screen>(m, "Screen"));
+  borrowing<const Encoder*, GatheredTable, std::optional<Indices>>(nb::class_<Refine>(m, "Refine"));
+  borrowing<InterleavedTable, Indices>(nb::class_<Roster>(m, "Roster"));
+  borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<Roster>>(
+      nb::class_<Screen>(m, "Screen"));
 }
 
 auto top_k(const Search& search, PythonRows X, View<int32_t, 2> indices,
@@ -46,6 +51,19 @@ auto top_k(const Search& search, PythonRows X, View<int32_t, 2> indices,
   BestK collector = scores ? BestK(indices, *scores) : BestK(indices);
   const Work work = search.answer(X, {collector});
   return std::tuple(work.visits, work.scanned, work.collected, work.refined, work.verified);
+}
+
+void top_k_above(const Search& search, PythonRows X, View<int32_t, 2> indices, Output scores,
+                 Vector least) {
+  BestAbove collector(indices, scores, least);
+  search.answer(X, {collector});
+}
+
+void top_k_listed(const Search& search, Indices classes, PythonRows X, View<int32_t, 2> indices,
+                  Output scores, Vector least, View<const int64_t, 2> spans) {
+  BestAbove collector(indices, scores, least);
+  const Lists lists(classes, spans);
+  search.answer(X, {collector, &lists});
 }
 
 void top_k_of_part(const Search& search, int part, int n_parts, PythonRows X,
@@ -88,8 +106,11 @@ void bind_search(nb::module_& m) {
   nb::class_<Search>(m, "Search")
       .def_ro("n_classes", &Search::n_classes)
       .def("top_k", top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
+      .def("top_k_above", top_k_above, WithoutGil())
+      .def("top_k_listed", top_k_listed, WithoutGil())
       .def("top_k_of_part", top_k_of_part, WithoutGil());
   borrowing<Head>(nb::class_<DenseSearch, Search>(m, "DenseSearch"));
+  borrowing<Head>(nb::class_<ListSearch, Search>(m, "ListSearch"));
   borrowing<Matrix, Vector>(nb::class_<SparseSearch, Search>(m, "SparseSearch"));
   borrowing<Head, View<const int8_t, 2>, Matrix>(
       nb::class_<RoundedSearch, Search>(m, "RoundedSearch"));

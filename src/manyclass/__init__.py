@@ -7,6 +7,7 @@ from .format import moved as _moved
 
 if TYPE_CHECKING:
     from .classifiers.bounds import error_bounds as error_bounds
+    from .classifiers.centroid import CentroidClassifier as CentroidClassifier
     from .classifiers.codes.attributes import AttributeClassifier as AttributeClassifier
     from .classifiers.codes.output_code import OutputCodeClassifier as OutputCodeClassifier
     from .classifiers.discriminant import DiscriminantClassifier as DiscriminantClassifier
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .format.file import save as save
     from .format.foreign.heads import load_head as load_head
     from .heads.compressed import CompressedHead as CompressedHead
+    from .heads.guard import Guard as Guard
     from .heads.linear import LinearHead as LinearHead
     from .screens.eigenproblem import decompose as decompose
     from .tuning.compress import compress as compress
@@ -31,8 +33,10 @@ _moved.install()
 # Importing scikit-learn takes over a second, so each name is imported when first used.
 _MODULES = {
     "AttributeClassifier": "classifiers.codes.attributes",
+    "CentroidClassifier": "classifiers.centroid",
     "CompressedHead": "heads.compressed",
     "DiscriminantClassifier": "classifiers.discriminant",
+    "Guard": "heads.guard",
     "LabelTreeClassifier": "classifiers.trees.label_tree",
     "LinearHead": "heads.linear",
     "OneVsAllClassifier": "classifiers.one_vs_all",

@@ -15,6 +15,8 @@ class Head:
         self, codes: Array, bias: Array, scale: Array, gain: Array, mean: Array, /
     ) -> None: ...
     @overload
+    def __init__(self, base: Head, added: Array, places: Array, bias: Array, /) -> None: ...
+    @overload
     def __init__(self, n_classes: int, n_features: int, /) -> None: ...
     def widen(self, first: int, out: Array, /) -> None: ...
 
@@ -63,11 +65,22 @@ class Scan:
     ) -> None: ...
 
 class Refine:
-    def __init__(self, encoder: Encoder, table: GatheredTable, /) -> None: ...
+    def __init__(
+        self, encoder: Encoder, table: GatheredTable, entries: Array | None, /
+    ) -> None: ...
+
+class Roster:
+    def __init__(self, table: InterleavedTable, order: Array, /) -> None: ...
 
 class Screen:
     def __init__(
-        self, head: Head, mean_class: Array, order: Array, stages: list[Route | Scan | Refine], /
+        self,
+        head: Head,
+        mean_class: Array,
+        order: Array,
+        stages: list[Route | Scan | Refine],
+        appendix: Roster | None,
+        /,
     ) -> None: ...
 
 class Link:
@@ -83,11 +96,27 @@ class Search:
     def top_k(
         self, X: NativeRows, indices: Array, scores: Array | None, /
     ) -> tuple[int, int, int, int, int]: ...
+    def top_k_above(
+        self, X: NativeRows, indices: Array, scores: Array, least: Array, /
+    ) -> None: ...
+    def top_k_listed(
+        self,
+        classes: Array,
+        X: NativeRows,
+        indices: Array,
+        scores: Array,
+        least: Array,
+        spans: Array,
+        /,
+    ) -> None: ...
     def top_k_of_part(
         self, part: int, n_parts: int, X: NativeRows, indices: Array, scores: Array, /
     ) -> None: ...
 
 class DenseSearch(Search):
+    def __init__(self, head: Head, /) -> None: ...
+
+class ListSearch(Search):
     def __init__(self, head: Head, /) -> None: ...
 
 class SparseSearch(Search):

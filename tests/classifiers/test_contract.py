@@ -16,6 +16,7 @@ ESTIMATORS = [
     *map(mc.OutputCodeClassifier, ["dense", "sparse", "hadamard", "spectral", "learned_sparse"]),
     mc.OutputCodeClassifier(decoding="hamming", shortlist=2),
     mc.AttributeClassifier(),
+    *map(mc.CentroidClassifier, ["cosine", "euclidean"]),
 ]
 
 

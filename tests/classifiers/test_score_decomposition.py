@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from problems import blobs, documents
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RidgeClassifier
 
@@ -72,3 +73,32 @@ def test_every_class_gives_its_share_of_the_held_out_rows():
     held_out = examples.hold_out(len(y) // 5, np.random.default_rng(0))
     assert len(held_out) == len(y) // 5
     assert np.abs(np.bincount(y[held_out], minlength=400) - sizes / 5).max() < 1.1
+
+
+def test_an_exact_plan_learns_from_every_row_and_blames_no_one():
+    for X, y in (documents(700, 500, 4, length=4), blobs(77, 2, 100)):
+        model = mc.ScoreDecompositionClassifier().fit(X, y)
+        assert model.report_.plan.mode != "screen" and model.report_.promise == 0.99
+        assert "every row" in model.report_.note and "Too few" not in model.report_.note
+        np.testing.assert_allclose(model.coef_, clone(model.estimator_).fit(X, y).coef_, atol=1e-6)
+
+
+def test_weights_and_cost_reach_the_estimator():
+    X, y = blobs(4, 6, 30, spread=0.5)
+    weight, options = 1 + np.arange(120) % 3, {"C": 0.01, "class_weight": {0: 5}}
+    model = mc.ScoreDecompositionClassifier(**options).fit(X, y, sample_weight=weight)
+    expected = mc.OneVsAllClassifier(**options).fit(X, y, sample_weight=weight)
+    np.testing.assert_allclose(model.coef_, expected.coef_)
+    with pytest.raises(ValueError, match="frozen"):
+        mc.ScoreDecompositionClassifier(expected.head_, C=1).fit(X)
+
+
+@pytest.mark.parametrize("model", [mc.ScoreDecompositionClassifier(), mc.OneVsAllClassifier()])
+def test_an_estimator_changes_its_own_classes(model):
+    X, y = blobs(8, 16, 20)
+    model.fit(X[y < 7], y[y < 7]).remove_classes([0]).rename_classes({1: 100})
+    model.add_classes(X[y == 7], [2] * 20, replace=True)
+    assert model.classes_.tolist() == [100, 2, 3, 4, 5, 6]
+    assert np.mean(model.predict(X[y == 7]) == 2) > 0.9 and 0 not in model.predict(X)
+    assert set(model.predict(X, allowed=[100, 3])) == {100, 3}
+    assert set(model.predict(X, min_score=1e9, unknown="?")) == {"?"}

@@ -188,3 +188,25 @@ def test_a_model_on_standard_output_is_not_mixed_with_its_report(trained):
     assert b"Plan" in done.stderr and b"Plan" not in done.stdout
     Path("piped").write_bytes(done.stdout)
     assert mc.load("piped").n_classes == 40
+
+
+def test_evaluate_fails_rows_whose_columns_were_shuffled(run):
+    X, y = blobs(300, 64, 12, spread=1.0)
+    np.savez("train.npz", X=X[:3000], y=y[:3000])
+    np.savez("same.npz", X=X[3000:], y=y[3000:])
+    np.savez("shuffled.npz", X=X[3000:, ::-1], y=y[3000:])
+    np.save("unlabelled.npy", X[3000:, ::-1])
+    assert run("train train.npz -o model").code == 0
+    passed = run("evaluate model same.npz --max-drift 1 --min-accuracy 0.9 --json")
+    assert passed.code == 0 and json.loads(passed.out)["drift"] < 0.3
+    drifted = run("evaluate model unlabelled.npy --max-drift 1")
+    assert drifted.code == 3 and "unlike the calibration rows" in drifted.err
+    assert run("evaluate model shuffled.npz --min-accuracy 0.9").code == 3
+    assert "no labels" in run("evaluate model unlabelled.npy --min-accuracy 0.9").err
+
+
+def test_a_gallery_predicts_cosines_and_leaves_strangers_empty(run):
+    mc.save(mc.CentroidClassifier().fit(np.eye(3), list("abc")), "gallery")
+    np.save("rows.npy", [[0, 4, 3], [-1, -1, -1]])
+    lines = run("predict gallery rows.npy --top 3 --min-score 0.5").out.splitlines()
+    assert lines[1:] == ["0,1,b,0.8", "0,2,c,0.6", "1,1,,"]

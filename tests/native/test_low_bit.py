@@ -7,10 +7,10 @@ from problems import brute_top_k, decaying, scores64
 
 from manyclass import _native
 from manyclass.heads.compressed import weights_of
+from manyclass.heads.rounding import weights_at
 from manyclass.heads.search import Search
 from manyclass.heads.stages import PackedTable, Scan
 from manyclass.screens.builder import Builder
-from manyclass.screens.rounding import weights_at
 from native import twin
 
 # Classes, features, rank and rows: with a short chunk, one whole chunk and several.

@@ -13,10 +13,10 @@ from manyclass import _native
 from manyclass.heads.by_feature import round_by_feature
 from manyclass.heads.compressed import weights_of
 from manyclass.heads.links import Link
+from manyclass.heads.rounding import round_into
 from manyclass.heads.search import Search
 from manyclass.heads.stages import RankingScan, RoundedProjector, Route, Scan
 from manyclass.screens.builder import Builder
-from manyclass.screens.rounding import round_into
 from native import twin
 
 # Classes, features, rank and rows, on both sides of every tile and chunk.

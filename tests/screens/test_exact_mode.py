@@ -9,10 +9,11 @@ from problems import clustered, decaying, scores64
 
 import manyclass as mc
 from manyclass.heads.compressed import search_of, weights_of
+from manyclass.heads.full_width import FourBitFullWidth, FullWidth
 from manyclass.heads.search import Search
+from manyclass.runtime.moments import Moments
 from manyclass.runtime.threads import map_threads
 from manyclass.screens.builder import Builder
-from manyclass.screens.full_width import FourBitFullWidth, FullWidth
 from native import twin
 
 exponents = st.integers(-15, 15)
@@ -32,7 +33,7 @@ def test_exact_mode_is_the_heads_answer(kernels, seed, n_features, w_size, x_siz
     far = rng.normal(size=(30, n_features)) * 10.0 ** rng.uniform(-4, 4, (30, 1))
     X = (np.vstack([calibration, far, 0 * far[:1]]) * 10.0**x_size).astype(np.float32)
 
-    search = Search(weights_of(head), FullWidth(weights_of(head), X[:30]).screen())
+    search = Search(weights_of(head), FullWidth(weights_of(head), Moments.of(X[:30])).screen())
     indices, scores = search.best(X, 3)
     np.testing.assert_equal((indices, scores), head.top_k(X, 3))
     coarse = Builder(weights_of(head), X[:30], rng).exact_in_four_bits()
@@ -76,7 +77,7 @@ def test_the_bound_holds_where_rounding_does_its_worst(kernels, kind, worst, see
     elif worst == "float32":
         weights, calibration = weights / 1e3 + rng.normal(size=64), calibration / 1e3 + 1e3
     head = mc.LinearHead(weights.astype(np.float32))
-    full = kind(weights_of(head), calibration.astype(np.float32))
+    full = kind(weights_of(head), Moments.of(calibration.astype(np.float32)))
     if worst == "the classes' errors":  # whole numbers, which lose nothing to rounding themselves
         balanced = np.sign(rounding_errors(full, head))
     elif worst == "the row's errors":  # one value sets the step, and the rest round to zero

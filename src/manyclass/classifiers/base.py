@@ -15,6 +15,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from ..runtime.labels import read_only
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import (
     Array,
@@ -40,16 +41,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
         parameters = signature(type(self)).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         super().__setstate__(defaults | state)
+        if "classes_" in state:
+            self.classes_ = state["classes_"]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _examples(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
-        """Begin a fit: forget the last one, check the data, and set `classes_`."""
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_labels = name == "classes_" and isinstance(value, np.ndarray)
+        super().__setattr__(name, read_only(value.view()) if is_labels else value)
+
+    def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
+        """Begin a fit: forget the last one, check the data, and set `classes_`."""
+        self._forget()
         classes, examples = self._labelled(X, y, sample_weight, reset=True)
         if len(classes) < 2:
             raise ValueError("Training needs at least two classes, but y has only one class.")
@@ -105,6 +115,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 def multiply_adds(classifier: Classifier, X: Rows) -> float:
     """All that `predict` takes for the mean row of X."""
     return classifier.dot_products(X) * values_a_row(X) + classifier._decoding_multiply_adds()
+
+
+def rows_for_head(classifier: Classifier, X: Rows) -> Rows:
+    return classifier._rows(X)
 
 
 def check_parts(classifier: Classifier) -> None:

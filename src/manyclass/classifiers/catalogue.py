@@ -47,7 +47,7 @@ def make(method: str, X: Any, C: float | None = None, **parameters: Any) -> Any:
     elif C is not None:
         from .score_decomposition import default_estimator
 
-        parameters["estimator"] = default_estimator(X).set_params(C=C)
+        parameters["estimator"] = default_estimator(X, C)
     return getattr(import_module("manyclass"), kind)(**own, **parameters)
 
 
@@ -55,7 +55,7 @@ def usual_cost(X: Any) -> float:
     """C = 10 suits rows that lie about a unit from their mean; this is its equal for X."""
     import numpy as np
 
-    from ..screens.moments import Moments
+    from ..runtime.moments import Moments
 
     sample = X[np.arange(0, X.shape[0], -(-X.shape[0] // 1000))]
     return float(f"{10 / (Moments.of(sample).variance.sum() or 1.0):.2g}")

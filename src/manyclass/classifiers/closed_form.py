@@ -29,10 +29,11 @@ class WithClosedForm(LinearClassifier):
         labels, examples = self._labelled(X, y, sample_weight, reset=first)
         if self.n_features_in_ > MAX_GRAM_FEATURES:
             raise ValueError(f"partial_fit takes at most {MAX_GRAM_FEATURES:,} features: use fit.")
-        if not first and len(getattr(getattr(self, "statistics_", None), "counts", ())) != len(
-            self.classes_
-        ):
-            raise ValueError("partial_fit cannot follow add_classes, or a fit with another loss.")
+        counts = getattr(getattr(self, "statistics_", None), "counts", ())
+        if not first and (hasattr(self, "edited_") or len(counts) != len(self.classes_)):
+            raise ValueError(
+                "partial_fit cannot follow add_classes, remove_classes or a fit with another loss."
+            )
         known = labels[:0] if first else self.classes_
         if (known.dtype.kind in "iufb") != (labels.dtype.kind in "iufb"):
             raise ValueError("This batch's labels are of another type than the earlier ones.")

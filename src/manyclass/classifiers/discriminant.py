@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..runtime.rows import Array, to_dense
+from ..runtime.rows import Array, Rows, to_dense
 from ..runtime.threads import blas_threads
 from ..solvers import lda
 from ..solvers.crammer_singer import crammer_singer
@@ -95,9 +95,9 @@ class DiscriminantClassifier(WithClosedForm):
         if examples.n_classes > 1:
             self._set_head(lda.from_statistics(statistics, self.shrinkage), examples.X, "softmax")
 
-    def _scorers_for(self, examples: Examples) -> tuple[Array, Array]:
+    def _scorers_for(self, examples: Examples, background: Rows) -> tuple[Array, Array]:
         if not hasattr(self, "statistics_"):
-            return super()._scorers_for(examples)
+            return super()._scorers_for(examples, background)
         return lda.for_new_classes(
             self.statistics_, self.shrinkage, to_dense(examples.means()[1:], float)
         )

@@ -63,6 +63,10 @@ class _NonLinearSearch:
     scorers: NonLinearScorers
     shape: tuple[int, int]
 
+    @property
+    def n_competing(self) -> int:
+        return self.shape[0]
+
     def scores(self, X: Rows) -> Array:
         return self.scorers.scores(X) * ([-1.0, 1.0] if self.shape[0] == 2 else 1.0)
 

@@ -1,14 +1,18 @@
 """Estimators that end in one linear layer."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..heads.linear import LinearHead, extended
+from ..heads.compressed import CompressedHead
+from ..heads.edits import Edit
+from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..heads.weights import MAX_FLOAT64_WEIGHTS
+from ..runtime.labels import as_labels, bearers, label_list
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, stack_rows
 from ..runtime.threads import count_threads
@@ -18,11 +22,10 @@ from ..solvers.scorers import Scorers
 from .base import Classifier
 
 
-class LinearClassifier(Classifier):
+class WithHead(Classifier):
     """An estimator that ends in one linear layer, `head_`."""
 
     head_: LinearHead
-    class_means_: Rows
     n_jobs: int | None
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -39,23 +42,38 @@ class LinearClassifier(Classifier):
         return self._as_scikit_learn(self.head_.bias)
 
     @over_partitions
-    def predict(self, X: Any) -> Array:
-        """Return each row's best label: (n,)."""
+    def predict(
+        self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
+    ) -> Array:
+        """Return each row's best label: (n,). The other arguments are the head's."""
         X = self._rows(X)
-        return self._ranker().predict(X, self.n_jobs)
+        return self._ranker().predict(
+            X, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
+        )
 
     @over_partitions
-    def top_k(self, X: Any, k: int = 5, probabilities: bool = False) -> tuple[Array, Array]:
+    def top_k(
+        self,
+        X: Any,
+        k: int = 5,
+        probabilities: bool = False,
+        *,
+        allowed: Any = None,
+        min_score: Any = None,
+        unknown: Any = None,
+    ) -> tuple[Array, Array]:
         """Return each row's k best labels and their scores or probabilities: (n, k) each."""
         X = self._rows(X)
-        return self._ranker().top_k(X, k, probabilities, self.n_jobs)
+        return self._ranker().top_k(
+            X, k, probabilities, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
+        )
 
     @over_partitions
     def decision_function(self, X: Any) -> Array:
         """Return exact scores: (n, n_classes), or (n,) for two classes."""
         X = self._rows(X)
-        scores = self._as_scikit_learn(self._exact().decision_function(X).T).T
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        scores = self._as_scikit_learn(self._as_scores(X, self._exact().decision_function(X)).T).T
+        return scores[:, 0] if len(self.classes_) == 2 else scores
 
     @available_if(lambda self: self._has_probabilities())
     @over_partitions
@@ -69,43 +87,24 @@ class LinearClassifier(Classifier):
         X = self._rows(X)
         return self._ranker().dot_products(X)
 
-    def add_classes(
-        self,
-        X: Any = None,
-        y: Any = None,
-        *,
-        weights: Any = None,
-        bias: Any = None,
-        classes: Any = None,
-        calibration: Any = None,
-    ) -> Self:
-        """Append classes to `classes_`. The old classes' scores stay as they are.
-
-        Give a few examples, X and y, or the new classes' `weights`, `bias` and `classes`. Rows of
-        old classes among the examples help as negatives. A compressed model is certified afresh
-        on `calibration` rows; without them its report marks the promise as void.
-        """
-        check_is_fitted(self)
-        if (weights is None) == (X is None):
-            raise ValueError("Give either examples, X and y, or weights.")
-        means = None
-        if X is not None:
-            if not hasattr(self, "class_means_"):
-                raise ValueError("This model was saved without its classes' means: give weights.")
-            labels, examples = self._labelled(X, y, None, reset=False)
-            known = set(self.classes_.tolist())
-            new = np.array([label not in known for label in labels.tolist()])
-            if not new.any():
-                raise ValueError("y has no new class.")
-            y = (np.cumsum(new) * new)[examples.y]
-            examples = Examples(examples.local().X, y, np.ones(len(y)), new.sum() + 1)
-            (weights, bias), classes = self._scorers_for(examples), labels[new]
-            means = examples.means()[1:]
-        self._extend(weights, bias, classes, calibration)
-        self.classes_ = self.head_.classes
-        if means is not None:
-            self.class_means_ = stack_rows([self.class_means_, means]).astype(np.float32)
+    def rename_classes(self, names: Mapping[Any, Any]) -> Self:
+        """Give classes other labels, as {old: new}."""
+        self._adopt(self._editable().rename_classes(names))
         return self
+
+    def _editable(self) -> LinearHead | CompressedHead:
+        check_is_fitted(self)
+        if not isinstance(head := self._ranker(), LinearHead | CompressedHead):
+            raise ValueError("Only a linear model's classes can be changed.")
+        return head
+
+    def _adopt(self, head: LinearHead | CompressedHead) -> None:
+        if isinstance(head, CompressedHead):
+            self.compressed_, head = head, head.head
+        self.head_, self.classes_ = head, head.classes
+
+    def _as_scores(self, X: Rows, linear: Array) -> Array:
+        return linear
 
     def _verify(self) -> None:
         count_threads(self.n_jobs)
@@ -125,12 +124,80 @@ class LinearClassifier(Classifier):
 
     def _as_scikit_learn(self, by_class: Array) -> Array:
         """Two classes get one row, which is positive for the second."""
-        if len(by_class) > 2:
+        if len(by_class) != 2:
             return by_class
         return (by_class[1:] - by_class[:1]) * self._binary_scale()
 
     def _binary_scale(self) -> float:
         return 1.0  # a softmax's log-odds are the difference
+
+
+class LinearClassifier(WithHead):
+    """One whose layer was trained, and whose new classes get scorers on the same scale."""
+
+    class_means_: Rows
+
+    def add_classes(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        bias: Any = None,
+        classes: Any = None,
+        replace: bool = False,
+        calibration: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Append classes to `classes_`. The old classes' scores stay as they are.
+
+        Give a few examples, X and y, or the new classes' `weights`, `bias` and `classes`. Rows of
+        old classes among the examples help as negatives; with `replace`, those classes are learned
+        anew instead. A compressed model is certified afresh on `calibration` rows, with any
+        `groups`; without them its report says what is still promised.
+        """
+        head, means = self._editable(), None
+        if (weights is None) == (X is None):
+            raise ValueError("Give either examples, X and y, or weights.")
+        if X is not None:
+            if not hasattr(self, "class_means_"):
+                raise ValueError("This model was saved without its classes' means: give weights.")
+            labels, examples = self._labelled(X, y, None, reset=False)
+            new = np.array([replace or not old for old in bearers(self.classes_, labels).values()])
+            if not new.any():
+                raise ValueError("y has no new class. To learn old ones anew, pass replace=True.")
+            y, classes = (np.cumsum(new) * new)[examples.y], labels[new]
+            examples = Examples(examples.local().X, y, np.ones(len(y)), new.sum() + 1)
+            weights, bias = self._scorers_for(examples, self._means_without(classes))
+            means = examples.means()[1:].astype(np.float32)
+        rows = {"calibration": calibration, "groups": groups}
+        options = rows if isinstance(head, CompressedHead) else {}
+        head = head.add_classes(weights, bias, classes, replace=replace, **options)
+        if means is not None and self.class_means_.shape[0] == len(self.classes_):
+            edit = Edit.adding(self.classes_, self.n_features_in_, weights, bias, classes, replace)
+            self.class_means_ = stack_rows([self.class_means_, means])[edit.source]
+        elif means is not None:
+            self.class_means_ = stack_rows([self.class_means_, means])
+        self._adopt(head)
+        self.edited_ = True
+        return self
+
+    def remove_classes(self, labels: Any) -> Self:
+        """Take classes out of `classes_`. The other classes' scores stay as they are."""
+        labels = label_list(labels)
+        head = self._editable().remove_classes(labels)
+        if hasattr(self, "class_means_"):
+            self.class_means_ = self._means_without(as_labels(labels))
+        self._adopt(head)
+        self.edited_ = True
+        return self
+
+    def _means_without(self, labels: Array) -> Rows:
+        """Classes that came as weights have no means, and then it is not known which is whose."""
+        gone = [index for own in bearers(self.classes_, labels).values() for index in own]
+        if not gone or not len(gone) < self.class_means_.shape[0] == len(self.classes_):
+            return self.class_means_
+        return self.class_means_[np.delete(np.arange(len(self.classes_)), gone)]
 
     def _set_head(
         self, scorers: Scorers, like: Rows, link: str | None, temperature: float = 1.0
@@ -142,8 +209,5 @@ class LinearClassifier(Classifier):
         self.head_ = LinearHead(weights, scorers.bias, self.classes_, link, temperature=temperature)
         self.n_iter_ = scorers.n_iter
 
-    def _scorers_for(self, examples: Examples) -> tuple[Array, Array]:
-        return scorers_for(self.head_, self.class_means_, examples, self.n_jobs)
-
-    def _extend(self, weights: Any, bias: Any, classes: Any, calibration: Any) -> None:
-        self.head_ = extended(self.head_, weights, bias, classes)
+    def _scorers_for(self, examples: Examples, background: Rows) -> tuple[Array, Array]:
+        return scorers_for(self.head_, background, examples, self.n_jobs)

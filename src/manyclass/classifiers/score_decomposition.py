@@ -1,5 +1,6 @@
 """Train a linear classifier, and compress it on rows that it has not seen."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -7,14 +8,14 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import validate_data
 
-from ..heads.compressed import CompressedHead
+from ..heads.compressed import CompressedHead, search_of
 from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..heads.report import Report
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import Array, Rows, check_rows, is_sparse, require_finite
 from ..solvers.data import MAX_GRAM_FEATURES, Examples
-from ..tuning.calibration import Calibration
+from ..tuning.compress import calibrate
 from ..tuning.prices import screen_may_pay
 from ..tuning.request import Request, Sample, Subset
 from ..tuning.split import rows_to_tune
@@ -24,20 +25,26 @@ from .linear_models import head_of
 from .one_vs_all import OneVsAllClassifier
 
 _HELD_OUT_SHARE, _MAX_HELD_OUT = 0.2, 20_000
+_RANGE_ROWS = 3000  # to set an exact scan's ranges
 
 
 class ScoreDecompositionClassifier(LinearClassifier):
     """A linear classifier that predicts through a compressed head.
 
     A fifth of each class, never its last row and at most 20,000 in all, is held out to compress
-    with. The classifier is not refitted on them, because that would void the promise. Where no
-    screen could be certified or could pay, nothing is held out and the answers are exact.
+    with. If a screen is certified, the classifier is not refitted on them, because that would void
+    the promise. If the answers are exact instead, it learns from every row.
 
     Parameters
     ----------
     estimator : a linear classifier, optional
         By default LDA for dense rows and one-vs-all for sparse ones. A `FrozenEstimator` or a
         `LinearHead` is not trained again, and all rows go to compressing it.
+    C : float, optional
+        The weight of the losses against the penalty. By default one-vs-all uses 10, and LDA has
+        none: so with no `estimator`, giving C trains one-vs-all on dense rows too.
+    class_weight : dict or "balanced", optional
+        Multiplies the weight of each class's rows in training. The promise counts rows alike.
     agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
         As for :func:`manyclass.compress`. A ranking screen learns from the training rows too.
     random_state, n_jobs
@@ -68,6 +75,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
         rank: int | None = None,
         shortlist: int | None = None,
         *,
+        C: float | None = None,
+        class_weight: Any = None,
         screen: str | None = None,
         max_accuracy_loss: float | None = None,
         batch_size: int | None = None,
@@ -80,6 +89,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
         self.agreement_at = agreement_at
         self.rank = rank
         self.shortlist = shortlist
+        self.C = C
+        self.class_weight = class_weight
         self.screen = screen
         self.max_accuracy_loss = max_accuracy_loss
         self.batch_size = batch_size
@@ -87,7 +98,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,). A frozen estimator needs labels only for a
         promise on accuracy.
 
@@ -99,12 +110,13 @@ class ScoreDecompositionClassifier(LinearClassifier):
             raise ValueError("groups needs one value for each row of X.")
         rng = np.random.default_rng(self.random_state)
         if isinstance(self.estimator, FrozenEstimator | LinearHead):
-            (head, unseen), training = self._adopt(X, y, groups, request, rng), None
+            if any(given is not None for given in (self.C, self.class_weight, sample_weight)):
+                raise ValueError("A frozen estimator takes no C, class_weight or sample_weight.")
+            head, unseen = self._frozen(X, y, groups, request, rng)
+            self._adopt(calibrate(head, request, unseen, None, rng, self.n_jobs))
         else:
-            head, unseen, training = self._train(X, y, groups, request, rng)
-        self.compressed_ = Calibration(head, request, unseen, training, rng, self.n_jobs).run()
-        self.head_, self.classes_ = self.compressed_.head, head.classes
-        if self.head_ is not head:
+            self._adopt(self._train(X, self._examples(X, y, sample_weight), groups, request, rng))
+        if self.report_.score_error is not None:
             self.estimator_ = None  # it holds the float32 weights
         return self
 
@@ -125,18 +137,12 @@ class ScoreDecompositionClassifier(LinearClassifier):
             return self.estimator_._binary_scale()
         return 1.0 if self.head_.link == "softmax" else 0.5  # see head_of
 
-    def _scorers_for(self, examples: Examples) -> tuple[Array, Array]:
+    def _scorers_for(self, examples: Examples, background: Rows) -> tuple[Array, Array]:
         if isinstance(self.estimator_, DiscriminantClassifier) and self.estimator_.loss == "lda":
-            return self.estimator_._scorers_for(examples)
-        return super()._scorers_for(examples)
+            return self.estimator_._scorers_for(examples, background)
+        return super()._scorers_for(examples, background)
 
-    def _extend(self, weights: Any, bias: Any, classes: Any, calibration: Any) -> None:
-        self.compressed_ = self.compressed_.add_classes(
-            weights, bias, classes, calibration=calibration
-        )
-        self.head_ = self.compressed_.head
-
-    def _adopt(
+    def _frozen(
         self, X: Any, y: Any, groups: Any, request: Request, rng: np.random.Generator
     ) -> tuple[LinearHead, Sample]:
         """Return the head, and the calibration rows."""
@@ -154,39 +160,68 @@ class ScoreDecompositionClassifier(LinearClassifier):
         return head, Sample.of(X, y, groups, head.classes)
 
     def _train(
-        self, X: Any, y: Any, groups: Any, request: Request, rng: np.random.Generator
-    ) -> tuple[LinearHead, Sample, Subset]:
-        """Return the head, the calibration rows and the training rows."""
-        examples = self._examples(X, y)
-        rows, y = examples.X, self.classes_[examples.y]
-        estimator = default_estimator(rows) if self.estimator is None else clone(self.estimator)
-        held_out = examples.hold_out(min(int(len(y) * _HELD_OUT_SHARE), _MAX_HELD_OUT), rng)
-        calibration = held_out
-        sample = rows[np.arange(0, len(y), 1 + len(y) // 64)]
-        if not self._worth_holding_out(request, len(held_out), sample):
-            # So few rows certify nothing, so seen ones may set the exact scan's ranges.
-            few = rows_to_tune(min(request.kept, 0.999)) - 1
-            held_out, calibration = held_out[:0], np.sort(rng.permutation(len(y))[:few])
-        kept = examples.without(held_out).weight > 0
+        self, X: Any, examples: Examples, groups: Any, request: Request, rng: np.random.Generator
+    ) -> CompressedHead:
+        n_rows, usual = np.count_nonzero(examples.weight), None
+        held_out = examples.hold_out(min(int(n_rows * _HELD_OUT_SHARE), _MAX_HELD_OUT), rng)
+        if (why := self._reason_to_be_exact(request, len(held_out), examples.X)) is None:
+            kept = examples.without(held_out)
+            head = self._fit_head(X, kept)
+            rows = Sample.of(examples.X, self.classes_[examples.y], groups, head.classes)
+            training = Subset(rows, np.flatnonzero(kept.weight))
+            fast = calibrate(head, request, rows[held_out], training, rng, self.n_jobs)
+            if fast.report.plan.mode == "screen" or fast.report.score_error is not None:
+                return fast
+            why, usual = fast.report.note, search_of(fast).usual
+            if len(held_out) - fast.report.n_repeats < rows_to_tune(request.kept):
+                why = f"The rows repeat each other too much to certify {request}."
+
+        head = self._fit_head(X, examples)
+        seen = examples.X[rng.permutation(np.flatnonzero(examples.weight))[:_RANGE_ROWS]]
+        exact = calibrate(
+            head, Request(1.0, request.agreement_at), Sample(seen), None, rng, self.n_jobs
+        )
+        search = search_of(exact)
+        # A head is surer of the rows that it has seen than it will be of others.
+        usual = usual or (search.usual and replace(search.usual, gap=None))
+        note = f"{why} So it learned from every row." if why else ""
+        report = replace(exact.report, note=note, **request.promised)
+        return CompressedHead(head, replace(search, usual=usual), report)
+
+    def _fit_head(self, X: Any, examples: Examples) -> LinearHead:
+        rows, y, weight = examples.X, self.classes_[examples.y], examples.weight
+        estimator = (
+            default_estimator(rows, self.C) if self.estimator is None else clone(self.estimator)
+        )
+        if self.C is not None:
+            estimator.set_params(C=self.C)
         if isinstance(estimator, DiscriminantClassifier | OneVsAllClassifier):
             if estimator.n_jobs is None:
                 estimator.set_params(n_jobs=self.n_jobs)
-            estimator.fit(X if is_dask(X) else rows, y, sample_weight=kept)  # spares a copy of X
+            estimator.fit(X if is_dask(X) else rows, y, sample_weight=weight)  # spares a copy of X
             self.estimator_, self.class_means_ = estimator, estimator.class_means_
         else:
-            estimator.fit(rows[np.flatnonzero(kept)], y[kept])
+            kept = np.flatnonzero(weight)
+            weighting = {} if np.all(weight[kept] == 1) else {"sample_weight": weight[kept]}
+            estimator.fit(rows[kept], y[kept], **weighting)
             self.estimator_, self.class_means_ = None, examples.means().astype(np.float32)
-        head = head_of(estimator)
-        everything = Sample.of(rows, y, groups, head.classes)
-        return head, everything[calibration], Subset(everything, np.flatnonzero(kept))
+        return head_of(estimator)
 
-    def _worth_holding_out(self, request: Request, n_rows: int, sample: Rows) -> bool:
+    def _reason_to_be_exact(self, request: Request, n_held_out: int, X: Rows) -> str | None:
+        """Return None if rows are worth holding out."""
         if request.n_fixed and not request.names_a_promise:
-            return n_rows > 0
-        asked = request.screen or request.precision
-        if request.kept == 1 or not (asked or screen_may_pay(len(self.classes_), sample)):
-            return False
-        return n_rows >= rows_to_tune(request.kept)
+            return None if n_held_out else "No class can spare a row to build a screen from."
+        if request.kept == 1:
+            return ""
+        sample = X[np.arange(0, X.shape[0], 1 + X.shape[0] // 64)]
+        if not (request.screen or request.precision or screen_may_pay(len(self.classes_), sample)):
+            return "No screen is cheaper than the exact answer."
+        if n_held_out < (needed := rows_to_tune(request.kept)):
+            return (
+                f"Certifying {request} takes {needed:,} held-out rows, and a fifth of the rows, "
+                f"up to {_MAX_HELD_OUT:,}, gives {n_held_out:,}."
+            )
+        return None
 
 
 def as_estimator(compressed: CompressedHead) -> ScoreDecompositionClassifier:
@@ -200,8 +235,8 @@ def as_estimator(compressed: CompressedHead) -> ScoreDecompositionClassifier:
     return model
 
 
-def default_estimator(X: Rows) -> LinearClassifier:
+def default_estimator(X: Rows, C: float | None = None) -> LinearClassifier:
     """docs/methods.md has the measurements behind this choice."""
-    if is_sparse(X) or X.shape[1] > MAX_GRAM_FEATURES:
-        return OneVsAllClassifier(C=10.0)
+    if C is not None or is_sparse(X) or X.shape[1] > MAX_GRAM_FEATURES:
+        return OneVsAllClassifier(C=10.0 if C is None else C)
     return DiscriminantClassifier("lda")

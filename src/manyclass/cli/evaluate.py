@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
@@ -17,10 +18,17 @@ def evaluate(
         float | None,
         Option(min=0, max=1, help="Exit with 3 if agreement with the exact head is below this."),
     ] = None,
+    min_accuracy: Annotated[
+        float | None, Option(min=0, max=1, help="Exit with 3 if accuracy is below this.")
+    ] = None,
+    max_drift: Annotated[
+        float | None,
+        Option(min=0, help="Exit with 3 if the rows have drifted further than this, such as 1."),
+    ] = None,
     jobs: options.Jobs = -1,
     as_json: options.Json = False,
 ) -> None:
-    """Measure agreement with the exact head and, given labels, accuracy."""
+    """Measure agreement with the exact head, drift and, given labels, accuracy."""
     import numpy as np
 
     from ..evaluation import metrics
@@ -28,7 +36,7 @@ def evaluate(
 
     predictor = Predictor.of(read_verified(model), bare_encoder=True)
     dataset = predictor.encoded(_test_rows(predictor.read(data, label)), jobs)
-    X, y, fast = dataset.X, dataset.y, predictor.compressed
+    X, y = dataset.X, dataset.y
     figures: dict[str, Any] = {"rows": X.shape[0], "accuracy": None, "mean_class_accuracy": None}
     first, _ = predictor.top_k(X, 1, False, jobs)
     if y is not None:
@@ -39,18 +47,37 @@ def evaluate(
         known = np.isin(metrics.as_text(y), metrics.as_text(predictor.classes))
         if not known.all():
             tell(f"Warning: {np.sum(~known):,} rows have labels that the model does not know.")
-    if fast and not fast.report.head_bytes:
-        if fail_under is not None:
-            raise ValueError(
-                f"{model} was saved without its head, so agreement cannot be measured."
-            )
-        figures["agreement"] = None
-    else:
-        figures["agreement"] = metrics.agreement(fast, X, jobs) if fast else 1.0
+    fast, X = predictor.searched(X)
+    is_headless = fast and not fast.report.head_bytes
+    figures["agreement"] = (
+        None if is_headless else metrics.agreement(fast, X, jobs) if fast else 1.0
+    )
+    figures["drift"] = fast and metrics.drift(fast, X)
+    for limit, name, why in (
+        (fail_under, "agreement", f"{model} was saved without its head"),
+        (min_accuracy, "accuracy", f"{data} has no labels"),
+        (max_drift, "drift", f"{model} has no record of real calibration rows"),
+    ):
+        if limit is not None and figures[name] is None:
+            raise ValueError(f"{why}, so {name} cannot be measured.")
     print_figures(figures, as_json)
-    if fail_under is not None and figures["agreement"] < fail_under:
-        tell(f"Agreement is {figures['agreement']:.2%}, below {fail_under:.2%}: compress again.")
+    if failures := list(_failures(figures, fail_under, min_accuracy, max_drift)):
+        tell("\n".join(failures))
         raise Exit(3)
+
+
+def _failures(
+    figures: dict[str, Any], agreement: float | None, accuracy: float | None, drift: float | None
+) -> Iterator[str]:
+    if agreement is not None and figures["agreement"] < agreement:
+        yield f"Agreement is {figures['agreement']:.2%}, below {agreement:.2%}: compress again."
+    if accuracy is not None and figures["accuracy"] < accuracy:
+        yield f"Accuracy is {figures['accuracy']:.2%}, below {accuracy:.2%}."
+    if drift is not None and figures["drift"] > drift:
+        yield (
+            f"Drift is {figures['drift']:.2f}, above {drift:g}: these rows are unlike the "
+            "calibration rows. Check their columns, and how they were made."
+        )
 
 
 def _test_rows(dataset: "Dataset") -> "Dataset":

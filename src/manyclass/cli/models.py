@@ -11,7 +11,7 @@ from ..datasets.data import read_data
 from ..datasets.dataset import Dataset, Schema
 from ..format.file import ModelFile, read, save_with_inputs
 from ..heads.compressed import CompressedHead, search_of, weights_of, without_head
-from ..heads.linear import LinearHead
+from ..heads.linear import LinearHead, like
 from ..heads.ranker import Ranker
 from ..runtime.blocks import slices
 from ..runtime.labels import indices_among
@@ -66,6 +66,14 @@ class Predictor:
     def compressed(self) -> CompressedHead | None:
         return self.model if isinstance(self.model, CompressedHead) else None
 
+    def searched(self, X: Rows) -> tuple[CompressedHead | None, Rows]:
+        """Return the compressed head that answers, if any, and the rows as it gets them."""
+        if not hasattr(self.model, "compressed_"):
+            return self.compressed, X
+        from ..classifiers.base import rows_for_head
+
+        return self.model.compressed_, rows_for_head(self.model, X)
+
     @property
     def classes(self) -> Array:
         return self.model.classes if isinstance(self.model, Ranker) else self.model.classes_
@@ -108,10 +116,7 @@ class Predictor:
         ).screens(X):
             weights, narrow = weights_of(head).narrowed_to(X)
             if narrow is not X:
-                head = LinearHead(
-                    weights, None, head.classes, head.link, temperature=head.temperature
-                )
-                yield 0, head.top_k(narrow, k, probabilities, n_jobs)
+                yield 0, like(head, weights).top_k(narrow, k, probabilities, n_jobs)
                 return
         for rows in track(slices(X.shape[0], _BLOCK_ROWS), "Predicting"):
             yield rows.start, self.top_k(X[rows], k, probabilities, n_jobs)

@@ -17,6 +17,10 @@ def predict(
     probabilities: Annotated[
         bool, Option("--probabilities", help="Print probabilities for scores.")
     ] = False,
+    min_score: Annotated[
+        float | None,
+        Option(help="Leave out labels that score less. A row with none gets an empty one."),
+    ] = None,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -37,14 +41,14 @@ def predict(
             if not first:
                 writer.writerow(["row", "rank", "label", "score"])
             for row, best in enumerate(map(zip, labels.tolist(), scores.tolist()), first):
+                cells = [
+                    (as_cell(label), f"{score:.7g}")
+                    for label, score in best
+                    if min_score is None or score >= min_score
+                ]
+                name = row if paths is None else as_cell(paths[row])
                 writer.writerows(
-                    (
-                        row if paths is None else as_cell(paths[row]),
-                        rank,
-                        as_cell(label),
-                        f"{score:.7g}",
-                    )
-                    for rank, (label, score) in enumerate(best, 1)
+                    (name, rank, *own) for rank, own in enumerate(cells or [("", "")], 1)
                 )
 
 

@@ -9,6 +9,7 @@ from ..heads.compressed import CompressedHead, search_of
 from ..runtime.rows import Array, Rows
 
 TOP = 5
+_DRIFT_ROWS = 2048
 
 
 def accuracies(predicted: Array, top_labels: Array, y: Array) -> dict[str, float]:
@@ -28,9 +29,15 @@ def mean_class_accuracy(predicted: Array, y: Array) -> float:
 
 def agreement(fast: CompressedHead, X: Rows, n_jobs: int | None = None) -> float:
     """The share of rows whose set of best classes is the exact head's, at the promised depth."""
-    k = fast.report.agreement_at
+    k = min(fast.report.agreement_at, search_of(fast).n_competing)
     found, exact = (np.sort(search_of(model).best(X, k, n_jobs)[0]) for model in (fast, fast.head))
     return float(np.equal(found, exact).all(axis=1).mean())
+
+
+def drift(fast: CompressedHead, X: Rows) -> float | None:
+    """How unlike the calibration rows X is, from a sample of it."""
+    rows = np.random.default_rng(0).permutation(X.shape[0])[:_DRIFT_ROWS]
+    return search_of(fast).drift(X[np.sort(rows)])
 
 
 def as_text(labels: Any) -> Array:

@@ -97,7 +97,8 @@ class ModelFile:
         with naming(self.path):
             fitted = record.get("fitted") or {}
             inner = [fitted[name] for name in ("coder", "compressed", "head") if name in fitted]
-            model = build(inner[0] if bare and inner else record)
+            is_enough = inner and record["type"] != "centroid"  # which scales rows and scores
+            model = build(inner[0] if bare and is_enough else record)
             if not any(hasattr(model, use) for use in ("top_k", "fit", "identity")):
                 raise ValueError("it holds no model")
             if "parameters" in record and not fitted:

@@ -1,26 +1,29 @@
 """Each row's best classes: from a native search, or from all of its scores."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from .. import _native
 from ..runtime.blocks import BLOCK_VALUES, slices
-from ..runtime.rows import Array, NativeRows, Rows, is_sparse, to_float32, to_native
+from ..runtime.rows import Array, Rows, is_sparse, to_float32, to_native
 from ..runtime.threads import count_threads, map_threads
 
 Best: TypeAlias = tuple[Array, Array]  # class indices and scores, (n, k) each, best first
-Answer: TypeAlias = Callable[[NativeRows, Array, Any], object]  # fills those two for some rows
+Answer: TypeAlias = Callable[
+    ..., object
+]  # takes some rows, those two to fill, and any other columns
 
 _MIN_THREAD_ROWS = 64
 _MIN_THREAD_BYTES = 2**25  # about a millisecond's reading, against a fifth of that to start threads
 _SEARCH_ROWS = 1536
 
 
-def run_search(answer: Answer, X: Rows, k: int, n_jobs: int | None) -> Best:
+def run_search(answer: Answer, X: Rows, k: int, n_jobs: int | None, *columns: Array) -> Best:
+    """`columns` have an item for each row."""
     best = np.empty((X.shape[0], k), np.int32), np.empty((X.shape[0], k), np.float32)
-    fill(answer, X, *best, n_jobs)
+    fill(answer, X, n_jobs, *best, *columns)
     return best
 
 
@@ -42,12 +45,14 @@ def run_exact_search(
     return classes[best], scores
 
 
-def fill(answer: Answer, X: Rows, indices: Array, scores: Array | None, n_jobs: int | None) -> None:
+def fill(
+    answer: Answer, X: Rows, n_jobs: int | None, indices: Array, *columns: Array | None
+) -> None:
     """Run a native search over blocks of rows, so that memory is bounded and Ctrl-C is heard."""
     n_rows, k = indices.shape
     n_threads = 1 if n_jobs is None or n_jobs == 1 else count_threads(n_jobs)
     if n_rows <= _MIN_THREAD_ROWS:
-        answer(to_float32(X) if type(X) is np.ndarray else to_native(X), indices, scores)
+        answer(to_float32(X) if type(X) is np.ndarray else to_native(X), indices, *columns)
         return
 
     row_values = k + (X.nnz // n_rows if is_sparse(X) else X.shape[1])
@@ -56,7 +61,7 @@ def fill(answer: Answer, X: Rows, indices: Array, scores: Array | None, n_jobs: 
     size = max(-(-n_rows // n_blocks), min(largest, _MIN_THREAD_ROWS))
     map_threads(
         lambda rows: answer(
-            to_native(X, rows), indices[rows], None if scores is None else scores[rows]
+            to_native(X, rows), indices[rows], *(c if c is None else c[rows] for c in columns)
         ),
         slices(n_rows, size),
         n_threads,

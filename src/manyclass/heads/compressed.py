@@ -1,5 +1,6 @@
 """A head that finds its best classes without scoring them all."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
 from types import SimpleNamespace
@@ -8,15 +9,20 @@ from typing import Any
 import numpy as np
 
 from ..runtime.blocks import blocks
+from ..runtime.labels import read_only
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, check_rows, to_dense
-from .linear import LinearHead, extended
+from .edited import edited
+from .edits import Edit, renamed
+from .enrolment import takes_new_classes
+from .linear import LinearHead, like
 from .ranker import Ranker
-from .report import Report
+from .report import Report, voided, with_names
 from .search import Search
+from .stages import nbytes
 from .weights import DroppedWeights, Weights
 
-_SEARCH_PARTS = ("screen", "tail_margin", "tail", "long_lists")
+_SEARCH_PARTS = ("screen", "tail_margin", "tail", "long_lists", "usual")
 
 
 class CompressedHead(Ranker):
@@ -43,13 +49,15 @@ class CompressedHead(Ranker):
     def __getstate__(self) -> dict[str, Any]:
         """The head holds the weights, so the search goes without."""
         parts = {name: getattr(self._search, name) for name in _SEARCH_PARTS}
-        return vars(self) | {"_search": SimpleNamespace(**parts)}
+        parts["screen"] = self._search.screen and self._search.screen.tidied()
+        return vars(self) | {"_search": SimpleNamespace(**parts), "_doorkeeper": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         parts = {
             name: part for name, part in vars(state["_search"]).items() if name in _SEARCH_PARTS
         }
         vars(self).update(state, _search=Search(weights_of(state["head"]), **parts))
+        read_only(self.classes)
 
     def __repr__(self) -> str:
         return f"<CompressedHead: {self.n_classes:,} classes, {self.report.plan}>"
@@ -72,56 +80,86 @@ class CompressedHead(Ranker):
         return estimates
 
     def add_classes(
-        self, weights: Any, bias: Any = None, classes: Any = None, *, calibration: Any = None
+        self,
+        weights: Any,
+        bias: Any = None,
+        classes: Any = None,
+        *,
+        replace: bool = False,
+        calibration: Any = None,
+        groups: Any = None,
     ) -> "CompressedHead":
         """Return a compressed head with more classes, given their (n_new, n_features) weights.
 
-        With `calibration` rows, of old and new classes alike, it is compressed and certified
-        afresh. Without, the screen is kept, the new classes are scored exactly on every row, and
-        the report marks the promise as void, unless the plan is exact.
+        With `replace`, a class that has one of their labels keeps its place and takes the new row.
+        With `calibration` rows, of old and new classes alike, and any `groups` of them, it is
+        compressed and certified afresh. Without, the new classes join the screen as it is, and
+        the report says what is still promised.
         """
-        report, plan = self.report, self.report.plan
-        if calibration is not None and report.max_accuracy_loss is not None:
-            raise ValueError(
-                "A promise on accuracy needs labels to renew it: add the classes without "
-                "calibration, and compress the result with y=."
-            )
-        if calibration is not None and report.score_error is not None:
-            raise ValueError(
-                "This head kept only int8 weights, and a promise is measured against the original "
-                "ones: add the classes to the original head, and compress that."
-            )
-        if calibration is None and plan.ranking and plan.shortlist == 0:
+        edit = Edit.adding(self.classes, self.n_features, weights, bias, classes, replace)
+        if calibration is not None:
+            return _compressed_again(self, edit, calibration, groups)
+        if groups is not None:
+            raise ValueError("groups are those of the calibration rows, but there are none.")
+        if self.report.plan.ranking and self.report.plan.shortlist == 0:
             raise ValueError(
                 "New classes' scores cannot join an unverified ranking: give calibration."
             )
-        head = extended(self.head, weights, bias, classes)
-        if calibration is not None:
-            fixed = report.promise is None and plan.shortlist is not None
-            request: dict[str, Any] = (
-                {"rank": plan.rank, "shortlist": plan.shortlist}
-                if fixed
-                else {"agreement": report.promise}
-            )
-            request["screen"] = "ranking" if plan.ranking else None
-            compress = import_module("manyclass").compress  # a server never imports the tuner
-            return compress(head, calibration, agreement_at=report.agreement_at, **request)
-        search = replace(self._search, weights=weights_of(head))
-        report = replace(report, head_bytes=search.weights.nbytes, speedup=None, row_speedup=None)
-        if plan.mode == "screen" or report.score_error is not None:
-            note = "The promise is void: classes were added. Compress again to renew it."
-            sizes, error = (report.head_bytes, report.screen_bytes), report.score_error
-            report = Report(plan, None, report.agreement_at, *sizes, note=note, score_error=error)
-        return CompressedHead(head, search, report)
+        return with_edit(self, edit)
+
+    def remove_classes(self, labels: Any) -> "CompressedHead":
+        """Return a compressed head without these classes. Its report says what still holds."""
+        return with_edit(self, Edit.removing(self.classes, labels))
+
+    def rename_classes(self, names: Mapping[Any, Any]) -> "CompressedHead":
+        """Return a compressed head with other labels, given as {old: new}. The promise stands."""
+        head = like(self, self._search.weights, renamed(self.classes, names))
+        return CompressedHead(head, self._search, with_names(self.report, names))
+
+
+def with_edit(fast: CompressedHead, edit: Edit) -> CompressedHead:
+    search = fast._search.edited(edit.source, edit.new)
+    sizes: dict[str, Any] = {
+        "head_bytes": search.weights.nbytes,
+        "screen_bytes": nbytes(search.screen),
+    }
+    report = replace(fast.report, **sizes, speedup=None, row_speedup=None)
+    if search.plan.mode == "screen" or report.score_error is not None:
+        joins = search.screen is None or takes_new_classes(search.screen, search.usual)
+        report = voided(report, is_added=edit.new is not None, is_screened=joins)
+    return CompressedHead(like(fast, search.weights, edit.classes), search, report)
+
+
+def _compressed_again(fast: CompressedHead, edit: Edit, X: Any, groups: Any) -> CompressedHead:
+    report, plan = fast.report, fast.report.plan
+    if report.max_accuracy_loss is not None:
+        raise ValueError(
+            "A promise on accuracy needs labels to renew it: add the classes without "
+            "calibration, and compress the result with y=."
+        )
+    if report.score_error is not None:
+        raise ValueError(
+            "This head kept only int8 weights, and a promise is measured against the original "
+            "ones: add the classes to the original head, and compress that."
+        )
+    request: dict[str, Any] = {"agreement": report.promise or report.promise_before_edits}
+    if request["agreement"] is None and plan.shortlist is not None:
+        request = {"rank": plan.rank, "shortlist": plan.shortlist}
+    request |= {"screen": "ranking" if plan.ranking else None, "agreement_at": report.agreement_at}
+    head = like(fast, edited(weights_of(fast), edit.source, edit.new), edit.classes)
+    compress = import_module("manyclass").compress  # a server never imports the tuner
+    return compress(head, X, groups=groups, **request)
 
 
 def without_head(fast: CompressedHead) -> CompressedHead:
     """Return an unverified head that has forgotten the exact weights, which it never reads."""
     screen = fast._search.screen
-    if screen is None or screen.scan.shortlist != 0 or len(screen.order) < fast.n_classes:
-        raise ValueError("Only a plan with shortlist=0, and no added classes, can drop its head.")
+    if screen is None or screen.scan.shortlist != 0 or (screen.order >= 0).sum() < fast.n_classes:
+        raise ValueError(
+            "Only a plan with shortlist=0, and no added or barred classes, can drop its head."
+        )
     weights = DroppedWeights(fast.n_classes, fast.n_features)
-    head = LinearHead(weights, None, fast.classes, fast.link, temperature=fast.temperature)
+    head = like(fast, weights)
     return CompressedHead(
         head, replace(fast._search, weights=weights), replace(fast.report, head_bytes=0)
     )

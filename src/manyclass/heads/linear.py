@@ -1,11 +1,14 @@
 """A linear classifier's weights and labels, scored exactly."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..runtime.labels import as_labels, with_new_labels
+from ..runtime.labels import as_labels
 from ..runtime.rows import Array
+from .edited import edited
+from .edits import Edit, renamed
 from .narrow import weights_for
 from .ranker import Ranker
 from .search import Search
@@ -21,6 +24,7 @@ class LinearHead(Ranker):
         Half precision stays as it is, and so does float64 up to 65,536 weights. All else is kept
         as float32. A contiguous array that stays is not copied, so do not change it afterwards.
     bias : array of shape (n_classes,), default zeros
+        Minus infinity bars a class: it is never an answer.
     classes : labels of shape (n_classes,), default 0, 1, 2, ...
     link : "softmax", "ovr" (normalised sigmoids) or None (no probabilities)
     temperature : float
@@ -46,11 +50,33 @@ class LinearHead(Ranker):
     ) -> None:
         stored = weights if isinstance(weights, Weights) else weights_for(weights, bias)
         labels = np.arange(stored.n_classes) if classes is None else as_labels(classes)
+        if stored.n_classes < 2 and stored is not weights:
+            raise ValueError("A head needs at least two classes, with one row of weights each.")
+        if not stored.n_competing:
+            raise ValueError("Every class is barred by a bias of minus infinity.")
         super().__init__(Search(stored), labels, link, temperature)
+
+    def add_classes(
+        self, weights: Any, bias: Any = None, classes: Any = None, *, replace: bool = False
+    ) -> "LinearHead":
+        """Return a head with more classes, given their (n_new, n_features) weights.
+
+        With `replace`, a class that has one of their labels keeps its place and takes the new row.
+        """
+        edit = Edit.adding(self.classes, self.n_features, weights, bias, classes, replace)
+        return _with_edit(self, edit)
+
+    def remove_classes(self, labels: Any) -> "LinearHead":
+        """Return a head without these classes."""
+        return _with_edit(self, Edit.removing(self.classes, labels))
+
+    def rename_classes(self, names: Mapping[Any, Any]) -> "LinearHead":
+        """Return a head with other labels, given as {old: new}."""
+        return like(self, self._search.weights, renamed(self.classes, names))
 
     @property
     def weights(self) -> Array:
-        """Shape (n_classes, n_features). Weights of fewer bits give a read-only float32 copy."""
+        """Shape (n_classes, n_features). Narrow or edited weights give a read-only copy."""
         return self._search.weights.to_array()
 
     @weights.setter
@@ -71,7 +97,7 @@ class LinearHead(Ranker):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in ("classes", "link", "temperature")}
-        return state | {"stored": self._search.weights}
+        return state | {"stored": self._search.weights.tidied()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Release 0.1.0 pickled the two arrays.
@@ -82,11 +108,14 @@ class LinearHead(Ranker):
         return f"<LinearHead: {self.n_classes:,} classes, {self.n_features:,} features>"
 
 
-def extended(head: LinearHead, weights: Any, bias: Any, classes: Any) -> LinearHead:
-    """Return a head with these classes after its own."""
-    longer = head._search.weights.appended(weights, bias)
-    labels = with_new_labels(head.classes, classes, longer.n_classes - head.n_classes)
-    return LinearHead(longer, None, labels, head.link, temperature=head.temperature)
+def like(head: Ranker, weights: Weights, classes: Array | None = None) -> LinearHead:
+    """Return a head with the same link, and by default the same labels."""
+    classes = head.classes if classes is None else classes
+    return LinearHead(weights, None, classes, head.link, temperature=head.temperature)
+
+
+def _with_edit(head: LinearHead, edit: Edit) -> LinearHead:
+    return like(head, edited(head._search.weights, edit.source, edit.new), edit.classes)
 
 
 def head_of_layer(

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _native
 from ..runtime.blocks import blocks
-from ..runtime.rows import Array, Rows, check_rows, require_finite, to_dense
+from ..runtime.rows import Array, Rows, check_rows, require_finite
 from .weights import Float32Weights, Weights, checked_bias
 
 HALF_TYPES = ("float16", "bfloat16")
@@ -30,15 +30,8 @@ def weights_for(matrix: Any, bias: Any) -> Weights:
     return weights
 
 
-class NarrowWeights(Float32Weights):
-    """They answer exactly as their float32 values would. Indexing is the twin of widen.h."""
-
-    def __init__(self, matrix: Array, bias: Array, dtype: type) -> None:
-        if matrix.ndim != 2 or matrix.dtype != dtype:
-            raise ValueError(f"The weights must be a matrix of {dtype.__name__}.")
-        super().__init__(matrix, bias)
-        self.dtype, self.value_bytes = np.dtype(np.float32), matrix.itemsize
-        _ = self.native  # which refuses parts that do not fit together
+class ScatteredWeights(Float32Weights):
+    """They answer exactly as one float32 matrix would, but make it only a block at a time."""
 
     @abstractmethod
     def __getitem__(self, index: Any) -> Array: ...
@@ -69,6 +62,21 @@ class NarrowWeights(Float32Weights):
             yield classes, block
 
 
+class NarrowWeights(ScatteredWeights):
+    """Indexing is the twin of widen.h."""
+
+    def __init__(self, matrix: Array, bias: Array, dtype: type) -> None:
+        if matrix.ndim != 2 or matrix.dtype != dtype:
+            raise ValueError(f"The weights must be a matrix of {dtype.__name__}.")
+        super().__init__(matrix, bias)
+        self.dtype, self.value_bytes = np.dtype(np.float32), matrix.itemsize
+        _ = self.native  # which refuses parts that do not fit together
+
+    @abstractmethod
+    def take(self, classes: Array, bias: Array) -> "NarrowWeights":
+        """Return a copy of these classes, as narrow, with this bias."""
+
+
 class HalfWeights(NarrowWeights):
     def __init__(self, bits: Array, bias: Array, kind: str) -> None:
         if kind not in HALF_TYPES:
@@ -84,13 +92,8 @@ class HalfWeights(NarrowWeights):
             return bits.view(np.float16).astype(np.float32)
         return np.left_shift(bits, 16, dtype=np.uint32).view(np.float32)
 
-    def appended(self, matrix: Any, bias: Any) -> Weights:
-        """Rows of another type may not fit in this one, and then all become float32."""
-        new = weights_for(matrix, bias) if np.shape(matrix)[1:] == self.shape[1:] else None
-        if not (isinstance(new, HalfWeights) and new.kind == self.kind):
-            return super().appended(matrix, bias)
-        bits, bias = np.vstack([self.bits, new.bits]), np.append(self.bias, new.bias)
-        return HalfWeights(bits, bias, self.kind)
+    def take(self, classes: Array, bias: Array) -> NarrowWeights:
+        return HalfWeights(self.bits[classes], bias, self.kind)
 
     @cached_property
     def native(self) -> _native.Head:
@@ -110,20 +113,9 @@ class Int8Weights(NarrowWeights):
         centre, gain, scale, codes = (part[index] for part in parts)
         return centre + gain * (scale * codes)
 
-    def appended(self, matrix: Any, bias: Any) -> Weights:
-        new = Weights.of(to_dense(check_rows(matrix, self.n_features, "weights")), bias)
-        steps, scale = in_steps(new.to_array(), self.gain, self.centre)
-        codes = np.vstack([self.codes, np.rint(steps).astype(np.int8)])
-        bias, scale = np.append(self.bias, new.bias), np.append(self.scale, scale)
-        return Int8Weights(codes, bias, scale, self.gain, self.centre)
+    def take(self, classes: Array, bias: Array) -> NarrowWeights:
+        return Int8Weights(self.codes[classes], bias, self.scale[classes], self.gain, self.centre)
 
     @cached_property
     def native(self) -> _native.Head:
         return _native.Head(self.codes, self.bias, self.scale, self.gain, self.centre)
-
-
-def in_steps(matrix: Array, gain: Array, centre: Array) -> tuple[Array, Array]:
-    """Return these classes' codes before rounding, and their scales."""
-    balanced = (matrix - centre) / gain
-    scale = np.maximum(np.abs(balanced).max(axis=1) / 127, 1e-30)
-    return balanced / scale[:, None], scale

@@ -2,10 +2,15 @@
 
 from typing import Any, Protocol
 
+import numpy as np
+
+from ..runtime.labels import read_only, type_for_both
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, check_rows
+from .allowed import Doorkeeper
 from .best import Best
 from .links import LINKS, Link
+from .search import Search
 
 
 class Searcher(Protocol):
@@ -13,6 +18,8 @@ class Searcher(Protocol):
 
     @property
     def shape(self) -> tuple[int, ...]: ...
+    @property
+    def n_competing(self) -> int: ...
     def scores(self, X: Rows) -> Array: ...
     def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best: ...
     def winners(self, X: Rows, n_jobs: int | None) -> Array: ...
@@ -23,14 +30,15 @@ class Searcher(Protocol):
 class Ranker:
     """A classifier that can name a row's best classes."""
 
+    _doorkeeper: Doorkeeper | None = None
+
     def __init__(
         self, search: Searcher, classes: Array, link: str | None, temperature: float
     ) -> None:
-        self._search, self.classes = search, classes
+        self._search, self.classes = search, read_only(classes)
+        self._doorkeeper = None
         self.link, self.temperature = link, float(temperature)
         self.n_classes, self.n_features = search.shape
-        if self.n_classes < 2:
-            raise ValueError("A head needs at least two classes, with one row of weights each.")
         if classes.shape != (self.n_classes,):
             raise ValueError(
                 f"classes has shape {classes.shape}, but weights has {self.n_classes} rows: "
@@ -42,25 +50,89 @@ class Ranker:
             raise ValueError(f"link must be one of {LINKS}, not {link!r}.")
 
     @over_partitions
-    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
-        """Return each row's best label: (n,). Ties go to the lowest class index."""
-        return self.classes.take(self._search.winners(check_rows(X, self.n_features), n_jobs))
+    def predict(
+        self,
+        X: Any,
+        n_jobs: int | None = None,
+        *,
+        allowed: Any = None,
+        min_score: Any = None,
+        unknown: Any = None,
+    ) -> Array:
+        """Return each row's best label: (n,). Ties go to the lowest class index.
+
+        `allowed`, `min_score` and `unknown` are as for `top_k`.
+        """
+        if allowed is None and min_score is None:
+            return self.classes.take(self._search.winners(check_rows(X, self.n_features), n_jobs))
+        limits = {"allowed": allowed, "min_score": min_score, "unknown": unknown}
+        return self.top_k(X, 1, False, n_jobs, **limits)[0][:, 0]
 
     @over_partitions
     def top_k(
-        self, X: Any, k: int = 5, probabilities: bool = False, n_jobs: int | None = None
+        self,
+        X: Any,
+        k: int = 5,
+        probabilities: bool = False,
+        n_jobs: int | None = None,
+        *,
+        allowed: Any = None,
+        min_score: Any = None,
+        unknown: Any = None,
     ) -> tuple[Array, Array]:
         """Return each row's k best labels and their scores, best first: (n, k) each.
 
-        With `probabilities`, the scores are probabilities. k is clamped to the number of classes.
+        Parameters
+        ----------
+        k : int
+            It is clamped to the number of classes that may compete.
+        probabilities : bool
+            Whether the scores, and `min_score`, are probabilities.
+        allowed : labels, or a collection of them for each row, optional
+            Only these classes compete, and probabilities are shared among them.
+        min_score : float, or one for each row, optional
+            A class below it is left out.
+        unknown : a label
+            Stands in each place that no class fills, with a score of −∞ or a probability of 0.
         """
-        X, k = check_rows(X, self.n_features), min(check_count(k, "k"), self.n_classes)
-        if probabilities:
-            link = Link(self.link, self.temperature)
+        X, k = check_rows(X, self.n_features), min(check_count(k, "k"), self._search.n_competing)
+        link = Link(self.link, self.temperature) if probabilities else None
+        least = None if min_score is None else _for_each_row(min_score, X.shape[0])
+        may_lack = least is not None or unknown is not None
+        if allowed is not None:
+            indices, scores = self._best_allowed(X, k, link, n_jobs, allowed, may_lack)
+        elif link is not None:
             indices, scores = self._search.most_probable(X, k, link, n_jobs)
+        elif least is not None and isinstance(self._search, Search):
+            indices, scores = self._search.best_above(X, k, least, n_jobs)
         else:
             indices, scores = self._search.best(X, k, n_jobs)
-        return self.classes.take(indices), scores
+
+        labels = self.classes.take(indices)
+        if least is None and (allowed is None or indices.min() >= 0):
+            return labels, scores
+        lacking = indices < 0
+        if least is not None:
+            lacking |= scores < least.astype(scores.dtype)[:, None]
+        labels = labels.astype(type_for_both(self.classes, unknown))
+        labels[lacking], scores[lacking] = unknown, 0 if probabilities else -np.inf
+        return labels, scores
+
+    def _best_allowed(
+        self, X: Rows, k: int, link: Link | None, n_jobs: int | None, allowed: Any, may_lack: bool
+    ) -> Best:
+        if not isinstance(self._search, Search):
+            raise ValueError("allowed needs a linear model.")
+        if (keeper := self._doorkeeper) is None or keeper.labels is not self.classes:
+            keeper = self._doorkeeper = Doorkeeper(self._search, self.classes)
+        sets = keeper.admit(allowed)
+        if sets.most:
+            indices, scores = sets.best(X, min(k, sets.most), link, n_jobs)
+        else:
+            indices, scores = np.full((X.shape[0], 1), -1), np.zeros((X.shape[0], 1), np.float32)
+        if not may_lack and indices[:, 0].min() < 0:
+            raise ValueError("allowed leaves a row with no class: give unknown= to stand for one.")
+        return indices, scores
 
     @over_partitions
     def decision_function(self, X: Any) -> Array:
@@ -79,3 +151,11 @@ class Ranker:
         classes over this is the paper's speed-up, S_te.
         """
         return self._search.dot_products(check_rows(X, self.n_features), 1)
+
+
+def _for_each_row(min_score: Any, n_rows: int) -> Array:
+    least = np.asarray(min_score)
+    if least.dtype.kind not in "fiu" or least.shape not in ((), (n_rows,)) or np.isnan(least).any():
+        raise ValueError(f"min_score must be a number, or one for each row, not {min_score!r}.")
+    limit = np.finfo(np.float32).max
+    return np.full(n_rows, least.astype(float).clip(-limit, limit))

@@ -1,6 +1,7 @@
 """What a compressed head promises, and what was measured when it was built."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from html import escape
 from typing import Any
 
@@ -36,7 +37,9 @@ class Report:
     dot_products : the paper's count a row: pseudo-classifiers plus classes checked
     multiply_adds : all that a row takes, with decoding, routing and the mean class
     head_bytes, screen_bytes : memory of the exact weights, and of what was added to them
-    note : why the plan is not the kind that was asked for, if it is not
+    n_repeats : calibration rows that repeated others, and were left out
+    promise_before_edits : the promise that changing the classes has voided, if any
+    note : why the plan or its promise is not what was asked for, if it is not
     """
 
     plan: Plan
@@ -58,6 +61,8 @@ class Report:
     accuracy_loss_bound: float | None = None
     multiply_adds: float | None = None
     score_error: float | None = None
+    n_repeats: int = 0
+    promise_before_edits: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain values, ready for JSON."""
@@ -73,6 +78,8 @@ class Report:
 
     def _lines(self) -> list[tuple[str, str]]:
         lines = [("Plan", str(self.plan)), ("Why", self.note), *self._agreement_lines()]
+        if self.n_repeats:
+            lines.append(("Repeated rows", f"{self.n_repeats:,} were left out, as no new evidence"))
         worst = (f"{c.label!r} missed {c.missed} of {c.rows}" for c in self.worst_classes)
         lines.append(("Worst classes", ", ".join(worst)))
         if self.probability_error is not None:
@@ -115,3 +122,35 @@ class Report:
             loss = f"{self.accuracy_loss:.2%}; at most {self.accuracy_loss_bound:.2%}"
             loss += " with 95% confidence"
         return [("Agreement", measured), ("Accuracy loss", loss), ("Promise", promise)]
+
+
+_VOID = "The promise is void: classes were {}. Compress again to renew it."
+_REMOVED = "removed. Rows whose best class remains are still answered as well as before"
+_JOINED = "added. They share the screen and its margins, which were certified without them"
+_UNSCREENED = "added. They are scored exactly on every row, which is slower"
+
+
+def voided(report: Report, is_added: bool, is_screened: bool) -> Report:
+    """Return the report after an edit, without the figures that may no longer be true."""
+    change = (_JOINED if is_screened else _UNSCREENED) if is_added else _REMOVED
+    has_grown = report.note in map(_VOID.format, (_JOINED, _UNSCREENED))
+    return Report(
+        report.plan,
+        None,
+        report.agreement_at,
+        report.head_bytes,
+        report.screen_bytes,
+        note=report.note if has_grown else _VOID.format(change),
+        score_error=report.score_error,
+        promise_before_edits=report.promise or report.promise_before_edits,
+    )
+
+
+def with_names(report: Report, names: Mapping[Any, Any]) -> Report:
+    worst = (replace(c, label=plain(names.get(c.label, c.label))) for c in report.worst_classes)
+    return replace(report, worst_classes=tuple(worst))
+
+
+def plain(label: Any) -> str | int | float:
+    """As JSON can hold it."""
+    return label if isinstance(label, str | int | float) else str(label)

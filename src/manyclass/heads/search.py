@@ -9,14 +9,18 @@ import numpy as np
 from .. import _native
 from ..runtime.blocks import blocks, slices
 from ..runtime.caches import WithCaches
-from ..runtime.rows import Array, Rows, is_sparse, to_native, values_a_row
+from ..runtime.rows import Array, Rows, is_sparse, to_float32, to_native, values_a_row
 from ..runtime.threads import map_threads
 from .best import Best, fill, run_exact_search, run_search
+from .edited import edited
+from .enrolment import edited_screen
+from .full_width import FullWidth
 from .links import Link
 from .plan import Plan
 from .questions import LongList, Tail
 from .screen import Screen
-from .weights import Weights
+from .usual import UsualRows
+from .weights import Float64Weights, Weights
 
 _PROBABILITY_ROWS = 48
 
@@ -38,12 +42,17 @@ class Search(WithCaches):
     tail_margin: float = 0.0  # lifts unverified estimates in a second pass for probabilities
     tail: Tail | None = None  # if the search itself gives them
     long_lists: tuple[LongList, ...] = ()  # shortest first
+    usual: UsualRows | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.weights.shape
 
-    @property
+    @cached_property
+    def n_competing(self) -> int:
+        return self.weights.n_competing
+
+    @cached_property
     def plan(self) -> Plan:
         return Plan("plain") if self.screen is None else self.screen.plan
 
@@ -64,7 +73,35 @@ class Search(WithCaches):
             self.best(np.zeros((1, self.weights.n_features), np.float32), 1)
         if (self.tail or self.long_lists) and not self.has_margin_rule:
             raise ValueError("A tail and long lists need a screen under the margin rule.")
+        if self.usual and self.usual.mean.shape != self.shape[1:]:
+            raise ValueError("The usual rows do not match their head.")
         return self
+
+    def edited(self, source: Array, new: Weights | None = None) -> Self:
+        """Return the search whose class c is number `source[c]` of these and then the new ones."""
+        weights = edited(self.weights, source, new)
+        screen = self.screen and edited_screen(self.screen, self.weights, self.usual, source, new)
+        return replace(self, weights=weights, screen=screen)
+
+    @property
+    def exact(self) -> "Search":
+        """A search that never misses. Behind a screen it takes a quarter of the head's memory."""
+        return self._exact if self.plan.mode == "screen" else self
+
+    @cached_property
+    def _exact(self) -> "Search":
+        if self.usual is None or self.usual.is_sparse or isinstance(self.weights, Float64Weights):
+            return Search(self.weights)
+        return Search(self.weights, FullWidth(self.weights, self.usual.moments).screen())
+
+    def drift(self, X: Rows) -> float | None:
+        """How far these rows are from the calibration rows, if those are known."""
+        return self.usual.drift(self.usual.distances(X), self.gaps(X)) if self.usual else None
+
+    def gaps(self, X: Rows) -> Array:
+        """Return how far each row's best score is above its next."""
+        scores = self.best(X, min(2, self.n_competing))[1].astype(float)
+        return scores[:, 0] - scores[:, -1]
 
     def screens(self, X: Rows) -> bool:
         """Whether these rows are screened. A full-width scan gains nothing on sparse ones."""
@@ -82,12 +119,18 @@ class Search(WithCaches):
             return run_exact_search(self._cascade, self._exact_bytes, X, k, n_jobs)
         return run_search(self._cascade_for(k).top_k, X, k, n_jobs)
 
+    def best_above(self, X: Rows, k: int, least: Array, n_jobs: int | None) -> Best:
+        """As `best`, but a class below its row's least score may be left out, for class −1."""
+        if not self.screens(X):
+            return self.weights.best(X, k, n_jobs)
+        return run_search(self._cascade_for(k).top_k_above, X, k, n_jobs, to_float32(least))
+
     def winners(self, X: Rows, n_jobs: int | None = None) -> Array:
         """Return each row's best class. A screen may know it without its score."""
         if self._exact_bytes or not self.screens(X):
             return self.best(X, 1, n_jobs)[0].ravel()
         indices = np.empty((X.shape[0], 1), np.int32)
-        fill(self._cascade.top_k, X, indices, None, n_jobs)
+        fill(self._cascade.top_k, X, n_jobs, indices, None)
         return indices.ravel()
 
     def most_probable(self, X: Rows, k: int, link: Link, n_jobs: int | None = None) -> Best:
@@ -96,7 +139,8 @@ class Search(WithCaches):
             best = self.best(X, k, n_jobs)
             return best[0], self._second_pass(X, best, link, n_jobs)
         tail = _native.Tail(self.tail.margin, self.tail.bucket_weight)
-        answer = partial(self._cascade_for(k).most_probable, link.native, tail, self.tail.depth)
+        depth = min(self.tail.depth, self.n_competing)
+        answer = partial(self._cascade_for(k).most_probable, link.native, tail, depth)
         return run_search(answer, X, k, n_jobs)
 
     def _second_pass(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array:
@@ -185,4 +229,7 @@ class Search(WithCaches):
         assert self.screen is not None
         head, screen = self.weights.in_float32.native, self.screen
         stages = [stage.native for stage in screen.stages]
-        return _native.Cascade(_native.Screen(head, screen.mean_class, screen.order, stages))
+        appendix = screen.appendix.native if screen.appendix else None
+        return _native.Cascade(
+            _native.Screen(head, screen.mean_class, screen.order, stages, appendix)
+        )

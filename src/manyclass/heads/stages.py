@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
+
+import numpy as np
 
 from .. import _native
 from ..runtime.caches import WithCaches
-from ..runtime.rows import Array
+from ..runtime.rows import LANES, Array
 from .plan import Plan
 
 
@@ -43,6 +45,20 @@ class Table:
     @property
     def for_scanning(self) -> _native.InterleavedTable:
         return _native.InterleavedTable(*self.arrays, *self.packing)
+
+    def vacated(self, is_vacant: Array) -> Self:
+        """Return the table with these entries out of every row's reach."""
+        offset = self.offset.copy()
+        offset[: len(is_vacant)][is_vacant] = -np.inf
+        return replace(self, offset=offset)
+
+    def erased(self, entries: Array) -> Self:
+        """Return the interleaved table with no trace of these vacant entries' classes."""
+        if not len(entries):
+            return self
+        codes, scale, spread = self.codes.copy(), self.scale.copy(), self.spread.copy()
+        codes[entries // LANES, :, entries % LANES] = scale[entries] = spread[entries] = 0
+        return replace(self, codes=codes, scale=scale, spread=spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,10 +204,27 @@ class Refine:
 
     encoder: Encoder
     table: Table
+    entries: Array | None = None  # each class's, or −1; by default its own index, if in range
 
     @property
     def native(self) -> _native.Refine:
-        return _native.Refine(self.encoder.native, _native.GatheredTable(*self.table.arrays))
+        table = _native.GatheredTable(*self.table.arrays)
+        return _native.Refine(self.encoder.native, table, self.entries)
+
+    def renumbered(self, source: Array, n_sources: int) -> Self:
+        own = np.arange(len(self.table.scale)) if self.entries is None else self.entries
+        entries = np.full(n_sources, -1, np.int32)
+        entries[: len(own)] = own
+        return replace(self, entries=entries.take(source))
+
+    def tidied(self) -> Self:
+        """Return it without the entries that no class has. A table needs at least one."""
+        if self.entries is None:
+            return self
+        used, entries = self.entries[self.entries >= 0], self.entries.copy()
+        entries[entries >= 0] = np.arange(len(used))
+        columns = (c[used] if len(used) else np.zeros_like(c[:1]) for c in self.table.arrays)
+        return replace(self, table=Table(*columns), entries=entries)
 
     def added_to(self, plan: Plan) -> Plan:
         return replace(plan, refine=True)

@@ -1,7 +1,7 @@
-"""A head's weights and biases. Only this module and `narrow` know how they are stored."""
+"""A head's weights and biases. Only this module, `narrow` and `edited` know how they are stored."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..runtime.rows import (
     to_dense,
     to_float32,
 )
-from .best import Best, best_of, run_exact_search
+from .best import Best, best_of, run_exact_search, run_search
 from .by_feature import round_by_feature, rounding_pays
 from .links import Link
 
@@ -30,8 +30,9 @@ _DROPPED = "This model was saved without its head, so it has no exact scores."
 
 
 def checked_bias(bias: Any, n_classes: int) -> Array:
+    """Minus infinity bars a class."""
     bias = np.zeros(n_classes) if bias is None else np.asarray(bias, dtype=np.float64)
-    require_finite(bias, "bias")
+    require_finite(bias[bias != -np.inf], "bias")
     _require_one_each(bias, n_classes)
     return bias
 
@@ -40,7 +41,7 @@ def _require_one_each(bias: Array, n_classes: int) -> None:
     if bias.shape != (n_classes,):
         raise ValueError(
             f"bias has shape {bias.shape}, but weights has {n_classes} rows: "
-            "weights must be (n_classes, n_features)."
+            "weights must be (n_classes, n_features), with a bias for each class."
         )
 
 
@@ -86,12 +87,14 @@ class Weights(WithCaches, ABC):
     def mean(self, axis: int, dtype: Any = None) -> Array:
         return self._matrix.mean(axis, dtype)
 
-    def appended(self, matrix: Any, bias: Any) -> "Weights":
-        matrix = to_dense(check_rows(matrix, self.n_features, "weights"), self.dtype)
-        bias = np.zeros(len(matrix)) if bias is None else bias
-        if np.shape(bias) != matrix.shape[:1]:
-            raise ValueError(f"bias needs one value for each of the {len(matrix)} new rows.")
-        return Weights.of(np.vstack([self.to_array(), matrix]), np.append(self.bias, bias))
+    def tidied(self) -> "Weights":
+        """Return these without any row that an edit has left unused."""
+        return self
+
+    @cached_property
+    def n_competing(self) -> int:
+        """The classes that are not barred."""
+        return int(np.count_nonzero(self.bias > -np.inf))
 
     def narrowed_to(self, X: Rows) -> tuple["Weights", Rows]:
         """Return these and X without the features that X lacks, where that spares much set-up."""
@@ -120,6 +123,17 @@ class Weights(WithCaches, ABC):
                 for rows in blocks(X.shape[0], self.n_classes)
             ]
         )
+
+    def best_listed(
+        self, X: Rows, k: int, classes: Array, spans: Array, n_jobs: int | None
+    ) -> Best:
+        """Row i chooses among classes[spans[i, 0] : spans[i, 1]]. Spare places have class −1."""
+        indices, scores = np.full((X.shape[0], k), -1), np.full((X.shape[0], k), -np.inf)
+        for row, own in enumerate(classes[slice(*span)] for span in spans):
+            all_scores = self.scores(X[row : row + 1])[0]
+            best = own[np.argsort(-all_scores[own], kind="stable")[:k]]
+            indices[row, : len(best)], scores[row, : len(best)] = best, all_scores[best]
+        return indices, scores
 
     @property
     @abstractmethod
@@ -160,6 +174,12 @@ class Float32Weights(Weights):
         search = self._sparse_search if is_sparse(X) else self._dense_search
         return run_exact_search(search, self.nbytes, X, k, n_jobs)
 
+    def best_listed(
+        self, X: Rows, k: int, classes: Array, spans: Array, n_jobs: int | None
+    ) -> Best:
+        answer = partial(self._list_search.top_k_listed, classes)
+        return run_search(answer, X, k, n_jobs, np.full(X.shape[0], -np.inf, np.float32), spans)
+
     def narrowed_to(self, X: Rows) -> tuple[Weights, Rows]:
         if not (is_sparse(X) and self.rounds_for_sparse_rows and 0 < X.nnz < self.n_features / 4):
             return self, X
@@ -175,6 +195,10 @@ class Float32Weights(Weights):
     @cached_property
     def _dense_search(self) -> _native.Search:
         return _native.DenseSearch(self.native)
+
+    @cached_property
+    def _list_search(self) -> _native.Search:
+        return _native.ListSearch(self.native)
 
     @cached_property
     def _sparse_search(self) -> _native.Search:
@@ -212,6 +236,10 @@ class DroppedWeights(Float32Weights):
     def __init__(self, n_classes: int, n_features: int) -> None:
         self.shape = self.n_classes, self.n_features = n_classes, n_features
         self.dtype, self.nbytes = np.dtype(np.float32), 0
+
+    @property
+    def n_competing(self) -> int:
+        return self.n_classes
 
     def __getattr__(self, name: str) -> Any:
         if name in ("_matrix", "bias"):

@@ -1,5 +1,6 @@
 """Labels, which keep the type that they were given in."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,18 +22,43 @@ def indices_among(classes: Array, labels: Array) -> Array:
     return np.array([first.get(label, -1) for label in labels.tolist()], np.int32)
 
 
-def with_new_labels(known: Array, new: Any, n_new: int) -> Array:
-    """Return the known labels and then the new ones, which by default carry the numbering on."""
-    if new is None and known.dtype.kind not in "iu":
-        raise ValueError("Name the new classes with classes=.")
-    new = known.max() + 1 + np.arange(n_new) if new is None else as_labels(new)
-    if (new.dtype.kind in "iuf") != (known.dtype.kind in "iuf"):
-        new = new.astype(object)  # or NumPy would turn the numbers into text
-    if new.shape != (n_new,):
-        raise ValueError(f"classes needs one value for each of the {n_new} new rows.")
-    if len(set(new.tolist()) - set(known.tolist())) < n_new:
-        raise ValueError("A new class has the label of another class.")
-    return np.concatenate([known, new])
+def label_list(labels: Any) -> list[Any]:
+    """Return any collection of labels, or a single one, as a new list."""
+    if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
+        return [labels]
+    return labels.tolist() if hasattr(labels, "tolist") else list(labels)
+
+
+def bearers(classes: Array, labels: Array) -> dict[Any, list[int]]:
+    """Return the classes that bear each label. It is quick for a few labels among many."""
+    found: dict[Any, list[int]] = {label: [] for label in labels.tolist()}
+    is_alike = classes.dtype.kind == labels.dtype.kind != "O"
+    near = np.flatnonzero(np.isin(classes, labels)) if is_alike else np.arange(len(classes))
+    for index, label in zip(near.tolist(), classes[near].tolist(), strict=True):
+        if label in found:
+            found[label].append(index)
+    return found
+
+
+def joined(first: Array, second: Array) -> Array:
+    """Return the labels of both, where NumPy might turn numbers into text or round them."""
+    if not len(second):
+        return first
+    if first.dtype.kind == second.dtype.kind or first.dtype.kind == "O":
+        return np.concatenate([first, second])
+    return as_labels(first.tolist() + second.tolist())
+
+
+def type_for_both(classes: Array, label: Any) -> np.dtype[Any]:
+    """Return a type that alters neither the classes' labels nor this one."""
+    other = np.asarray(label).dtype
+    return np.result_type(classes, other) if other.kind == classes.dtype.kind else np.dtype(object)
+
+
+def read_only(labels: Array) -> Array:
+    """A longer name would be cut short in place, and a search would not hear of it."""
+    labels.flags.writeable = False
+    return labels
 
 
 def places_in_class(y: Array, rng: np.random.Generator) -> Array:

@@ -4,28 +4,30 @@ from functools import cached_property
 
 import numpy as np
 
+from ..heads.full_width import FourBitFullWidth, FullWidth
 from ..heads.search import Search
 from ..heads.stages import Scan
 from ..heads.weights import Float32Weights, Weights
+from ..runtime.moments import Moments
 from ..runtime.rows import Array, Rows, is_sparse
 from .factorise import Factors, factorise
-from .full_width import FourBitFullWidth, FullWidth
 from .int8_projection import with_int8_projection
 from .low_bit import LowBit
 from .low_rank import LowRank, Projected
-from .moments import Moments
 from .ranking.tables import RankingTables
 from .routing import MIN_CLASSES, Buckets
 
 
 class Builder:
-    def __init__(self, weights: Weights, X: Rows, rng: np.random.Generator) -> None:
+    def __init__(
+        self, weights: Weights, X: Rows, rng: np.random.Generator, n_jobs: int | None = None
+    ) -> None:
         """X holds the rows to build from."""
-        self.weights, self.X, self.rng = weights, X, rng
+        self.weights, self.X, self.rng, self.n_jobs = weights, X, rng, n_jobs
 
     @cached_property
     def full_width(self) -> FullWidth:
-        return FullWidth(self.weights.in_float32, self.X)
+        return FullWidth(self.weights.in_float32, self._moments)
 
     @cached_property
     def _moments(self) -> Moments:
@@ -33,7 +35,8 @@ class Builder:
 
     def of_some(self, classes: Array) -> "Builder":
         weights = self.weights.in_float32
-        return Builder(Float32Weights(weights[classes], weights.bias[classes]), self.X, self.rng)
+        some = Float32Weights(weights[classes], weights.bias[classes])
+        return Builder(some, self.X, self.rng, self.n_jobs)
 
     def factors(self, rank: int) -> Factors:
         return factorise(self.weights.in_float32, self.X, rank, self.rng)
@@ -49,13 +52,13 @@ class Builder:
         if self.weights.n_classes < MIN_CLASSES:
             return None
         full_width = None if is_sparse(self.X) else self.full_width
-        return Buckets(self.weights.in_float32, factors, self.X, self.rng, full_width)
+        return Buckets(self.weights.in_float32, factors, self.X, self.rng, full_width, self.n_jobs)
 
     def flat(self, tables: FullWidth | Projected | RankingTables) -> Search:
         return Search(self.weights, tables.screen())
 
     def exact_in_four_bits(self) -> Search:
-        return self.refined(self.flat(FourBitFullWidth(self.weights.in_float32, self.X)))
+        return self.refined(self.flat(FourBitFullWidth(self.weights.in_float32, self._moments)))
 
     def routed(self, tables: FullWidth | Projected, buckets: Buckets) -> Search:
         return Search(self.weights, buckets.route(tables.screen(buckets.order)))

@@ -13,16 +13,16 @@ import numpy as np
 
 from ..heads.weights import Weights
 from ..runtime.blocks import blocks
+from ..runtime.moments import Moments, covariance
 from ..runtime.progress import track
 from ..runtime.rows import Array, Rows
-from .moments import Moments, covariance
 
 MAX_DIRECT_SIDE = 3072
 _MIN_SHRINKAGE, _PRIOR_ROWS = 0.1, 30
 _TINY = np.finfo(float).tiny
 _NOISE = 1e-10  # eigenvalues below this share of the largest are rounding
 _OVERSAMPLING, _POWER_STEPS, _VARIANCE_ROWS = 32, 3, 2048
-_MAX_DECODER_VALUES = 2**27 + 2**24
+_MAX_DECODER_VALUES, _GRAM_CLASSES = 2**27 + 2**24, 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +145,9 @@ class _Scores:
 def _on_feature_side(scores: _Scores, rank: int) -> _Solution:
     # In units of each feature's deviation, the prior is the identity.
     unit = np.sqrt(scores.prior)
-    gram = covariance(scores.weights, scores.mean_class) * scores.weights.n_classes
+    step = -(-scores.weights.n_classes // _GRAM_CLASSES)
+    sample = scores.weights if step == 1 else scores.weights[::step]
+    gram = covariance(sample, scores.mean_class) * scores.weights.n_classes
     gram *= np.outer(unit, unit)
     spread = covariance(scores.X, scores.mean_row) / np.outer(unit, unit)
     spread += scores.prior_weight(np.vdot(gram, spread), gram.trace()) * np.eye(len(gram))

@@ -13,12 +13,12 @@ import numpy as np
 
 from ..heads.best import Best
 from ..heads.plan import Plan
+from ..heads.rounding import CACHED_VALUES
 from ..heads.weights import Weights
 from ..runtime.blocks import blocks
+from ..runtime.moments import Moments
 from ..runtime.rows import Array, pad, to_float32
 from .factorise import Factors
-from .moments import Moments
-from .rounding import CACHED_VALUES
 
 HEATS, QUOTA = 8192, 8
 RANK_STEP = 64

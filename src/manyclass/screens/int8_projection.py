@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ..heads.rounding import ERROR_WEIGHT, empty_table, interleaved, round_into, weights_at
 from ..heads.screen import Screen
 from ..heads.stages import Balancer, Projector, Scan, TableProjector
+from ..runtime.moments import Moments
 from ..runtime.rows import LANES, to_float32
-from .moments import Moments
-from .rounding import ERROR_WEIGHT, empty_table, interleaved, round_into, weights_at
 
 _SAMPLE_CLASSES = 256
 

@@ -6,12 +6,12 @@ correlated with it (GPTQ: Frantar and others, 2023). The bias takes up the mean 
 
 import numpy as np
 
-from ..heads.narrow import Int8Weights, in_steps
+from ..heads.narrow import Int8Weights
 from ..heads.weights import Weights
 from ..runtime.blocks import blocks, slices
+from ..runtime.moments import Moments, covariance
 from ..runtime.progress import track
 from ..runtime.rows import Array, Rows, is_sparse, to_float32
-from .moments import Moments, covariance
 
 _MAX_CORRELATED_FEATURES = 4096
 _WINNING_ROWS, _ALL_CLASSES = 512, 0.1
@@ -27,12 +27,19 @@ def in_int8(weights: Weights, X: Rows | None) -> Int8Weights:
 
     codes, scale = np.empty(weights.shape, np.int8), np.empty(weights.n_classes, np.float32)
     for at in track(blocks(weights.n_classes, weights.n_features, 2**21), "Rounding"):
-        steps, scale[at] = in_steps(weights[at], gain, centre)
+        steps, scale[at] = _in_steps(weights[at], gain, centre)
         codes[at, order] = np.rint(steps) if shares is None else _diffused(steps.T[order], shares).T
     rounded = Int8Weights(codes, weights.bias.copy(), scale, gain, centre)
     for at in blocks(weights.n_classes, weights.n_features, 2**21):
         rounded.bias[at] += (weights[at] - rounded[at]) @ rows.mean
     return rounded
+
+
+def _in_steps(matrix: Array, gain: Array, centre: Array) -> tuple[Array, Array]:
+    """Return these classes' codes before rounding, and their scales."""
+    balanced = (matrix - centre) / gain
+    scale = np.maximum(np.abs(balanced).max(axis=1) / 127, 1e-30)
+    return balanced / scale[:, None], scale
 
 
 def _gain(weights: Weights, classes: Moments, X: Rows | None) -> Array:

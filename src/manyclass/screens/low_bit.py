@@ -7,13 +7,7 @@ in RaBitQ (Gao and Long, 2024).
 
 import numpy as np
 
-from ..heads.stages import PackedTable, Projector
-from ..heads.weights import Weights
-from ..runtime.blocks import blocks, slices
-from ..runtime.rows import Array, pad, to_float32
-from .factorise import Factors
-from .low_rank import Projected
-from .rounding import (
+from ..heads.rounding import (
     CACHED_VALUES,
     CHUNK,
     CODE_OFFSET,
@@ -23,6 +17,12 @@ from .rounding import (
     pack,
     squared_norms,
 )
+from ..heads.stages import PackedTable, Projector
+from ..heads.weights import Weights
+from ..runtime.blocks import blocks, slices
+from ..runtime.rows import Array, pad, to_float32
+from .factorise import Factors
+from .low_rank import Projected
 
 N_FINE = 32
 _GAINS = 2.0 ** np.arange(0, 5.5, 0.5)

@@ -2,13 +2,7 @@
 
 import numpy as np
 
-from ..heads.screen import Screen
-from ..heads.stages import Projector, Scan, Table
-from ..heads.weights import Weights
-from ..runtime.blocks import blocks
-from ..runtime.rows import LANES, Array, pad, to_float32
-from .factorise import Factors
-from .rounding import (
+from ..heads.rounding import (
     CACHED_VALUES,
     HALF_NORM,
     ROW_PEAK,
@@ -18,6 +12,12 @@ from .rounding import (
     round_into,
     squared_norms,
 )
+from ..heads.screen import Screen
+from ..heads.stages import Projector, Scan, Table
+from ..heads.weights import Weights
+from ..runtime.blocks import blocks
+from ..runtime.rows import LANES, Array, pad, to_float32
+from .factorise import Factors
 
 _STEADY_COORDINATES = 64  # the norm of fewer is too noisy
 

@@ -9,16 +9,16 @@ from functools import cached_property
 
 import numpy as np
 
+from ..heads.full_width import FullWidth
+from ..heads.rounding import empty_table, interleaved, round_into, weights_at
 from ..heads.screen import Screen
 from ..heads.search import Search
 from ..heads.stages import Route, Table
-from ..heads.weights import Weights
+from ..heads.weights import DroppedWeights, Weights
 from ..runtime.blocks import blocks, slices
-from ..runtime.progress import track
 from ..runtime.rows import LANES, Array, Rows, to_float32
+from ..runtime.threads import map_threads
 from .factorise import Factors
-from .full_width import FullWidth
-from .rounding import empty_table, interleaved, round_into, weights_at
 
 MIN_CLASSES, _MIN_TWO_LEVEL_CLASSES = 1024, 2**17
 _MAX_ROWS = 4096
@@ -51,10 +51,11 @@ class Buckets:
         X: Rows,
         rng: np.random.Generator,
         full_width: FullWidth | None,
+        n_jobs: int | None,
     ) -> None:
         """With `full_width`, best scores come from its scan, which is four times as fast."""
         self.weights, self.X, self.mean_class = weights, X[:_MAX_ROWS], factors.mean_class
-        self._full_width = full_width
+        self._full_width, self._n_jobs = full_width, n_jobs
         self.sizes = bucket_sizes(weights.n_classes)
         self.size = self.sizes[-1]
         mean_scores = weights.scores(factors.mean_row[None])[0]
@@ -75,14 +76,21 @@ class Buckets:
         """(buckets, rows), in scores less the mean class's, as the tables hold them."""
         X = self.X.astype(np.float32, copy=False)
         best = np.empty((self.n_buckets, X.shape[0]), np.float32)
-        for buckets in track(blocks(self.n_buckets, self.size * max(X.shape), 2**22), "Routing"):
-            classes = self.order[self._positions(buckets)]
+
+        def fill(buckets: slice) -> None:
+            classes = self.order[self._positions(buckets)].T.ravel()
             if self._full_width:
-                scores = self._full_width.estimates(classes.T.ravel(), X).T
+                part = self._full_width.part(classes)
+                search = Search(DroppedWeights(len(classes), X.shape[1]), part)
+                scores = search.estimate(X, np.empty((len(X), len(classes)), np.float32))
             else:
-                scores = (self.weights[classes.T.ravel()] - self.mean_class) @ X.T
-                scores += self.weights.bias[classes.T.reshape(-1, 1)]
-            best[buckets] = scores.reshape(self.size, len(classes), -1).max(axis=0)
+                scores = (
+                    X @ (self.weights[classes] - self.mean_class).T + self.weights.bias[classes]
+                )
+            best[buckets] = scores.reshape(len(scores), self.size, -1).max(axis=1).T
+
+        spans = blocks(self.n_buckets, self.size * max(X.shape), 2**23)
+        map_threads(fill, spans, self._n_jobs, "Routing")
         return best
 
     def _positions(self, buckets: slice) -> Array:

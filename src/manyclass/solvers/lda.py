@@ -7,9 +7,9 @@ the overall mean m changes no probability, and keeps the scores small enough for
 import numpy as np
 
 from ..runtime.blocks import blocks
+from ..runtime.moments import Moments
 from ..runtime.progress import track
 from ..runtime.rows import Array, to_dense
-from ..screens.moments import Moments
 from .data import Examples, Statistics
 from .normal_equations import Design, wide_solver
 from .scorers import Scorers

@@ -18,7 +18,7 @@ def scorers_for(
     head: LinearHead, background: Rows, examples: Examples, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """Class 0 of `examples` is any old class. Return the other classes' weights and biases."""
-    mean_weights, mean_bias = weights_of(head).mean(axis=0), head.bias.mean()
+    mean_weights, mean_bias = weights_of(head).mean(axis=0), head.bias[head.bias > -np.inf].mean()
 
     def leaders(X: Rows) -> Array:
         return head.top_k(X, 2, n_jobs=n_jobs)[1] - (X @ mean_weights + mean_bias)[:, None]

@@ -21,7 +21,7 @@ from .prices import ranking_may_pay
 from .ranked import RankingRows, ranking_ladders
 from .request import Request, Sample, Subset
 from .rungs import Rung, cheapest_ladder
-from .split import Split, split_to_tune
+from .split import Split, split_to_tune, without_repeats
 from .tuner import Tuner
 
 # What stands in for the one of rank and shortlist that is not given, where it cannot be tuned.
@@ -48,11 +48,20 @@ class Calibration:
             raise ValueError("A ranking screen needs calibration rows.")
         self.head, self.request = head, request.clamped(head.n_classes)
         self.rows, self.training, self.k = rows, training, self.request.agreement_at
-        self.rng, self.n_jobs = np.random.default_rng(random_state), n_jobs
+        self.rng, self.n_jobs, self.n_repeats = np.random.default_rng(random_state), n_jobs, 0
+        if rows is not None:
+            self.rows, self.n_repeats = without_repeats(rows, weights_of(head), request, self.rng)
 
     def run(self) -> CompressedHead:
+        fast = self._run()
+        fast.report = replace(fast.report, n_repeats=self.n_repeats)
+        return fast
+
+    def _run(self) -> CompressedHead:
         request, rows = self.request, self.rows
         split, shortage = split_to_tune(rows, request, self.rng)
+        if shortage and self.n_repeats:
+            shortage += f" Another {self.n_repeats:,} rows repeat these."
         untunable = not request.names_a_promise and (shortage or request.shortlist == 0)
         with blas_threads(self.n_jobs):
             if request.n_fixed == 2 or (request.n_fixed == 1 and untunable):
@@ -166,7 +175,8 @@ class Calibration:
         return _verified_by(in_int8(search.weights.in_float32, X), search)
 
     def _tuner(self, X: Rows) -> Tuner:
-        return Tuner(Builder(weights_of(self.head), X, self.rng), self.request.calls, self.n_jobs)
+        builder = Builder(weights_of(self.head), X, self.rng, self.n_jobs)
+        return Tuner(builder, self.request.calls, self.n_jobs)
 
 
 def _verified_by(rounded: Weights, search: Search) -> Search:

@@ -1,13 +1,17 @@
 """The way in: from a head and some rows to a compressed head."""
 
+from dataclasses import replace
 from typing import Any
 
-from ..heads.compressed import CompressedHead
-from ..heads.linear import LinearHead
+import numpy as np
+
+from ..heads.compressed import CompressedHead, search_of, weights_of
+from ..heads.edited import edited
+from ..heads.linear import LinearHead, like
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import check_rows, require_finite
 from .calibration import Calibration
-from .request import Request, Sample
+from .request import Request, Sample, Subset
 
 
 def compress(
@@ -35,6 +39,7 @@ def compress(
     X : array or CSR matrix of shape (n, n_features), optional
         Rows like those to come, that the head was not trained on. No labels are needed. 99% takes
         at least 399 rows, and thousands give a faster plan. With too few, the answers are exact.
+        A row that repeats another is counted once.
     agreement : float in (0, 1], default 0.99
         The share of answers that must equal the head's, certified with 95% confidence. At 1.0
         every answer does, on any input.
@@ -68,7 +73,6 @@ def compress(
 
     Examples
     --------
-    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> head = LinearHead(rng.normal(size=(2000, 12)) @ rng.normal(size=(12, 256)))
     >>> fast = compress(head, rng.normal(size=(3000, 256)))
@@ -90,4 +94,32 @@ def compress(
     elif y is not None or groups is not None:
         raise ValueError("y and groups need one value for each row of X, but there is no X.")
     rows = None if X is None else Sample.of(X, y, groups, head.classes)
-    return Calibration(head, request, rows, None, random_state, n_jobs).run()
+    return calibrate(head, request, rows, None, random_state, n_jobs)
+
+
+def calibrate(
+    head: LinearHead,
+    request: Request,
+    rows: Sample | None,
+    training: Subset | None,
+    random_state: Any,
+    n_jobs: int | None,
+) -> CompressedHead:
+    """Barred classes take no part in a screen, so they leave first and come back afterwards."""
+    if (weights := weights_of(head).tidied()) is not weights_of(head):
+        head = like(head, weights)
+    if weights.n_competing == weights.n_classes:
+        return Calibration(head, request, rows, training, random_state, n_jobs).run()
+
+    competing, barred = (np.flatnonzero(own) for own in (head.bias > -np.inf, head.bias == -np.inf))
+    source = np.argsort(np.append(competing, barred))
+    if rows is not None and rows.y is not None:
+        rows = replace(rows, y=np.where(np.isin(rows.y, competing), source[rows.y], -1))
+    part = like(head, edited(weights, competing).tidied(), head.classes[competing])
+    fast = Calibration(part, request, rows, None, random_state, n_jobs).run()
+    search = search_of(fast).edited(source, edited(weights, barred))
+    if fast.head is part:
+        search = replace(search, weights=weights)
+    else:  # in int8
+        head = like(head, search.weights)
+    return CompressedHead(head, search, replace(fast.report, head_bytes=search.weights.nbytes))

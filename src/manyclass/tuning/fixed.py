@@ -19,7 +19,7 @@ from ..screens.fixed import RANK_STEP, FixedScreen
 from .certifier import passable_miss_rate
 from .measure import agreement_figures
 from .request import Request, Sample
-from .split import split_to_tune
+from .split import split_to_tune, without_repeats
 from .truth import Truth
 
 _RANKS = (64, 128, 256, 384, 512, 768, 1024, 1536, 2048)
@@ -48,12 +48,15 @@ def fixed_plan(
     the share of plain scoring's time that a shape takes there.
     """
     weights, k = exact.weights.in_float32, request.agreement_at
+    rows, n_repeats = without_repeats(rows, weights, request, rng)
 
     def report(screen: FixedScreen | None, **figures: Any) -> tuple[FixedScreen | None, Report]:
         plan = screen.plan if screen else Plan("plain")
-        figures = {"agreement": 1.0, "agreement_bound": 1.0} | figures
+        figures = {"agreement": 1.0, "agreement_bound": 1.0, "n_repeats": n_repeats} | figures
         return screen, Report(plan, request.kept, k, weights.nbytes, nbytes(screen), **figures)
 
+    if weights.n_competing < weights.n_classes:
+        return report(None, note="A plan of fixed shapes cannot bar classes.")
     split, shortage = split_to_tune(rows, request, rng)
     if split is None:
         return report(None, note=shortage)

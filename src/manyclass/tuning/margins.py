@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from ..heads.rounding import weights_at
 from ..heads.search import Search
 from ..heads.stages import Route, Scan, Table
 from ..runtime.rows import Array
-from ..screens.rounding import weights_at
 from .truth import Truth
 
 # Below this an estimate is hardly doubted at all, and the first unusual row would be missed.

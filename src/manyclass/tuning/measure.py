@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..heads.compressed import CompressedHead, weights_of
-from ..heads.linear import LinearHead
+from ..heads.linear import LinearHead, like
 from ..heads.links import Link
-from ..heads.report import ClassMisses, Report
+from ..heads.report import ClassMisses, Report, plain
 from ..heads.search import Search
 from ..heads.stages import nbytes
+from ..heads.usual import UsualRows
 from ..heads.weights import Weights
 from ..runtime.rows import Array, Rows
 from .long_lists import long_lists
@@ -19,7 +20,7 @@ from .tail import ProbabilityError, fit_tail
 from .timing import speedups
 from .truth import Truth
 
-_SAMPLE_ROWS, _FITTING_ROWS, _SCORED_ROWS = 128, 768, 32
+_SAMPLE_ROWS, _FITTING_ROWS, _SCORED_ROWS, _MOMENT_ROWS = 128, 768, 32, 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,8 @@ def finish(
     search, truth, original = outcome.search, outcome.truth, weights_of(head)
     is_rounded = search.weights is not original
     figures: dict[str, Any] = {"note": outcome.note, "promise": None}
-    if promised and promised.on_accuracy:
-        figures |= {"max_accuracy_loss": float(promised.max_accuracy_loss)}
-    elif promised:
-        figures |= {"promise": promised.kept}
+    if promised:
+        figures |= promised.promised
     if search.plan.mode != "screen" and not is_rounded:
         figures |= {"agreement": 1.0, "agreement_bound": 1.0}
         figures |= {"accuracy_loss": 0.0, "accuracy_loss_bound": 0.0}
@@ -73,14 +72,23 @@ def finish(
     kept = head
     if is_rounded:
         figures["score_error"] = _score_error(original, search.weights, unseen)
-        kept = LinearHead(
-            search.weights, None, head.classes, head.link, temperature=head.temperature
-        )
+        kept = like(head, search.weights)
+    if X is not None:
+        search = replace(search, usual=_usual_rows(search, X))
     fast = CompressedHead(kept, search, Report(search.plan, agreement_at=k, **figures))
     if unseen is not None:
         batch, one_row = speedups(fast.predict, head, unseen)
         fast.report = replace(fast.report, speedup=batch, row_speedup=one_row)
     return fast
+
+
+def _usual_rows(search: Search, X: Rows) -> UsualRows:
+    """Some of the rows give the moments, and the others are measured by them."""
+    if not (n_measured := min(X.shape[0] // 3, _FITTING_ROWS)):
+        return UsualRows.of(X, search.weights.n_classes)
+    usual = UsualRows.of(X[n_measured : n_measured + _MOMENT_ROWS], search.weights.n_classes)
+    distance, gap = (np.median(of(X[:n_measured])) for of in (usual.distances, search.gaps))
+    return replace(usual, distance=float(distance), gap=float(gap))
 
 
 def _score_error(original: Weights, rounded: Weights, X: Rows | None) -> float:
@@ -105,5 +113,5 @@ def worst_classes(winners: Array, same: Array, labels: Array) -> tuple[ClassMiss
     missed = np.bincount(winners[~same], minlength=len(rows))
     worst = np.argsort(-missed / (rows + 1), kind="stable")[:5]
     worst = worst[missed[worst] > 0]
-    names = [n if isinstance(n, str | int | float) else str(n) for n in labels[worst].tolist()]
+    names = map(plain, labels[worst].tolist())
     return tuple(map(ClassMisses, names, missed[worst].tolist(), rows[worst].tolist()))

@@ -85,6 +85,13 @@ class Request:
         return DEFAULT_AGREEMENT if self.agreement is None else float(self.agreement)
 
     @property
+    def promised(self) -> dict[str, Any]:
+        """As a report gives it."""
+        if self.on_accuracy:
+            return {"promise": None, "max_accuracy_loss": float(self.max_accuracy_loss)}
+        return {"promise": self.kept}
+
+    @property
     def calls(self) -> Calls:
         return Calls(self.agreement_at, int(self.batch_size or DEFAULT_BATCH_SIZE))
 

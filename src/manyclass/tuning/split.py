@@ -5,8 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from ..heads.weights import Weights
 from ..runtime.rows import Array
 from .certifier import MIN_GROUPS, rows_to_certify
+from .repeats import distinct_rows
 from .request import Request, Sample
 
 _MIN_CHOICE_ROWS = 100
@@ -29,8 +31,7 @@ class Split:
     def to_tune(
         cls, n_rows: int, agreement: float, groups: Array | None, rng: np.random.Generator
     ) -> Self:
-        needed = rows_to_certify(agreement)
-        most = max(_MAX_CERTIFY_ROWS, 20 * needed)
+        needed, most = rows_to_certify(agreement), _most_to_certify(agreement)
         certify, rest = _deal(np.arange(n_rows), min(max(n_rows // 2, needed), most), groups, rng)
         tune, fit = _deal(rest, min(len(rest) * 2 // 5, _MAX_TUNE_ROWS), groups, rng)
         return cls(fit[:_MAX_FIT_ROWS], tune, certify)
@@ -39,6 +40,21 @@ class Split:
     def to_measure(cls, n_rows: int, groups: Array | None, rng: np.random.Generator) -> Self:
         certify, fit = _deal(np.arange(n_rows), min(n_rows // 5, 2000), groups, rng)
         return cls(fit[:_MAX_FIT_ROWS], fit[:0], certify)
+
+
+def without_repeats(
+    rows: Sample, weights: Weights, request: Request, rng: np.random.Generator
+) -> tuple[Sample, int]:
+    """Return the distinct rows, or as many as a split could use, and the number of repeats."""
+    distinct = distinct_rows(rows.X, weights) if request.kept < 1 else range(len(rows))
+    if len(distinct) == len(rows):
+        return rows, 0
+    most = _MAX_FIT_ROWS + _MAX_TUNE_ROWS + _most_to_certify(request.kept)
+    return rows[np.sort(rng.permutation(distinct)[:most])], len(rows) - len(distinct)
+
+
+def _most_to_certify(agreement: float) -> int:
+    return max(_MAX_CERTIFY_ROWS, 20 * rows_to_certify(agreement))
 
 
 def split_to_tune(

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ...classifiers.base import check_parts
+from ...classifiers.centroid import CentroidClassifier
 from ...classifiers.codes.attributes import AttributeClassifier
 from ...classifiers.codes.output_code import OutputCodeClassifier
 from ...classifiers.discriminant import DiscriminantClassifier
@@ -79,7 +80,8 @@ def _classifier(tag: str, kind: type, *learned: str) -> Form:
         )
 
     def restore(model: Any, fitted: Stored) -> None:
-        vars(model).update({f"{name}_": fitted[name] for name in names if name in fitted})
+        for name in filter(fitted.__contains__, names):
+            setattr(model, f"{name}_", fitted[name])
         if "compressed" in names:
             model.head_ = model.compressed_.head
         check_parts(model)
@@ -112,7 +114,7 @@ def _read_pipeline(stored: Stored) -> Pipeline:
 
 
 # An estimator with non-linear scorers has those in place of a head, and is refused for them.
-_LINEAR = ("head", "scorers", "n_iter", "class_means", "statistics")
+_LINEAR = ("head", "scorers", "n_iter", "class_means", "statistics", "edited")
 _CODE = ("scorers", "decoder", "decoding_loss")
 _ESTIMATOR_FORMS = (
     _classifier("discriminant", DiscriminantClassifier, *_LINEAR),
@@ -124,6 +126,7 @@ _ESTIMATOR_FORMS = (
         "estimator",
         "class_means",
     ),
+    _classifier("centroid", CentroidClassifier, "compressed", "sizes", "origin", "n_changes"),
     _classifier("one_vs_one", OneVsOneClassifier, "scorers"),
     _classifier("label_tree", LabelTreeClassifier, "scorers", "tree", "embedding"),
     _classifier("output_code", OutputCodeClassifier, *_CODE, "code", "verifiers"),

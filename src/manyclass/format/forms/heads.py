@@ -2,9 +2,11 @@
 
 from numpy import ndarray
 
+from ...heads.appendix import Appendix
 from ...heads.compressed import CompressedHead, search_of, weights_of
+from ...heads.edited import EditedWeights
 from ...heads.linear import LinearHead
-from ...heads.narrow import HalfWeights, Int8Weights, NarrowWeights
+from ...heads.narrow import HalfWeights, Int8Weights, NarrowWeights, ScatteredWeights
 from ...heads.plan import Plan
 from ...heads.questions import LongList, Tail
 from ...heads.report import ClassMisses, Report
@@ -24,6 +26,7 @@ from ...heads.stages import (
     Table,
     TableProjector,
 )
+from ...heads.usual import UsualRows
 from ...heads.weights import DroppedWeights, Weights
 from .form import Fields, Form, Stored, field
 
@@ -31,10 +34,10 @@ _Number = int | float
 
 
 def _write_linear(head: LinearHead) -> Fields:
-    stored = weights_of(head)
-    is_record = isinstance(stored, DroppedWeights | NarrowWeights)
+    stored = weights_of(head).tidied()
+    is_record = isinstance(stored, DroppedWeights | ScatteredWeights)
     return Fields(
-        weights=stored if is_record else head.weights,
+        weights=stored if is_record else stored.to_array(),
         bias=None if is_record else head.bias,
         classes=head.classes,
         link=head.link,
@@ -53,17 +56,18 @@ def _write_compressed(fast: CompressedHead) -> Fields:
     search = search_of(fast)
     return Fields(
         head=fast.head,
-        screen=search.screen,
+        screen=search.screen and search.screen.tidied(),
         tail_margin=search.tail_margin,
         tail=search.tail,
         long_lists=list(search.long_lists),
+        usual=search.usual,
         report=fast.report,
     )
 
 
 def _read_compressed(stored: Stored) -> CompressedHead:
     head, screen = field(stored, "head", LinearHead), field(stored, "screen", Screen | None)
-    newer = {"tail": Tail | None, "long_lists": tuple[LongList, ...]}
+    newer = {"tail": Tail | None, "long_lists": tuple[LongList, ...], "usual": UsualRows | None}
     parts = {name: field(stored, name, holds) for name, holds in newer.items() if name in stored}
     search = Search(weights_of(head), screen, field(stored, "tail_margin", _Number), **parts)
     repr(report := field(stored, "report", Report))  # raises if figures that go together do not
@@ -83,10 +87,37 @@ FORMS = (
         gain=ndarray,
         centre=ndarray,
     ),
+    Form.listing(
+        "edited_weights",
+        EditedWeights,
+        base=NarrowWeights,
+        added=ndarray,
+        places=ndarray,
+        bias=ndarray,
+    ),
     Form("compressed_head", CompressedHead, _write_compressed, _read_compressed),
     Form.listing("tail", Tail, depth=int, margin=_Number, bucket_weight=_Number),
     Form.listing("long_list", LongList, k=int, margin=_Number, route_margin=_Number | None),
-    Form.listing("screen", Screen, mean_class=ndarray, order=ndarray, stages=tuple[Stage, ...]),
+    Form.listing(
+        "screen",
+        Screen,
+        mean_class=ndarray,
+        order=ndarray,
+        stages=tuple[Stage, ...],
+        appendix=Appendix | None,
+    ),
+    Form.listing("appendix", Appendix, table=Table, order=ndarray),
+    Form.listing(
+        "usual_rows",
+        UsualRows,
+        mean=ndarray,
+        deviation=ndarray,
+        correlation=ndarray | None,
+        shrinkage=_Number,
+        is_sparse=bool,
+        distance=_Number | None,
+        gap=_Number | None,
+    ),
     Form.listing("route", Route, table=Table, bucket_size=int, margin=_Number),
     Form.listing("scan", Scan, encoder=Encoder, table=Table, margin=_Number, shortlist=int | None),
     Form.listing(
@@ -98,7 +129,7 @@ FORMS = (
         shortlist=int | None,
         limit=int,
     ),
-    Form.listing("refine", Refine, encoder=Encoder, table=Table),
+    Form.listing("refine", Refine, encoder=Encoder, table=Table, entries=ndarray | None),
     Form.listing("int8_table", Table, codes=ndarray, scale=ndarray, offset=ndarray, spread=ndarray),
     Form.listing(
         "packed_table",
@@ -148,6 +179,8 @@ FORMS = (
         accuracy_loss_bound=_Number | None,
         multiply_adds=_Number | None,
         score_error=_Number | None,
+        n_repeats=int,
+        promise_before_edits=_Number | None,
     ),
     Form.listing(
         "plan",

@@ -13,8 +13,8 @@ import scipy.sparse
 from scipy.special import softmax
 
 from ...runtime.blocks import blocks
+from ...runtime.moments import covariance
 from ...runtime.rows import Array, to_float32
-from ..moments import covariance
 from .space import Points, ScoreSpace
 
 _PRIOR_SHARE = 0.3  # of the covariance that needs few rows, beside the measured one

@@ -7,9 +7,9 @@ import numpy as np
 
 from ...heads.search import Search
 from ...runtime.blocks import blocks
+from ...runtime.moments import Moments
 from ...runtime.rows import Array, Rows, is_sparse, to_float32
 from ..factorise import MAX_DIRECT_SIDE, factorise
-from ..moments import Moments
 
 _MAX_FACTORS = 1024
 _LEADERS = 8

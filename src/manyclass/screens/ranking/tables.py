@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...heads.by_feature import round_by_feature
+from ...heads.rounding import by_offset, empty_table, interleaved, round_into
 from ...heads.screen import Screen
 from ...heads.stages import Projector, RankingScan, RoundedProjector
 from ...runtime.rows import LANES, Array, pad, to_float32
-from ..rounding import by_offset, empty_table, interleaved, round_into
 from .choice import finished
 from .discriminant import Cloud, Discriminant, Rater
 from .space import Points, ScoreSpace

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..runtime.blocks import blocks
-from ..runtime.rows import Array, Rows, is_sparse, to_dense
+from .blocks import blocks
+from .rows import Array, Rows, is_sparse, to_dense
 
 _CACHED_VALUES = 2**20
 

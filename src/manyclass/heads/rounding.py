@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from ..heads.stages import Table
 from ..runtime.rows import LANES, Array, pad
+from .stages import Table
 
 CHUNK = 128
 HALF_NORM = 177

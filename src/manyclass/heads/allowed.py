@@ -1,0 +1,126 @@
+"""Answer among the classes that a caller allows.
+
+The best allowed class is often far down its row, where no promise was measured. So a screen's
+answer is taken only if it is all allowed, and otherwise the search is exact.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..runtime.labels import label_list
+from ..runtime.rows import Array, Rows, is_sparse
+from .best import Best
+from .links import Link
+from .search import Search
+
+_GATHERED_SHARE = 1 / 5  # beyond this, scanning all classes in int8 beats gathering these
+_FEW_ROWS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class OneSet:
+    search: Search
+    classes: Array  # sorted indices
+
+    @property
+    def most(self) -> int:
+        return len(self.classes)
+
+    def best(self, X: Rows, k: int, link: Link | None, n_jobs: int | None) -> Best:
+        """With a link, probabilities are shared among the allowed classes alone."""
+        if link is not None:
+            indices, scores = self._gathered.most_probable(X, k, link, n_jobs)
+            return self.classes[indices], scores
+        if self.search.plan.mode != "screen" or self._share**k < 1 / 2:
+            return self._exactly(X, k, n_jobs)
+        indices, scores = self.search.best(X, k, n_jobs)
+        if len(rows := np.flatnonzero(~self._is_allowed[indices].all(axis=1))):
+            indices[rows], scores[rows] = self._exactly(X[rows], k, n_jobs)
+        return indices, scores
+
+    def _exactly(self, X: Rows, k: int, n_jobs: int | None) -> Best:
+        is_long = self._share > _GATHERED_SHARE and self.search.exact.screens(X)
+        if not is_long and (X.shape[0] < _FEW_ROWS or is_sparse(X)):
+            spans = np.full((X.shape[0], 2), (0, len(self.classes)), np.int64)
+            return self.search.weights.best_listed(X, k, self.classes, spans, n_jobs)
+        indices, scores = (self._masked if is_long else self._gathered).best(X, k, n_jobs)
+        return self.classes[indices], scores
+
+    @property
+    def _share(self) -> float:
+        return len(self.classes) / self.search.weights.n_classes
+
+    @cached_property
+    def _is_allowed(self) -> Array:
+        return np.bincount(self.classes, minlength=self.search.weights.n_classes) > 0
+
+    @cached_property
+    def _gathered(self) -> Search:
+        return Search(self.search.weights).edited(self.classes)
+
+    @cached_property
+    def _masked(self) -> Search:
+        return self.search.exact.edited(self.classes)
+
+
+@dataclass(frozen=True, eq=False)
+class SetForEachRow:
+    search: Search
+    sets: list[Array]
+
+    @property
+    def most(self) -> int:
+        return max(map(len, self.sets))
+
+    def best(self, X: Rows, k: int, link: Link | None, n_jobs: int | None) -> Best:
+        """A place that a row's set cannot fill has class −1."""
+        if len(self.sets) != X.shape[0]:
+            raise ValueError(f"allowed has {len(self.sets)} sets, but X has {X.shape[0]} rows.")
+        ends = np.cumsum(sizes := list(map(len, self.sets)), dtype=np.int64)
+        spans, classes = np.column_stack([ends - sizes, ends]), np.concatenate(self.sets)
+        depth = k if link is None else max(k, self.most)
+        indices, scores = self.search.weights.best_listed(X, depth, classes, spans, n_jobs)
+        if link is not None:
+            filled = indices[:, 0] >= 0
+            scores[filled] = link.of_all(scores[filled])
+        return indices[:, :k], scores[:, :k]
+
+
+class Doorkeeper:
+    """Turns labels into classes. It remembers the last set, which callers often repeat."""
+
+    def __init__(self, search: Search, labels: Array) -> None:
+        self.search, self.labels = search, labels
+        self._last: tuple[list[Any], OneSet] | None = None
+        names = labels.tolist()
+        self._index = dict(zip(names, range(len(names)), strict=True))
+        # A checkpoint may give several classes one label.
+        is_shared = len(self._index) < len(names)
+        self._namesake = np.array([self._index[name] for name in names]) if is_shared else None
+
+    def admit(self, allowed: Any) -> OneSet | SetForEachRow:
+        wanted = label_list(allowed)
+        if wanted and _is_a_set(wanted[0]):
+            return SetForEachRow(self.search, [self._classes(label_list(own)) for own in wanted])
+        if (last := self._last) is None or last[0] != wanted:
+            self._last = last = wanted, OneSet(self.search, self._classes(wanted))
+        return last[1]
+
+    def _classes(self, labels: Sequence[Any]) -> Array:
+        if labels and isinstance(labels[0], bool | np.bool_) and self.labels.dtype != bool:
+            raise ValueError("allowed takes labels, and not a mask: pass classes[mask].")
+        try:
+            found = np.unique(np.fromiter(map(self._index.__getitem__, labels), np.int32))
+        except KeyError as error:
+            raise ValueError(f"allowed has the label {error}, which no class has.") from None
+        if self._namesake is not None:
+            found = np.flatnonzero(np.isin(self._namesake, found)).astype(np.int32)
+        return found[self.search.weights.bias[found] > -np.inf]
+
+
+def _is_a_set(item: Any) -> bool:
+    return isinstance(item, Iterable) and not isinstance(item, str | bytes)

@@ -1,0 +1,139 @@
+"""What a `Guard` has seen, and the plan and the share of audits that follow from it."""
+
+import random
+from collections import deque
+from dataclasses import dataclass, replace
+from math import log, log1p
+from typing import Self
+
+import numpy as np
+
+from ..runtime.rows import Array, Rows
+from .evidence import Evidence, miss_rate_bound
+from .search import Search
+from .stages import Route, Scan
+from .usual import UsualRows
+
+_WIDENINGS = (1.5, 2.5)
+_WORSE, _BETTER = (1.5, 3, 10), (0.1, 0.5)  # rates of misses to bet on, over the limit
+# Drift or a run of misses decides nothing, but brings this many audits at this share of rows.
+_EAGER_ROWS, _EAGER_SHARE = 2000, 0.25
+_SUSPECT_STAKE, _SUSPECT_DRIFT = 4.0, 0.25
+_RECENT_ROWS, _DRIFT_ROWS = 64, 512
+
+
+def safer_searches(search: Search) -> list[Search]:
+    """Return the search, wider ones, and last an exact one."""
+    if (screen := search.screen) is None or search.exact is search:
+        return [search]
+
+    def wider(by: float) -> Search:
+        scan, own = screen.scan, screen
+        if scan.shortlist is not None:
+            own = own.keeping(Scan, shortlist=round(max(scan.shortlist, 4) * by**3))
+        elif search.plan.ranking:
+            own = own.keeping(Scan, margin=scan.margin * by, limit=round(scan.limit * by**3))  # type: ignore[attr-defined]
+        elif search.plan.rank:
+            own = own.keeping(Scan, margin=scan.margin * by)
+        if search.plan.route_margin is not None:
+            own = own.keeping(Route, margin=search.plan.route_margin * by)
+        return replace(search, screen=own, long_lists=())
+
+    return [search, *map(wider, _WIDENINGS), search.exact]
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """For some rows, the misses of each search up to the one in use."""
+
+    misses: list[Array]
+    gaps: Array
+    distances: Array | None
+
+    @classmethod
+    def of(cls, X: Rows, searches: list[Search], step: int, k: int) -> Self:
+        exact, usual = searches[-1], searches[0].usual
+        k = min(k, exact.n_competing)
+        best, scores = exact.best(X, min(max(k, 2), exact.n_competing))
+        truth = np.sort(best[:, :k])
+        found = (truth if s is exact else np.sort(s.best(X, k)[0]) for s in searches[: step + 1])
+        gaps = scores[:, 0] - scores[:, :2][:, -1]
+        return cls(
+            [(own != truth).any(axis=1) for own in found],
+            gaps,
+            usual.distances(X) if usual else None,
+        )
+
+
+class Audit:
+    """`step` counts from the fastest search to the exact one. The caller holds a lock."""
+
+    def __init__(self, n_steps: int, target: float, share: float, usual: UsualRows | None) -> None:
+        self.target, self.usual_share, self._usual, self._last = target, share, usual, n_steps - 1
+        self._limit = min(max(1 - target, 1e-6), 0.99)
+        self.n_rows = self.n_alarms = self._n_misses = self._eager_until = 0
+        self._distances, self._gaps = (deque[float](maxlen=_DRIFT_ROWS) for _ in range(2))
+        self._random, self._is_drifted = random.Random(0), False
+        self._start(0)
+        self._n_to_skip = self._skip()
+
+    def draw(self, first: int, n_rows: int, most: int) -> tuple[list[int], int]:
+        """Return some of the rows from `first` on to audit, and the first that was not passed."""
+        drawn: list[int] = []
+        while len(drawn) < most and first + self._n_to_skip < n_rows:
+            drawn.append(first + self._n_to_skip)
+            first, self._n_to_skip = drawn[-1] + 1, self._skip()
+        if len(drawn) < most:
+            first, self._n_to_skip = n_rows, self._n_to_skip - (n_rows - first)
+        return drawn, first
+
+    def record(self, findings: Findings) -> bool:
+        """Return whether these rows raise an alarm."""
+        served = findings.misses[-1]
+        self.n_rows, self._n_misses = self.n_rows + len(served), self._n_misses + int(served.sum())
+        self._watch_drift(findings)
+        if len(findings.misses) != self.step + 1:  # another thread has changed the plan since
+            return False
+        self._failing.add(served.tolist())
+        for evidence, misses in zip(self._safe, findings.misses, strict=False):
+            evidence.add(misses.tolist())
+        safe = [step for step, evidence in enumerate(self._safe) if evidence.is_conclusive]
+        if is_alarm := self._failing.is_conclusive:
+            self.n_alarms += 1
+        if is_alarm or safe or self._failing.peak > _SUSPECT_STAKE:
+            self._eager_until = self.n_rows + _EAGER_ROWS
+        if is_alarm or safe:
+            self._start(self._last if is_alarm else safe[0])
+        return is_alarm
+
+    def agreement_and_bound(self) -> tuple[float | None, float | None]:
+        if not self.n_rows:
+            return None, None
+        bound = miss_rate_bound(self._n_misses, self.n_rows, self._limit) if self._last else 0
+        return 1 - self._n_misses / self.n_rows, 1 - bound
+
+    def drift(self) -> float | None:
+        if self._usual is None or not self._distances:
+            return None
+        return self._usual.drift(np.array(self._distances), np.array(self._gaps))
+
+    def _start(self, step: int) -> None:
+        limit, self.step = self._limit, step
+        self._failing = Evidence(limit, (min(limit * by, (1 + limit) / 2) for by in _WORSE))
+        self._safe = [Evidence(limit, (limit * by for by in _BETTER)) for _ in range(step)]
+
+    def _watch_drift(self, findings: Findings) -> None:
+        """Its end is as much news as its start."""
+        if self._usual is None or findings.distances is None:
+            return
+        self._distances.extend(findings.distances.tolist())
+        self._gaps.extend(findings.gaps.tolist())
+        drift = self._usual.drift(np.array(list(self._distances)[-_RECENT_ROWS:])) or 0
+        is_drifted = drift > _SUSPECT_DRIFT / (2 if self._is_drifted else 1)
+        if is_drifted != self._is_drifted and len(self._distances) >= _RECENT_ROWS / 2:
+            self._is_drifted, self._eager_until = is_drifted, self.n_rows + _EAGER_ROWS
+
+    def _skip(self) -> int:
+        is_eager = self._last and self.n_rows < self._eager_until
+        share = max(self.usual_share, _EAGER_SHARE if is_eager else 0)
+        return 0 if share == 1 else int(log(1 - self._random.random()) / log1p(-share))

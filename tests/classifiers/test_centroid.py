@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import scipy.sparse
+from problems import blobs, clustered
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import NearestCentroid
+from sklearn.preprocessing import normalize
+
+import manyclass as mc
+
+METRICS = ["cosine", "euclidean"]
+
+
+def scores_of(model, X, y, rows):
+    X = normalize(X) if model.metric == "cosine" else X
+    centroids = [X[y == label].mean(axis=0) for label in model.classes_]
+    return (model.metric == "cosine") - cdist(rows, centroids, model.metric)
+
+
+def test_it_is_scikit_learns_nearest_centroid_even_far_from_the_origin():
+    X, y = blobs(700, 100, 3, spread=0.3)
+    X = (X + 300).astype(np.float32)
+    found = mc.CentroidClassifier("euclidean").fit(X[:1400], y[:1400]).predict(X[1400:])
+    exact = NearestCentroid().fit(X[:1400].astype(float), y[:1400]).predict(X[1400:].astype(float))
+    assert np.mean(found == exact) > 0.995
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("metric", METRICS)
+def test_batches_in_any_order_make_one_fit(metric, form, tmp_path):
+    X, y = blobs(30, 12, 5)
+    model, order = mc.CentroidClassifier(metric), np.random.default_rng(0).permutation(len(y))
+    for rows in np.split(order, [1, 2, 20, 90]):
+        mc.save(model.partial_fit(form(X[rows]), y[rows]), tmp_path / "model")
+        model = mc.load(tmp_path / "model")
+        assert model.predict(form(X[rows[:1]]), allowed=[y[rows[0]]]) == y[rows[0]]
+    scores = scores_of(model, X, y, X)
+    np.testing.assert_allclose(model.decision_function(form(X)), scores, atol=1e-5)
+    np.testing.assert_allclose(model.top_k(form(X), 2)[1], -np.sort(-scores)[:, :2], atol=1e-5)
+    least = np.median(scores.max(axis=1))
+    expected = np.where(scores.max(axis=1) >= least, model.classes_[scores.argmax(axis=1)], -1)
+    np.testing.assert_array_equal(model.predict(form(X), min_score=least, unknown=-1), expected)
+
+
+def test_a_class_is_replaced_renamed_and_removed():
+    model = mc.CentroidClassifier().fit(np.eye(3), list("abc"))
+    with pytest.raises(ValueError, match="replace=True"):
+        model.add_classes([[-1, 0, 0]], ["a"])
+    model.add_classes([[-1, 0, 0]], ["a"], replace=True).rename_classes({"a": "Ada"})
+    model.remove_classes(["b"]).partial_fit([[0, 3, 0]], ["Ada"])
+    labels, scores = model.top_k([[-1, 1, 0]])
+    assert labels.tolist() == [["Ada", "c"]] and scores[0] == pytest.approx([1, 0])
+    assert model.remove_classes("Ada").predict([[1, 1, 1]]).tolist() == ["c"]
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_growing_gallery_is_screened_and_stays_right(metric):
+    head, rows = clustered(4000, 128, 1500)
+    model, y = mc.CentroidClassifier(metric), np.arange(4000)
+    for part in np.split(y, [10, 2500, 3400, *range(3500, 4000, 50)]):
+        model.partial_fit(head.weights[part], part)
+    model.remove_classes(y[:100])
+    exact = model.classes_[scores_of(model, head.weights, y, rows).argmax(axis=1)]
+    assert np.mean(model.predict(rows) == exact) >= 0.99
+    assert model.report_.plan.mode == "screen" and model.dot_products(rows) < 300
