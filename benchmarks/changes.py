@@ -36,9 +36,7 @@ def edits(store):
         add = partial(fast.add_classes, head.weights[at], head.bias[at], head.classes[at])
         fast, took = timed(add)
         seconds.append(took)
-    print(
-        f"An addition: median {micros(np.median(seconds))}, p99 {micros(np.quantile(seconds, 0.99))}"
-    )
+    print("An addition: median {}, p99 {}".format(*map(micros, np.quantile(seconds, [0.5, 0.99]))))
     print_header("hanzi", "Agreement", "On the added classes", "Batch", "One row")
     exact, fresh = head.predict(X, -1), mc.compress(head, hanzi.calibration, n_jobs=-1)
     for name, model in (("Edited", fast), ("Compressed afresh", fresh)):

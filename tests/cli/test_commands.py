@@ -197,9 +197,9 @@ def test_evaluate_fails_rows_whose_columns_were_shuffled(run):
     np.savez("shuffled.npz", X=X[3000:, ::-1], y=y[3000:])
     np.save("unlabelled.npy", X[3000:, ::-1])
     assert run("train train.npz -o model").code == 0
-    passed = run("evaluate model same.npz --max-drift 1 --min-accuracy 0.9 --json")
+    passed = run("evaluate model same.npz --max-drift 0.5 --min-accuracy 0.9 --json")
     assert passed.code == 0 and json.loads(passed.out)["drift"] < 0.3
-    drifted = run("evaluate model unlabelled.npy --max-drift 1")
+    drifted = run("evaluate model unlabelled.npy --max-drift 0.5")
     assert drifted.code == 3 and "unlike the calibration rows" in drifted.err
     assert run("evaluate model shuffled.npz --min-accuracy 0.9").code == 3
     assert "no labels" in run("evaluate model unlabelled.npy --min-accuracy 0.9").err

@@ -23,7 +23,7 @@ def evaluate(
     ] = None,
     max_drift: Annotated[
         float | None,
-        Option(min=0, help="Exit with 3 if the rows have drifted further than this, such as 1."),
+        Option(min=0, help="Exit with 3 if the rows have drifted further than this, such as 0.5."),
     ] = None,
     jobs: options.Jobs = -1,
     as_json: options.Json = False,

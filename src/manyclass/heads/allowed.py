@@ -15,16 +15,19 @@ from ..runtime.labels import label_list
 from ..runtime.rows import Array, Rows, is_sparse
 from .best import Best
 from .links import Link
-from .search import Search
+from .search import Search, exact_search
 
 _GATHERED_SHARE = 1 / 5  # beyond this, scanning all classes in int8 beats gathering these
-_FEW_ROWS = 6
+_FEW_ROWS = 6  # are gathered for one by one
+# A set gets a table of its own once gathering has taken as long as building that will.
+_GATHERINGS_A_TABLE, _ROWS_A_GATHERING = 60, 10
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class OneSet:
     search: Search
     classes: Array  # sorted indices
+    n_gatherings: float = 0
 
     @property
     def most(self) -> int:
@@ -43,12 +46,18 @@ class OneSet:
         return indices, scores
 
     def _exactly(self, X: Rows, k: int, n_jobs: int | None) -> Best:
-        is_long = self._share > _GATHERED_SHARE and self.search.exact.screens(X)
-        if not is_long and (X.shape[0] < _FEW_ROWS or is_sparse(X)):
+        self.n_gatherings += max(1, X.shape[0] / _ROWS_A_GATHERING)
+        if self.n_gatherings > _GATHERINGS_A_TABLE and self._own.screens(X):
+            search = self._own
+        elif self._share > _GATHERED_SHARE and self.search.exact.screens(X):
+            search = self._masked
+        elif X.shape[0] >= _FEW_ROWS and not is_sparse(X):
+            search = self._gathered
+        else:
             spans = np.full((X.shape[0], 2), (0, len(self.classes)), np.int64)
             return self.search.weights.best_listed(X, k, self.classes, spans, n_jobs)
-        indices, scores = (self._masked if is_long else self._gathered).best(X, k, n_jobs)
-        return self.classes[indices], scores
+        indices, scores = search.best(X, k, n_jobs)
+        return self.classes.take(indices), scores
 
     @property
     def _share(self) -> float:
@@ -61,6 +70,10 @@ class OneSet:
     @cached_property
     def _gathered(self) -> Search:
         return Search(self.search.weights).edited(self.classes)
+
+    @cached_property
+    def _own(self) -> Search:
+        return exact_search(self._gathered.weights, self.search.usual)
 
     @cached_property
     def _masked(self) -> Search:
@@ -95,7 +108,7 @@ class Doorkeeper:
 
     def __init__(self, search: Search, labels: Array) -> None:
         self.search, self.labels = search, labels
-        self._last: tuple[list[Any], OneSet] | None = None
+        self._last: tuple[Any, OneSet] | None = None
         names = labels.tolist()
         self._index = dict(zip(names, range(len(names)), strict=True))
         # A checkpoint may give several classes one label.
@@ -103,11 +116,13 @@ class Doorkeeper:
         self._namesake = np.array([self._index[name] for name in names]) if is_shared else None
 
     def admit(self, allowed: Any) -> OneSet | SetForEachRow:
-        wanted = label_list(allowed)
-        if wanted and _is_a_set(wanted[0]):
+        wanted = allowed if type(allowed) is np.ndarray and allowed.ndim else label_list(allowed)
+        if len(wanted) and _is_a_set(wanted[0]):
             return SetForEachRow(self.search, [self._classes(label_list(own)) for own in wanted])
-        if (last := self._last) is None or last[0] != wanted:
-            self._last = last = wanted, OneSet(self.search, self._classes(wanted))
+        is_typed = isinstance(wanted, np.ndarray) and wanted.dtype.kind in "iuU"
+        key = (allowed.dtype, allowed.tobytes()) if is_typed else label_list(wanted)
+        if (last := self._last) is None or last[0] != key:
+            self._last = last = key, OneSet(self.search, self._classes(label_list(wanted)))
         return last[1]
 
     def _classes(self, labels: Sequence[Any]) -> Array:

@@ -16,10 +16,11 @@ from .usual import UsualRows
 
 _WIDENINGS = (1.5, 2.5)
 _WORSE, _BETTER = (1.5, 3, 10), (0.1, 0.5)  # rates of misses to bet on, over the limit
-# Drift or a run of misses decides nothing, but brings this many audits at this share of rows.
-_EAGER_ROWS, _EAGER_SHARE = 2000, 0.25
-_SUSPECT_STAKE, _SUSPECT_DRIFT = 4.0, 0.25
-_RECENT_ROWS, _DRIFT_ROWS = 64, 512
+# Drift or a run of misses decides nothing, but brings some audits at a greater share of rows.
+# Drift is common and often harmless, so it brings few, and not again for a while.
+_EAGER_SHARE, _AFTER_MISSES, _AFTER_DRIFT, _BETWEEN_DRIFTS = 0.25, 2000, 300, 2000
+_SUSPECT_STAKE, _DRIFT_ENDS, _DRIFT_STARTS = 4.0, 0.3, 0.4
+_RECENT_ROWS = 64
 
 
 def safer_searches(search: Search) -> list[Search]:
@@ -47,22 +48,16 @@ class Findings:
     """For some rows, the misses of each search up to the one in use."""
 
     misses: list[Array]
-    gaps: Array
     distances: Array | None
 
     @classmethod
     def of(cls, X: Rows, searches: list[Search], step: int, k: int) -> Self:
         exact, usual = searches[-1], searches[0].usual
         k = min(k, exact.n_competing)
-        best, scores = exact.best(X, min(max(k, 2), exact.n_competing))
-        truth = np.sort(best[:, :k])
+        truth = np.sort(exact.best(X, k)[0])
         found = (truth if s is exact else np.sort(s.best(X, k)[0]) for s in searches[: step + 1])
-        gaps = scores[:, 0] - scores[:, :2][:, -1]
-        return cls(
-            [(own != truth).any(axis=1) for own in found],
-            gaps,
-            usual.distances(X) if usual else None,
-        )
+        misses = [(own != truth).any(axis=1) for own in found]
+        return cls(misses, usual.distances(X) if usual else None)
 
 
 class Audit:
@@ -71,8 +66,8 @@ class Audit:
     def __init__(self, n_steps: int, target: float, share: float, usual: UsualRows | None) -> None:
         self.target, self.usual_share, self._usual, self._last = target, share, usual, n_steps - 1
         self._limit = min(max(1 - target, 1e-6), 0.99)
-        self.n_rows = self.n_alarms = self._n_misses = self._eager_until = 0
-        self._distances, self._gaps = (deque[float](maxlen=_DRIFT_ROWS) for _ in range(2))
+        self.n_rows = self.n_alarms = self._n_misses = self._eager_until = self._calm_until = 0
+        self._distances = deque[float](maxlen=_RECENT_ROWS)
         self._random, self._is_drifted = random.Random(0), False
         self._start(0)
         self._n_to_skip = self._skip()
@@ -101,7 +96,7 @@ class Audit:
         if is_alarm := self._failing.is_conclusive:
             self.n_alarms += 1
         if is_alarm or safe or self._failing.peak > _SUSPECT_STAKE:
-            self._eager_until = self.n_rows + _EAGER_ROWS
+            self._hurry(_AFTER_MISSES)
         if is_alarm or safe:
             self._start(self._last if is_alarm else safe[0])
         return is_alarm
@@ -112,26 +107,25 @@ class Audit:
         bound = miss_rate_bound(self._n_misses, self.n_rows, self._limit) if self._last else 0
         return 1 - self._n_misses / self.n_rows, 1 - bound
 
-    def drift(self) -> float | None:
-        if self._usual is None or not self._distances:
-            return None
-        return self._usual.drift(np.array(self._distances), np.array(self._gaps))
-
     def _start(self, step: int) -> None:
         limit, self.step = self._limit, step
         self._failing = Evidence(limit, (min(limit * by, (1 + limit) / 2) for by in _WORSE))
         self._safe = [Evidence(limit, (limit * by for by in _BETTER)) for _ in range(step)]
 
     def _watch_drift(self, findings: Findings) -> None:
-        """Its end is as much news as its start."""
         if self._usual is None or findings.distances is None:
             return
         self._distances.extend(findings.distances.tolist())
-        self._gaps.extend(findings.gaps.tolist())
-        drift = self._usual.drift(np.array(list(self._distances)[-_RECENT_ROWS:])) or 0
-        is_drifted = drift > _SUSPECT_DRIFT / (2 if self._is_drifted else 1)
-        if is_drifted != self._is_drifted and len(self._distances) >= _RECENT_ROWS / 2:
-            self._is_drifted, self._eager_until = is_drifted, self.n_rows + _EAGER_ROWS
+        drift, was_drifted = self._usual.drift(np.array(self._distances)) or 0, self._is_drifted
+        self._is_drifted = drift > (_DRIFT_ENDS if was_drifted else _DRIFT_STARTS)
+        if self._is_drifted and self.n_rows >= self._calm_until:
+            self._calm_until = self.n_rows + _BETWEEN_DRIFTS
+            self._hurry(_AFTER_DRIFT)
+        elif was_drifted and not self._is_drifted and self.step:  # a faster plan may be safe again
+            self._hurry(_AFTER_MISSES)
+
+    def _hurry(self, n_audits: int) -> None:
+        self._eager_until = max(self._eager_until, self.n_rows + n_audits)
 
     def _skip(self) -> int:
         is_eager = self._last and self.n_rows < self._eager_until

@@ -1,6 +1,7 @@
 """Keep a compressed head's promise on live rows, by auditing some against the exact answer."""
 
 import warnings
+from collections import deque
 from dataclasses import asdict, dataclass
 from numbers import Real
 from threading import Lock
@@ -13,7 +14,8 @@ from .plan import Plan
 from .ranker import Ranker
 from .search import Search
 
-_AUDIT_ROWS = 16  # wait for each other, to share one pass over the head
+_AUDIT_ROWS = 24  # wait for each other, to share one pass over the head
+_DRIFT_ROWS = 256
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,6 +91,7 @@ class Guard:
     _rankers: list[Ranker]
     _audit: Audit
     _waiting: list[Rows]
+    _latest: deque[Rows]
     _lock: Any
 
     def __init__(self, fast: CompressedHead, audit: float = 0.02) -> None:
@@ -106,7 +109,7 @@ class Guard:
             Ranker(s, fast.classes, fast.link, fast.temperature) for s in self._searches
         ]
         self._audit = Audit(len(self._searches), _target(fast), float(audit), search_of(fast).usual)
-        self._lock, self._waiting = Lock(), []
+        self._lock, self._waiting, self._latest = Lock(), [], deque(maxlen=_DRIFT_ROWS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh."""
@@ -133,11 +136,11 @@ class Guard:
     def report(self) -> GuardReport:
         self._examine(fewest=1)
         with self._lock:
-            audit = self._audit
+            audit, latest = self._audit, list(self._latest)
             plan, figures = self._searches[audit.step].plan, audit.agreement_and_bound()
-            return GuardReport(
-                plan, audit.target, *figures, audit.n_rows, audit.drift(), audit.n_alarms
-            )
+            n_rows, n_alarms = audit.n_rows, audit.n_alarms
+        drift = self._searches[0].drift(stack_rows(latest)) if latest else None
+        return GuardReport(plan, audit.target, *figures, n_rows, drift, n_alarms)
 
     def _answer(self, method: Any, X: Any, **arguments: Any) -> Any:
         X, step = check_rows(X, self._fast.n_features), self._audit.step
@@ -158,6 +161,7 @@ class Guard:
             if len(self._waiting) < fewest:
                 return
             rows, self._waiting, step = self._waiting, [], self._audit.step
+            self._latest += rows
         findings = Findings.of(
             stack_rows(rows), self._searches, step, self._fast.report.agreement_at
         )

@@ -65,8 +65,10 @@ class Ranker:
         """
         if allowed is None and min_score is None:
             return self.classes.take(self._search.winners(check_rows(X, self.n_features), n_jobs))
-        limits = {"allowed": allowed, "min_score": min_score, "unknown": unknown}
-        return self.top_k(X, 1, False, n_jobs, **limits)[0][:, 0]
+        best = self.top_k(
+            X, 1, False, n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
+        )
+        return best[0].ravel()
 
     @over_partitions
     def top_k(
@@ -98,9 +100,8 @@ class Ranker:
         X, k = check_rows(X, self.n_features), min(check_count(k, "k"), self._search.n_competing)
         link = Link(self.link, self.temperature) if probabilities else None
         least = None if min_score is None else _for_each_row(min_score, X.shape[0])
-        may_lack = least is not None or unknown is not None
         if allowed is not None:
-            indices, scores = self._best_allowed(X, k, link, n_jobs, allowed, may_lack)
+            indices, scores = self._best_allowed(X, k, link, n_jobs, allowed)
         elif link is not None:
             indices, scores = self._search.most_probable(X, k, link, n_jobs)
         elif least is not None and isinstance(self._search, Search):
@@ -109,9 +110,11 @@ class Ranker:
             indices, scores = self._search.best(X, k, n_jobs)
 
         labels = self.classes.take(indices)
-        if least is None and (allowed is None or indices.min() >= 0):
+        if least is None and (allowed is None or -1 not in indices):
             return labels, scores
         lacking = indices < 0
+        if least is None and unknown is None and lacking[:, 0].any():
+            raise ValueError("allowed leaves a row with no class: give unknown= to stand for one.")
         if least is not None:
             lacking |= scores < least.astype(scores.dtype)[:, None]
         labels = labels.astype(type_for_both(self.classes, unknown))
@@ -119,20 +122,16 @@ class Ranker:
         return labels, scores
 
     def _best_allowed(
-        self, X: Rows, k: int, link: Link | None, n_jobs: int | None, allowed: Any, may_lack: bool
+        self, X: Rows, k: int, link: Link | None, n_jobs: int | None, allowed: Any
     ) -> Best:
         if not isinstance(self._search, Search):
             raise ValueError("allowed needs a linear model.")
         if (keeper := self._doorkeeper) is None or keeper.labels is not self.classes:
             keeper = self._doorkeeper = Doorkeeper(self._search, self.classes)
         sets = keeper.admit(allowed)
-        if sets.most:
-            indices, scores = sets.best(X, min(k, sets.most), link, n_jobs)
-        else:
-            indices, scores = np.full((X.shape[0], 1), -1), np.zeros((X.shape[0], 1), np.float32)
-        if not may_lack and indices[:, 0].min() < 0:
-            raise ValueError("allowed leaves a row with no class: give unknown= to stand for one.")
-        return indices, scores
+        if not sets.most:
+            return np.full((X.shape[0], 1), -1), np.zeros((X.shape[0], 1), np.float32)
+        return sets.best(X, min(k, sets.most), link, n_jobs)
 
     @over_partitions
     def decision_function(self, X: Any) -> Array:

@@ -90,9 +90,7 @@ class Search(WithCaches):
 
     @cached_property
     def _exact(self) -> "Search":
-        if self.usual is None or self.usual.is_sparse or isinstance(self.weights, Float64Weights):
-            return Search(self.weights)
-        return Search(self.weights, FullWidth(self.weights, self.usual.moments).screen())
+        return exact_search(self.weights, self.usual)
 
     def drift(self, X: Rows) -> float | None:
         """How far these rows are from the calibration rows, if those are known."""
@@ -233,3 +231,10 @@ class Search(WithCaches):
         return _native.Cascade(
             _native.Screen(head, screen.mean_class, screen.order, stages, appendix)
         )
+
+
+def exact_search(weights: Weights, usual: UsualRows | None) -> Search:
+    """In int8 with rigorous bounds, where the rows are known to be dense."""
+    if usual is None or usual.is_sparse or isinstance(weights, Float64Weights):
+        return Search(weights)
+    return Search(weights, FullWidth(weights, usual.moments).screen())
