@@ -5,7 +5,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find native src -type f -not -n
 # Bytecode is compiled on first import, since most of PyTorch is never imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test sanitise clean
+.PHONY: demo test test-minimums sanitise clean
 
 demo: .venv/installed
 	$(BIN)/manyclass demo
@@ -15,6 +15,15 @@ test: .venv/test-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+# On the oldest releases that pyproject.toml allows, without the extras.
+test-minimums: | $(BIN)/pip
+	$(BIN)/pip install -q uv
+	$(PYTHON) -m venv --clear build/minimums
+	$(BIN)/uv pip install -q --python build/minimums --resolution lowest-direct -r pyproject.toml
+	build/minimums/bin/pip install -q . hypothesis pandas pytest pytest-xdist
+	build/minimums/bin/pytest -q -n 2 tests/cli tests/datasets tests/heads \
+		tests/classifiers/test_linear_models.py tests/classifiers/test_score_decomposition.py
 
 sanitise: .venv/test-tools
 	$(BIN)/pip install -q --no-deps --upgrade --target build/sanitised . \

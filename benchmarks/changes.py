@@ -107,7 +107,7 @@ def _indexes(vectors):
     yield f"manyclass: {model.report_.plan}", ([model.predict], build, change / len(steps))
 
     def searches(index, knob):
-        for value in 2 ** np.arange(10):
+        for value in (2**power for power in range(10)):
             faiss.ParameterSpace().set_index_parameter(
                 index, knob, value * (1 + 7 * (knob != "nprobe"))
             )

@@ -31,6 +31,13 @@ void eliminate(const Scorers& scorers, PythonRows X, View<float, 2> rounds) {
 NB_MODULE(_native, m) {
   using namespace manyclass;
   nb::set_leak_warnings(false);  // models that live until exit are no leak
+  nb::register_exception_translator([](const std::exception_ptr& error, void*) {
+    try {
+      std::rethrow_exception(error);
+    } catch (const std::bad_alloc&) {
+      PyErr_SetString(PyExc_MemoryError, "This job needs more memory than is available.");
+    }
+  });
   m.def("kernels", [] { return choose_kernels().name; });
   m.def("supported_kernels", kernel_names);
   bind_search(m);

@@ -89,3 +89,16 @@ def test_ilsvrcs_layout_with_its_development_kit(tmp_path):
     (kit / "ILSVRC2010_validation_ground_truth.txt").write_text("2\n1\n")
     files = ["train/n01/a.JPEG", *(f"val/ILSVRC2010_val_0000000{n}.JPEG" for n in (1, 2))]
     assert listing(tmp_path, *files)[0] == ["n01", "n01", "n07"]
+
+
+@pytest.mark.parametrize("name", ["dim.png", "dim.tif", "dim.pgm"])
+def test_a_dim_picture_in_16_bits_stays_dim(name, tmp_path):
+    Image.fromarray((PIXELS // 3).astype(np.uint16) * 257).save(tmp_path / name)
+    np.testing.assert_array_equal(open_image(tmp_path / name, "L"), PIXELS // 3)
+
+
+@pytest.mark.parametrize(("orientation", "angle"), [(3, 180), (6, 90), (8, 270)])
+def test_a_raw_tiff_is_turned_upright(orientation, angle, tmp_path):
+    (exif := Image.Exif())[0x0112] = orientation
+    PICTURE.rotate(angle, expand=True).save(tmp_path / "turned.tif", exif=exif)
+    np.testing.assert_array_equal(open_image(tmp_path / "turned.tif", "L"), PIXELS)

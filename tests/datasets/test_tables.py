@@ -1,9 +1,13 @@
 import gzip
 import re
+from dataclasses import replace
+from types import SimpleNamespace
 
 import duckdb
 import numpy as np
+import psutil
 import pytest
+import scipy.sparse
 
 from manyclass.datasets import text
 from manyclass.datasets.data import read_data
@@ -64,7 +68,7 @@ def test_a_column_of_remarks_is_left_out_with_a_warning(read):
 
 
 def test_columns_are_matched_by_name_at_prediction(read):
-    schema = read(CLEAN).schema
+    schema = replace(read(CLEAN).schema, n_features=2)
     assert read("note,B,a\nhello,1,2\n", schema=schema).X.tolist() == [[2, 1]]
     assert read("b,a,label\n1,2,\n", schema=schema).y is None
     with pytest.raises(ValueError, match=r"lacks 1 of .* 'b'"):
@@ -165,3 +169,36 @@ def test_a_row_of_totals_is_left_out_but_a_class_called_total_is_not(read):
         data = read(CLEAN + "1252.25,1,Total\n")
     assert (data.X.tolist(), data.y.tolist()) == (X, Y)
     assert read(CLEAN + "4,1,total\n").y.tolist() == [*Y, "total"]
+
+
+def test_sentences_and_decimal_commas_do_not_hide_the_separator(read):
+    with pytest.warns(UserWarning, match="'text' holds no numbers"):
+        data = read("text,n,label\n" + "I have 2 or 3 of them,1,x\nlost 1 card,2,y\n" * 9)
+    assert data.X[:2].tolist() == [[1], [2]]
+    assert read("1,5;2,5;x\n3,5;4,5;y\n").X.tolist() == [[1.5, 2.5], [3.5, 4.5]]
+
+
+def test_a_long_label_costs_other_rows_nothing(read):
+    assert read(CLEAN + f"1,1,{'x' * 250}\n").y.itemsize == 8
+
+
+def test_parquet_folders_word_lists_and_a_pandas_index(tmp_path, monkeypatch):
+    rows = "SELECT i * 2 AS own, [i, 1] AS e, ['a'] AS words, i % 2 AS label FROM range(4) t(i)"
+    notes = """KV_METADATA {pandas: '{"index_columns": ["own"]}'}"""
+    duckdb.sql(
+        f"COPY ({rows}) TO '{tmp_path / 'parts'}' (FORMAT parquet, PARTITION_BY label, {notes})"
+    )
+    (tmp_path / "parts" / "_SUCCESS").touch()
+    with pytest.warns(UserWarning, match="left out"):
+        data = read_data(tmp_path / "parts", labelled=True)
+        assert (data.X[:, 0].tolist(), data.y.tolist()) == ([0, 2, 1, 3], [0, 0, 1, 1])
+    duckdb.sql("SELECT range(5000) AS e FROM range(9)").to_parquet(str(tmp_path / "wide.parquet"))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**5))
+    with pytest.raises(MemoryError):
+        read_data(tmp_path / "wide.parquet")
+
+
+@pytest.mark.parametrize("kind", ["coo", "csc", "bsr", "dia"])
+def test_a_sparse_matrix_in_any_format(kind, tmp_path):
+    scipy.sparse.save_npz(tmp_path / "rows", scipy.sparse.csr_array(X).asformat(kind))
+    assert read_data(tmp_path / "rows.npz").X.toarray().tolist() == X

@@ -1,3 +1,4 @@
+import json
 import shutil
 from unittest.mock import MagicMock
 
@@ -10,6 +11,7 @@ from problems import blobs
 from safetensors.numpy import save_file
 
 import manyclass as mc
+from manyclass.integrations.torch import FastLinear
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 TEXT = {**SMALL, "vocab_size": 50, "intermediate_size": 8}
@@ -105,3 +107,99 @@ def test_a_liblinear_model_scores_as_liblinear_does(n_classes, options, tmp_path
     if "-s 0" in options:
         probabilities = liblinearutil.predict([], X, model, "-q -b 1")[2]
         np.testing.assert_allclose(head.predict_proba(X), probabilities, atol=1e-9)
+
+
+LLAMA = {
+    **TEXT,
+    "num_key_value_heads": 2,
+    "initializer_range": 1.0,
+    "eos_token_id": 2,
+    "bos_token_id": 1,
+}
+WHOLE_MODELS = {
+    "scaled": lambda: hf.CohereForCausalLM(hf.CohereConfig(**LLAMA, logit_scale=0.3)),
+    "divided": lambda: hf.GraniteForCausalLM(hf.GraniteConfig(**LLAMA, logits_scaling=8.0)),
+    "mamba": lambda: hf.MambaForCausalLM(hf.MambaConfig(**TEXT)),
+    "marian": lambda: hf.MarianMTModel(
+        hf.MarianConfig(
+            vocab_size=50,
+            d_model=16,
+            encoder_layers=1,
+            decoder_layers=1,
+            pad_token_id=0,
+            decoder_start_token_id=0,
+        )
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WHOLE_MODELS)
+@torch.no_grad()
+def test_a_checkpoints_head_gives_the_models_logits(name, tmp_path):
+    model, seen, ids = WHOLE_MODELS[name]().eval(), [], torch.arange(3, 11)[None]
+    getattr(model, "final_logits_bias", torch.empty(1)).normal_()
+    model.lm_head.register_forward_pre_hook(lambda _, given: seen.append(given[0][0]))
+    logits = model(ids, **{"decoder_input_ids": ids} if name == "marian" else {}).logits[0]
+    model.save_pretrained(tmp_path)
+    np.testing.assert_allclose(mc.load_head(tmp_path).decision_function(seen[0]), logits, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"text_config": {"final_logit_softcapping": 30}},
+        {"problem_type": "multi_label_classification"},
+    ],
+)
+def test_a_cap_or_sigmoids_leave_no_softmax(config, tmp_path):
+    save_file({"classifier.weight": np.eye(3)}, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.warns(UserWarning, match="no probabilities"):
+        assert mc.load_head(tmp_path).link is None
+
+
+@pytest.mark.parametrize(
+    ("other", "message"), [("head_dist.weight", "averages two"), ("lm_head.lora_A.weight", "LoRA")]
+)
+def test_half_of_a_head_is_refused(other, message, tmp_path):
+    save_file({"head.weight": np.eye(3), other: np.eye(3)}, tmp_path / "model.safetensors")
+    with pytest.raises(ValueError, match=message):
+        mc.load_head(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "twist",
+    [
+        lambda x, logits: logits / x.norm(dim=1, keepdim=True),
+        lambda x, logits: 30 * (logits / 30).tanh(),
+        lambda x, logits: logits + x[:, :1] * torch.arange(9) / 50,
+    ],
+)
+def test_a_layer_that_is_not_its_weights_is_refused(twist):
+    class Twisted(torch.nn.Linear):
+        def forward(self, x):
+            return twist(x, super().forward(x))
+
+    for take in (mc.load_head, lambda layer: FastLinear.calibrate(layer, torch.ones(3, 16))):
+        with pytest.raises(ValueError, match="does not compute"):
+            take(Twisted(16, 9))
+
+
+def test_cached_shards_load_offline_and_a_gate_says_to_log_in(tmp_path, monkeypatch):
+    import huggingface_hub
+    from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError
+
+    (model := MODELS["untied"]()).save_pretrained(tmp_path, max_shard_size="2KB")
+
+    def download(model_id, name):
+        if model_id.endswith("gated"):
+            raise GatedRepoError("no", response=MagicMock())
+        if not (tmp_path / name).exists():
+            raise LocalEntryNotFoundError("offline")
+        return str(tmp_path / name)
+
+    for name in ("hf_hub_download", "try_to_load_from_cache"):
+        monkeypatch.setattr(huggingface_hub, name, download)
+    assert_scores_as(mc.load_head("someone/model"), model.lm_head)
+    with pytest.raises(ValueError, match=r"gated.*login"):
+        mc.load_head("someone/gated")

@@ -85,3 +85,10 @@ def test_a_fit_survives_the_death_of_a_worker(client):
             time.sleep(0.005)
         os.kill(pids[busy[0]], signal.SIGKILL)
         np.testing.assert_array_equal(fit.result(300).coef_, model.fit(X, y).coef_)
+
+
+def test_a_lazy_prediction_holds_nothing_that_a_worker_could_lose(client):
+    head, X = decaying(50, 8, 400)
+    lazy = head.predict(da.from_array(X, chunks=(100, 8)))
+    client.restart()
+    np.testing.assert_array_equal(lazy.compute(), head.predict(X))

@@ -15,7 +15,8 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from ..runtime.labels import read_only
+from ..runtime.labels import as_labels, read_only
+from ..runtime.memory import require_memory
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import (
     Array,
@@ -30,6 +31,7 @@ from ..solvers.data import Examples
 from ..solvers.problems import Objective
 
 _TINY_VALUES = 4096
+_WIDE_FEATURES, _BYTES_A_FEATURE = 2**20, 256
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -63,10 +65,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         classes, examples = self._labelled(X, y, sample_weight, reset=True)
         if len(classes) < 2:
             raise ValueError("Training needs at least two classes, but y has only one class.")
+        require_room_to_train(examples.X)
         self.classes_ = classes
         return examples
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> tuple[Array, Examples]:
+        if isinstance(y, list) and any(isinstance(one, int) and abs(one) > 2**53 for one in y):
+            y = as_labels(y)  # NumPy might round them, and so merge them
         if is_dask(X):
             X, y = Partitioned(X), column_or_1d(np.asarray(y))
             check_consistent_length(np.empty((X.shape[0], 0)), y)
@@ -112,6 +117,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return check_rows(validate_data(self, X, accept_sparse="csr", reset=False))
 
 
+def require_room_to_train(X: Rows) -> None:
+    """A sparse matrix may declare any width. Before any weight, a solver keeps a few vectors."""
+    if X.shape[1] > _WIDE_FEATURES:
+        require_memory(_BYTES_A_FEATURE * X.shape[1], f"Training on {X.shape[1]:,} features")
+
+
 def multiply_adds(classifier: Classifier, X: Rows) -> float:
     """All that `predict` takes for the mean row of X."""
     return classifier.dot_products(X) * values_a_row(X) + classifier._decoding_multiply_adds()
@@ -133,7 +144,8 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
     except TypeError as error:
         raise ValueError("Unknown label type: the labels in y must be of one type.") from error
     # Refuses regression targets. Repeating the labels spares few-shot data a warning.
-    unique_labels(np.tile(classes, 3))
+    if classes.dtype.kind != "S":
+        unique_labels(np.tile(classes, 3))
     return classes, indices
 
 

@@ -56,7 +56,9 @@ def usual_cost(X: Any) -> float:
     import numpy as np
 
     from ..runtime.moments import Moments
+    from .base import require_room_to_train
 
+    require_room_to_train(X)
     sample = X[np.arange(0, X.shape[0], -(-X.shape[0] // 1000))]
     return float(f"{10 / (Moments.of(sample).variance.sum() or 1.0):.2g}")
 

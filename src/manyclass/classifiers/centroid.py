@@ -13,7 +13,7 @@ from ..heads.edits import Edit
 from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..heads.report import Report
-from ..heads.weights import Weights
+from ..heads.weights import MAX_FLOAT64_WEIGHTS, Weights
 from ..runtime.labels import bearers
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, is_sparse, to_dense
@@ -148,7 +148,7 @@ class CentroidClassifier(WithHead):
         self.origin_ = None if self.metric == "cosine" else np.ravel(mean)
         sums, counts, labels = self._sums(labels, examples)
         weights, bias, self.sizes_ = self._scorers(sums, counts)
-        is_precise = examples.X.dtype != np.float32 or weights.size <= 1024
+        is_precise = weights.size <= (1024 if examples.X.dtype == "f4" else MAX_FLOAT64_WEIGHTS)
         stored = Weights.of(weights.astype(float if is_precise else np.float32), bias)
         self._build(LinearHead(stored, None, labels, None))
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from ..runtime.labels import as_labels, indices_among, joined
 from ..runtime.rows import Rows
 from ..solvers.data import MAX_GRAM_FEATURES, Examples, Statistics
 from .linear import LinearClassifier
@@ -37,15 +38,15 @@ class WithClosedForm(LinearClassifier):
         known = labels[:0] if first else self.classes_
         if (known.dtype.kind in "iufb") != (labels.dtype.kind in "iufb"):
             raise ValueError("This batch's labels are of another type than the earlier ones.")
-        named = labels[:0] if classes is None else np.asarray(classes)
-        everything = np.unique(np.concatenate([known, labels, named]))
+        named = labels[:0] if classes is None else as_labels(classes)
+        everything = np.unique(joined(joined(known, labels), named))
 
-        positions = np.searchsorted(everything, labels)[examples.y]
+        positions = indices_among(everything, labels)[examples.y]
         examples = Examples(examples.X, positions, examples.weight, len(everything))
         before = (
             None
             if first
-            else self.statistics_.placed(np.searchsorted(everything, known), len(everything))
+            else self.statistics_.placed(indices_among(everything, known), len(everything))
         )
         self.classes_ = everything
         self._learn(examples, before)

@@ -7,12 +7,13 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..heads.compressed import CompressedHead
+from ..heads.compressed import CompressedHead, named
 from ..heads.edits import Edit
 from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..heads.weights import MAX_FLOAT64_WEIGHTS
 from ..runtime.labels import as_labels, bearers, label_list
+from ..runtime.names import as_names
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, stack_rows
 from ..runtime.threads import count_threads
@@ -99,6 +100,7 @@ class WithHead(Classifier):
         return head
 
     def _adopt(self, head: LinearHead | CompressedHead) -> None:
+        head = named(head, as_names(getattr(self, "feature_names_in_", None)))
         if isinstance(head, CompressedHead):
             self.compressed_, head = head, head.head
         self.head_, self.classes_ = head, head.classes
@@ -106,12 +108,18 @@ class WithHead(Classifier):
     def _as_scores(self, X: Rows, linear: Array) -> Array:
         return linear
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "head_" in state:  # older heads lack the features' names
+            self._adopt(self._editable())
+
     def _verify(self) -> None:
-        count_threads(self.n_jobs)
+        count_threads(self.n_jobs, 1)
         shape = (len(self.classes_), self.n_features_in_)
         for head in (self._exact(), self._ranker()):
             if not isinstance(head, Ranker) or (head.n_classes, head.n_features) != shape:
                 raise ValueError("The head does not match its estimator.")
+        self._adopt(self._editable())
 
     def _has_probabilities(self) -> bool:
         return not hasattr(self, "head_") or self.head_.link is not None
@@ -204,9 +212,10 @@ class LinearClassifier(WithHead):
     ) -> None:
         # Tiny heads cost nothing in float64, where near ties fall alike in every method.
         precise = like.dtype != np.float32 or scorers.weights.size <= 1024
-        small = scorers.weights.size <= MAX_FLOAT64_WEIGHTS
-        weights = scorers.weights.astype(float if precise and small else np.float32, copy=False)
-        self.head_ = LinearHead(weights, scorers.bias, self.classes_, link, temperature=temperature)
+        weights = scorers.weights.astype(np.float32, copy=False) if not precise else scorers.weights
+        if precise and weights.size <= MAX_FLOAT64_WEIGHTS:
+            weights = weights.astype(float, copy=False)
+        self._adopt(LinearHead(weights, scorers.bias, self.classes_, link, temperature=temperature))
         self.n_iter_ = scorers.n_iter
 
     def _scorers_for(self, examples: Examples, background: Rows) -> tuple[Array, Array]:

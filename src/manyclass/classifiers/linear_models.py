@@ -7,10 +7,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import ComplementNB, MultinomialNB
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
+from ..heads.compressed import named
 from ..heads.linear import LinearHead, head_of_layer
+from ..runtime.names import as_names
 from ..runtime.rows import Array, to_dense
 
 
@@ -28,7 +31,11 @@ def head_of(model: Any) -> LinearHead:
     if not hasattr(model, "classes_"):
         raise ValueError(f"{type(model).__name__} is not a classifier.")
 
-    if isinstance(model, OneVsRestClassifier):
+    if isinstance(model, MultinomialNB | ComplementNB):
+        bias = model.class_log_prior_ if isinstance(model, MultinomialNB) else None
+        weights = model.feature_log_prob_
+        link: str | None = "softmax"
+    elif isinstance(model, OneVsRestClassifier):
         if model.multilabel_:
             raise ValueError("A multi-label model has no single best class.")
         weights, bias = map(np.concatenate, zip(*map(_layer, model.estimators_), strict=True))
@@ -38,7 +45,10 @@ def head_of(model: Any) -> LinearHead:
     else:
         (weights, bias), link = _layer(model), _link(model)
 
-    return head_of_layer(weights, bias, model.classes_, link)
+    head = head_of_layer(weights, bias, model.classes_, link)
+    if getattr(model, "multi_class", None) == "multinomial":  # even for two classes
+        head.link = "softmax"
+    return named(head, as_names(getattr(model, "feature_names_in_", None)))
 
 
 def _layer(model: Any) -> tuple[Array, Array]:
@@ -51,7 +61,8 @@ def _layer(model: Any) -> tuple[Array, Array]:
 
 def _link(model: Any) -> str | None:
     if isinstance(model, LogisticRegression):
-        return "ovr" if model.solver == "liblinear" else "softmax"
+        is_ovr = model.solver == "liblinear" or getattr(model, "multi_class", None) == "ovr"
+        return "ovr" if is_ovr else "softmax"
     if isinstance(model, LinearDiscriminantAnalysis):
         return "softmax"
     return "ovr" if getattr(model, "loss", None) in ("log_loss", "logistic") else None

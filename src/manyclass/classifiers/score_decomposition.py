@@ -10,8 +10,9 @@ from sklearn.utils.validation import validate_data
 
 from ..heads.compressed import CompressedHead, search_of
 from ..heads.linear import LinearHead
-from ..heads.ranker import Ranker
+from ..heads.ranker import Ranker, names_of
 from ..heads.report import Report
+from ..runtime.names import by_name
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import Array, Rows, check_rows, is_sparse, require_finite
 from ..solvers.data import MAX_GRAM_FEATURES, Examples
@@ -147,6 +148,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
     ) -> tuple[LinearHead, Sample]:
         """Return the head, and the calibration rows."""
         head, X = head_of(self.estimator), Partitioned(X) if is_dask(X) else X
+        X = by_name(X, names_of(head))
         y = y if request.on_accuracy or request.screen == "ranking" else None
         if isinstance(X, Partitioned):
             drawn = np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])

@@ -36,6 +36,8 @@ def compare(
         bool, Option("--paper", help="Run the score decomposition paper's evaluation instead.")
     ] = False,
     label: options.Label = None,
+    features: options.Features = None,
+    ignore: options.Ignore = None,
     encoder: options.Encoder = None,
     cost: options.Cost = None,
     seed: options.Seed = 0,
@@ -47,6 +49,7 @@ def compare(
     from ..evaluation.page import page
     from ..evaluation.paper import Experiments
     from ..runtime.files import replacing
+    from .models import read_to_learn
 
     if paper and (methods or budget):
         raise ValueError("--paper sets its own methods and budgets.")
@@ -55,7 +58,9 @@ def compare(
         raise ValueError("-o names the HTML page, and the JSON goes beside it.")
     for path in (output, beside):
         options.check_output(path, data)
-    parts = _read_parts(data, label, encoder, paper, seed, jobs)
+    parts = _parts(
+        read_to_learn(data, label, features, ignore).labelled(), encoder, paper, seed, jobs
+    )
     parameters: dict[str, Any] = {"C": cost, "random_state": seed, "n_jobs": jobs}
     figures = _describe(parts)
 
@@ -86,18 +91,16 @@ def compare(
     tell(f"Wrote {output} and {beside}.")
 
 
-def _read_parts(
-    data: Path, label: str | None, encoder: str | None, paper: bool, seed: int, jobs: int
+def _parts(
+    dataset: "Dataset", encoder: str | None, paper: bool, seed: int, jobs: int
 ) -> list["Dataset"]:
     """Return rows to train, (for the paper) to validate, and to test. A folder's own split wins."""
     import numpy as np
 
-    from ..datasets.data import read_data
     from ..runtime.rows import require_finite
     from .encoding import encoded, fit_encoder
 
-    dataset, rng = read_data(data, label, labelled=True).labelled(), np.random.default_rng(seed)
-    train = dataset.first_part("train")
+    train, rng = dataset.first_part("train"), np.random.default_rng(seed)
     if not (held_out := list(filter(None, map(dataset.part, ("val", "test"))))) or train is dataset:
         parts = train.divide([0.5, 0.25, 0.25] if paper else [0.75, 0.25], rng)
     elif paper and len(held_out) == 1:

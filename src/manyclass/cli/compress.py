@@ -56,7 +56,7 @@ def compress(
         dataset = predictor.read(calibrate, label).first_part("val")
         dataset = predictor.encoded(dataset.labelled() if needs_labels else dataset, jobs)
         if dataset.y is not None and (needs_labels or screen == "ranking"):
-            y = predictor.own_labels(dataset.y)
+            y = predictor.own_labels(dataset)
         if predictor.schema == Schema():
             predictor = replace(predictor, schema=dataset.schema)
     with on_cluster(scheduler, dataset and dataset.X) as X:

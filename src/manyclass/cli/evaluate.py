@@ -32,19 +32,25 @@ def evaluate(
     import numpy as np
 
     from ..evaluation import metrics
+    from ..runtime.labels import indices_among
+    from ..runtime.rows import require_finite
     from .models import Predictor, read_verified
 
     predictor = Predictor.of(read_verified(model), bare_encoder=True)
     dataset = predictor.encoded(_test_rows(predictor.read(data, label)), jobs)
     X, y = dataset.X, dataset.y
+    require_finite(X)
     figures: dict[str, Any] = {"rows": X.shape[0], "accuracy": None, "mean_class_accuracy": None}
-    first, _ = predictor.top_k(X, 1, False, jobs)
     if y is not None:
-        y = metrics.typed_like(y, predictor.classes)
+
+        def best(k: int) -> Any:
+            answers = predictor.top_k_by_block(X, k, False, jobs)
+            return np.concatenate([predictor.comparable(own[0], dataset) for _, own in answers])
+
+        y = predictor.comparable(y, dataset)
         # A deeper search can find a better first label than the one that predict gives.
-        several, _ = predictor.top_k(X, metrics.TOP, False, jobs)
-        figures |= metrics.accuracies(first[:, 0], several, y)
-        known = np.isin(metrics.as_text(y), metrics.as_text(predictor.classes))
+        figures |= metrics.accuracies(best(1)[:, 0], best(metrics.TOP), y)
+        known = indices_among(predictor.comparable(predictor.classes, dataset), y) >= 0
         if not known.all():
             tell(f"Warning: {np.sum(~known):,} rows have labels that the model does not know.")
     fast, X = predictor.searched(X)

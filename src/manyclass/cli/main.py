@@ -43,12 +43,29 @@ def main(arguments: list[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
         try:
-            app(arguments, prog_name="manyclass")
+            app(
+                _one_column_an_option(sys.argv[1:] if arguments is None else arguments),
+                prog_name="manyclass",
+            )
         except (ImportError, MemoryError, OSError, ValueError) as error:
             sys.exit(f"Error: {_one_line(error)}")
+
+
+def _one_column_an_option(words: list[str]) -> list[str]:
+    """After DATA, `--features a b` stands for `--features a --features b`."""
+    if len(words) < 2 or (words[1].startswith("-") and words[1] != "-"):
+        return words
+    spelt, option = list[str](), None
+    for word in words:
+        if word.startswith("-"):
+            option = word if word in ("--features", "--ignore") else None
+        spelt += [option, word] if option and option not in (word, spelt[-1]) else [word]
+    return spelt
 
 
 def _one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError) and "memory" not in str(error):  # NumPy's or Python's own
+        return f"This job needs more memory than is available. {error}".strip()
     return " ".join(str(error).split()) or type(error).__name__

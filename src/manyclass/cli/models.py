@@ -9,12 +9,13 @@ import numpy as np
 
 from ..datasets.data import read_data
 from ..datasets.dataset import Dataset, Schema
+from ..datasets.text import listing, quoted
 from ..format.file import ModelFile, read, save_with_inputs
 from ..heads.compressed import CompressedHead, search_of, weights_of, without_head
 from ..heads.linear import LinearHead, like
-from ..heads.ranker import Ranker
+from ..heads.ranker import Ranker, names_of
 from ..runtime.blocks import slices
-from ..runtime.labels import indices_among
+from ..runtime.labels import comparable, indices_among
 from ..runtime.partitions import is_dask
 from ..runtime.progress import track
 from ..runtime.rows import Array, Rows
@@ -30,6 +31,18 @@ def read_verified(path: Path) -> ModelFile:
     if file.version == 1:
         tell(f"Warning: {path} is in format 1, which has no checksums. Saving it again adds them.")
     return file
+
+
+def read_to_learn(
+    path: Path, label: str | None, features: list[str] | None, ignored: list[str] | None
+) -> Dataset:
+    """Read labelled rows, and say which columns were taken for what."""
+    asked = Schema(features=tuple(features) if features else None, ignored=tuple(ignored or ()))
+    found = (dataset := read_data(path, label, asked, labelled=True)).schema
+    if found.label is not None:
+        taken = listing(list(map(quoted, found.features))) if found.features else "all the others"
+        tell(f"Label: column {quoted(found.label)}. Features ({dataset.X.shape[1]:,}): {taken}.")
+    return dataset
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,8 @@ class Predictor:
         if (names := (last.get("fitted") or {}).get("feature_names_in")) is not None:
             schema = replace(schema, features=tuple(names))
             vars(model).pop("feature_names_in_", None)  # columns are matched as they are read
+        elif isinstance(model, Ranker) and not schema.features:
+            schema = replace(schema, features=names_of(model))
         return cls(model, file.step(encoders[0], bare_encoder) if encoders else None, schema)
 
     def save(self, path: Path, drop_head: bool = False) -> None:
@@ -83,15 +98,21 @@ class Predictor:
         is_head = isinstance(self.model, Ranker)
         return self.model.n_features if is_head else self.model.n_features_in_
 
-    def read(self, path: Path, label: str | None = None) -> Dataset:
+    def read(self, path: Path, label: str | None = None, id_column: str | None = None) -> Dataset:
         """Read a file as the training file was read."""
-        return read_data(path, label, replace(self.schema, n_features=self.n_features))
+        schema = replace(self.schema, n_features=self.n_features, id=id_column)
+        return read_data(path, label, schema)
 
-    def own_labels(self, y: Array) -> Array:
-        """Return a file's labels as the model writes them: "7" may be its class 7."""
-        from ..evaluation.metrics import as_text, typed_like
+    def comparable(self, labels: Array, dataset: Dataset) -> Array:
+        """Where either side has numbers, as LIBSVM text does, "+1", "1.0" and 1 are one class."""
+        is_libsvm = (self.schema.first_index, dataset.schema.first_index) != (None, None)
+        kinds = {self.classes.dtype.kind, dataset.require_labels().dtype.kind}
+        return comparable(labels, are_numbers=is_libsvm or bool(kinds & set("iuf")))
 
-        found = indices_among(as_text(self.classes), as_text(typed_like(y, self.classes)))
+    def own_labels(self, dataset: Dataset) -> Array:
+        """Return a file's labels as the model writes them."""
+        y = dataset.require_labels()
+        found = indices_among(*(self.comparable(labels, dataset) for labels in (self.classes, y)))
         return np.where(found >= 0, self.classes.astype(object)[found], y.astype(object))
 
     def encoded(self, dataset: Dataset, n_jobs: int) -> Dataset:

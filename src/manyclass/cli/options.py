@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-DATA_HELP = "An image or a folder of them, .npz (arrays X and y), .npy, CSV, Parquet or LIBSVM."
+DATA_HELP = "Images, .npz (arrays X and y), .npy, CSV, Parquet or LIBSVM; - is standard input."
 
 Data = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
@@ -16,6 +16,10 @@ Label = Annotated[
         metavar="COLUMN", help="A table's label column: its name, or without a header its number."
     ),
 ]
+Features = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help="Learn from these of a table's columns alone.")
+]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave these columns out.")]
 Encoder = Annotated[
     str | None,
     Option(

@@ -1,11 +1,16 @@
 import csv
 import re
 import sys
-from typing import Annotated, Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from . import options
+from .printing import tell
+
+if TYPE_CHECKING:
+    from ..datasets.dataset import Dataset
 
 _FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?\d*\.?\d+\Z)[=+\-@]")
 
@@ -21,6 +26,9 @@ def predict(
         float | None,
         Option(help="Leave out labels that score less. A row with none gets an empty one."),
     ] = None,
+    id_column: Annotated[
+        str | None, Option("--id", metavar="COLUMN", help="A table's column to print beside row.")
+    ] = None,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -31,27 +39,37 @@ def predict(
     from .scheduler import on_cluster
 
     predictor = Predictor.of(read(model), bare_encoder=True)
-    dataset = predictor.encoded(predictor.read(data), jobs)
-    X, paths = dataset.X, dataset.paths
-    require_finite(X)  # before any output, so that a failure leaves no partial table
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    with on_cluster(scheduler, X) as rows:
-        answers = predictor.top_k_by_block(rows, top, probabilities, jobs)
-        for first, (labels, scores) in answers:
+    dataset = predictor.encoded(predictor.read(data, id_column=id_column), jobs)
+    require_finite(dataset.X)  # before any output, so that a failure leaves no partial table
+    keys = _keys(dataset, id_column)
+    # Only where lines end in both does csv quote a cell that holds either.
+    lines = SimpleNamespace(write=lambda line: sys.stdout.write(line[:-2] + "\n"))
+    writer = csv.writer(lines, lineterminator="\r\n")
+    with on_cluster(scheduler, dataset.X) as rows:
+        for first, (labels, scores) in predictor.top_k_by_block(rows, top, probabilities, jobs):
             if not first:
-                writer.writerow(["row", "rank", "label", "score"])
+                writer.writerow(
+                    ["row", *filter(None, [as_cell(id_column)]), "rank", "label", "score"]
+                )
             for row, best in enumerate(map(zip, labels.tolist(), scores.tolist()), first):
                 cells = [
                     (as_cell(label), f"{score:.7g}")
                     for label, score in best
                     if min_score is None or score >= min_score
                 ]
-                name = row if paths is None else as_cell(paths[row])
-                writer.writerows(
-                    (name, rank, *own) for rank, own in enumerate(cells or [("", "")], 1)
-                )
+                key = [as_cell(column[row]) for column in keys]
+                writer.writerows((*key, n, *own) for n, own in enumerate(cells or [("", "")], 1))
+
+
+def _keys(dataset: "Dataset", id_column: str | None) -> list[Any]:
+    """Return the columns that lead from an answer back to its row."""
+    rows: Any = range(len(dataset)) if dataset.places is None else dataset.places
+    if n_empty := rows[-1] + 1 - len(dataset):
+        tell(f"Warning: empty rows get no answer, but keep their numbers: {n_empty:,}.")
+    return [rows if dataset.paths is None else dataset.paths, *[dataset.ids] * bool(id_column)]
 
 
 def as_cell(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    value = value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -24,8 +24,5 @@ def on_cluster(address: str | None, X: Rows | None) -> Iterator[Any]:
 
     row_values = X.nnz // X.shape[0] if is_sparse(X) else X.shape[1]
     sizes = tuple(rows.stop - rows.start for rows in blocks(X.shape[0], row_values, 2**22))
-    with Client(address, timeout=10) as client:
-        # With a second copy, a partition outlives its worker.
-        spread = da.from_array(X, chunks=(sizes, -1), asarray=False, name=False).persist()
-        client.replicate(spread, n=2)
-        yield spread
+    with Client(address, timeout=10):
+        yield da.from_array(X, chunks=(sizes, -1), asarray=False, name=False).persist()

@@ -14,6 +14,8 @@ def train(
     data: options.Data,
     output: options.Output,
     label: options.Label = None,
+    features: options.Features = None,
+    ignore: options.Ignore = None,
     method: Annotated[
         str,
         Option(
@@ -38,10 +40,9 @@ def train(
 ) -> None:
     """Train a classifier on labelled rows or images, compress it and save it."""
     from ..classifiers.score_decomposition import ScoreDecompositionClassifier
-    from ..datasets.data import read_data
     from ..tuning.request import Request
     from .encoding import encoded, fit_encoder
-    from .models import Predictor
+    from .models import Predictor, read_to_learn
     from .scheduler import on_cluster
 
     method = catalogue.method_named(method)
@@ -55,7 +56,7 @@ def train(
         )
     options.check_drop_head(drop_head, shortlist)
     options.check_output(output, data)
-    dataset = _training_rows(read_data(data, label, labelled=True))
+    dataset = _training_rows(read_to_learn(data, label, features, ignore))
     fitted = fit_encoder(dataset, encoder, seed, jobs)
     dataset = encoded(dataset, fitted, jobs)
 

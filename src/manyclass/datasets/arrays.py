@@ -6,15 +6,16 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from ..runtime.labels import decoded
 from ..runtime.memory import require_memory
 from ..runtime.rows import Array, Rows, check_rows
 from .dataset import Dataset
 
 
 def read_dataset(path: Path) -> Dataset:
-    """X may be a CSR matrix as `scipy.sparse.save_npz` stores it, with y added or not."""
+    """X may be a sparse matrix as `scipy.sparse.save_npz` stores it, with y added or not."""
     arrays = read_arrays(path)
-    if "x" not in arrays and "indptr" not in arrays:
+    if "x" not in arrays and "format" not in arrays:
         raise ValueError(f"{path} has no array named X; it has: {', '.join(arrays) or 'none'}.")
     X = check_rows(arrays["x"] if "x" in arrays else _sparse(path))
 
@@ -23,7 +24,7 @@ def read_dataset(path: Path) -> Dataset:
             return None
         if (shape := arrays[name].shape) not in (X.shape[:1], (X.shape[0], 1)):
             raise ValueError(f"In {path}, {name} has shape {shape}, but X has {X.shape[0]} rows.")
-        return arrays[name].ravel()
+        return decoded(arrays[name].ravel())
 
     return Dataset(X, column("y"), column("groups"))
 
@@ -48,6 +49,10 @@ def read_arrays(path: Path) -> dict[str, Array]:
 def _sparse(path: Path) -> Rows:
     import scipy.sparse
 
-    matrix = scipy.sparse.load_npz(path)
-    matrix.check_format()
+    try:
+        matrix = scipy.sparse.load_npz(path)
+        if hasattr(matrix, "check_format"):  # the other formats check themselves
+            matrix.check_format()
+    except (KeyError, NotImplementedError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a whole sparse matrix: {error}.") from error
     return matrix

@@ -3,13 +3,20 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
+
+from ..runtime.rows import Array
 from .dataset import Schema
-from .text import quoted
+from .text import listing, quoted
 
 LABEL_NAMES = ("label", "labels", "class", "target", "category")
 _ROW_NUMBERS = re.compile(r"|id|index|unnamed: 0|__index_level_\d+__")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|no|num|number|row))$|[a-z]I[dD]$")
+_TELLING_ROWS = 20  # fewer may all differ by chance
 
 
 def folded(name: str) -> str:
@@ -24,86 +31,127 @@ class Columns:
     source: str
     names: list[str]
     numeric: list[bool]
+    samples: Sequence[Sequence[str]]  # each column's first cells
     has_header: bool
+    index: Sequence[str] = ()  # what the file itself calls its index
 
-    def choose(self, schema: Schema, labelled: bool) -> tuple[list[int], int | None, Schema]:
-        """Return the features' positions, the label's, and the schema that they amount to."""
-        if self.has_header and schema.features:
-            features = self._named(schema.features)
-            label = self._label(schema, labelled, set(range(len(self.names))) - set(features))
+    def choose(
+        self, schema: Schema, labelled: bool
+    ) -> tuple[list[int], int | None, int | None, Schema]:
+        """Return where the features, the label and the id are, and the schema that they make."""
+        own_id = None if schema.id is None else self._require(schema.id)
+        free = set(range(len(self.names))) - {*self._listed(schema.ignored), own_id}
+        if features := self._given_features(schema):
+            features = [at for at in features if at in free or schema.n_features]
+            label = self._label(schema, labelled, free - set(features))
+            if label in features:
+                raise ValueError(f"{quoted(self.names[label])} is the label and a feature too.")
         else:
-            usable = [at for at, name in enumerate(self.names) if not self._numbers_rows(name)]
-            all_features = len(usable) == schema.n_features and not labelled
-            label = None if all_features else self._label(schema, labelled, set(usable))
-            if label is None and schema.label and schema.label in self.names:
-                label = self.names.index(schema.label) if self.has_header else None
-            usable = [at for at in usable if self.numeric[at] or not self.has_header]
-            features = [at for at in usable if at != label]
-            for at in sorted(set(range(len(self.names))) - {*usable, label}):
-                name = quoted(self.names[at]) if self.names[at] else at + 1
-                why = "numbers the rows" if self.numeric[at] else "holds no numbers"
-                warnings.warn(f"Column {name} {why}, so it is left out.", stacklevel=2)
+            features, label = self._guess(schema, labelled, free)
         if not features:
             raise ValueError(f"{self.source} has no column of features.")
-        names = tuple(self.names[at] for at in features)
-        self._require_distinct(names)
+        names = [self.names[at] for at in features]
+        if len(set(names)) < len(names):
+            self._find(Counter(names).most_common(1)[0][0])  # which refuses it
+        if not self.has_header:  # numbers are kept only where the order cannot tell
+            is_chosen = len(features) < len(self.names) - (label is not None)
+            names = [f"#{name}" for name in names] * is_chosen
         label_name = None if label is None else self.names[label]
-        return features, label, Schema(None, names if self.has_header else None, label_name)
+        return features, label, own_id, Schema(None, tuple(names) or None, label_name)
 
-    def _numbers_rows(self, name: str) -> bool:
-        return bool(_ROW_NUMBERS.fullmatch(name.casefold()))
+    def check_labels(self, y: Array | None, schema: Schema) -> None:
+        """Where the label was a guess, all of its values must bear that out."""
+        if y is None or schema.label or schema.n_features or len(y) < _TELLING_ROWS:
+            return
+        counts = Counter(y.tolist())
+        if len(counts) > 0.9 * len(y) and not set(LABEL_NAMES) & set(map(folded, self.names)):
+            raise self._ask(f"has a column like {quoted(str(y[0]))} that names rows, it seems")
+        if not self.has_header and counts[y[0]] == 1 and len(y) > 5 * len(counts):
+            message = f"Only the first row has the label {quoted(str(y[0]))}. If that is a header, "
+            warnings.warn(message + "give that name to --label.", stacklevel=2)
+
+    def _given_features(self, schema: Schema) -> list[int]:
+        wanted = schema.features or ()
+        if not schema.n_features:  # from the user, and not from a model
+            return self._listed(wanted)
+        if is_numbered := bool(wanted) and all(re.fullmatch(r"#\d+", name) for name in wanted):
+            wanted = tuple(name[1:] for name in wanted if len(self.names) > len(wanted))
+        if is_numbered == self.has_header:
+            return []
+        if missing := [name for name in wanted if self._find(name) is None]:
+            raise ValueError(
+                f"{self.source} lacks {len(missing):,} of the model's feature columns, such "
+                f"as {quoted(missing[0])}."
+            )
+        return list(map(self._require, wanted))
+
+    def _guess(
+        self, schema: Schema, labelled: bool, free: set[int]
+    ) -> tuple[list[int], int | None]:
+        usable = {at for at in free if not _ROW_NUMBERS.fullmatch(self.names[at].casefold())}
+        all_features = len(usable) == schema.n_features and not labelled
+        label = None if all_features else self._label(schema, labelled, usable)
+        if label is None and self.has_header and schema.label in self.names:
+            label = self.names.index(schema.label)
+        features = [
+            at for at in sorted(usable - {label}) if self.numeric[at] or not self.has_header
+        ]
+        if len(features) != schema.n_features:
+            features = [at for at in features if not self._numbers_rows(at)]
+        for at in sorted(free - {*features, label}):
+            name = quoted(self.names[at]) if self.names[at] else at + 1
+            why = "numbers the rows" if self.numeric[at] else "holds no numbers"
+            warnings.warn(f"Column {name} {why}, so it is left out.", stacklevel=2)
+        return features, label
+
+    def _numbers_rows(self, at: int) -> bool:
+        """Whether its values count up, or all differ under a name such as sample_id."""
+        cells = [cell.strip() for cell in self.samples[at]]
+        if len(cells) < _TELLING_ROWS or not all(map(str.isdecimal, cells)):
+            return self.names[at] in self.index
+        is_named = self.names[at] in self.index or bool(_ID_NAME.search(self.names[at]))
+        counts_up = set(np.diff(np.array(cells, float))) == {1}
+        return counts_up or (is_named and len(set(cells)) == len(cells))
+
+    def _label(self, schema: Schema, labelled: bool, among: set[int]) -> int | None:
+        if schema.label is not None and (labelled or self._find(schema.label) is not None):
+            return self._require(schema.label)
+        texts = [at for at in sorted(among) if not self.numeric[at]]
+        usual = [at for at in sorted(among) if folded(self.names[at]) in LABEL_NAMES]
+        # Beside a column named x, a y is a coordinate.
+        ys = [at for at in among if folded(self.names[at]) == "y" and self._find("x") is None]
+        if len(found := usual or {*ys, *(texts if labelled or not schema.features else ())}) == 1:
+            return min(found)
+        if labelled:
+            raise self._ask("does not show which column holds the labels")
+        return texts[0] if len(texts) == 1 and not self.has_header else None
+
+    def _listed(self, items: Sequence[str]) -> list[int]:
+        """An item that is no column's name may be several, with commas between."""
+        names = ([item] if self._find(item) is not None else item.split(",") for item in items)
+        return [self._require(name) for own in names for name in own]
+
+    def _require(self, name: str) -> int:
+        if (at := self._find(name)) is None:
+            raise ValueError(f"{self.source} has no column {quoted(name)}; it has {self._all}.")
+        return at
 
     def _find(self, name: str) -> int | None:
-        found = [at for at, own in enumerate(self.names) if own == name]
-        found = found or [at for at, own in enumerate(self.names) if folded(own) == folded(name)]
-        if len(found) > 1:
+        found = self._by_folded_name.get(folded(name), [])
+        if len(found := [at for at in found if self.names[at] == name] or found) > 1:
             raise ValueError(f"{self.source} has {len(found)} columns named {quoted(name)}.")
         return found[0] if found else None
 
-    def _named(self, wanted: tuple[str, ...]) -> list[int]:
-        exactly, loosely = _positions(self.names), _positions(list(map(folded, self.names)))
-        found = [exactly.get(name, loosely.get(folded(name), -1)) for name in wanted]
-        if -1 in found:
-            self._find(missing := wanted[found.index(-1)])
-            raise ValueError(
-                f"{self.source} lacks {found.count(-1):,} of the model's feature columns, such "
-                f"as {quoted(missing)}."
-            )
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for at, name in enumerate(self.names):
+            found.setdefault(folded(name), []).append(at)
         return found
 
-    def _label(self, schema: Schema, labelled: bool, among: set[int]) -> int | None:
-        if schema.label is not None:
-            if (at := self._find(schema.label)) is not None:
-                return at
-            if labelled:
-                raise ValueError(
-                    f"{self.source} has no column {quoted(schema.label)}; it has {self._listing()}."
-                )
-        texts = [at for at in sorted(among) if not self.numeric[at]]
-        # Beside a column of text, or one named x, a y is a coordinate.
-        may_be_y = not texts and self._find("x") is None
-        usual = [at for at in sorted(among) if folded(self.names[at]) in LABEL_NAMES]
-        usual = usual or [at for at in among if may_be_y and folded(self.names[at]) == "y"]
-        if len(found := usual or (texts if labelled or not schema.features else [])) == 1:
-            return found[0]
-        if labelled:
-            raise ValueError(
-                f"{self.source} does not show which column holds the labels: choose one of "
-                f"{self._listing()} with --label."
-            )
-        return texts[0] if len(texts) == 1 and not self.has_header else None
+    @property
+    def _all(self) -> str:
+        return listing(list(map(quoted, self.names)) if self.has_header else self.names)
 
-    def _require_distinct(self, names: tuple[str, ...]) -> None:
-        name, count = Counter(names).most_common(1)[0]
-        if count > 1:
-            raise ValueError(f"{self.source} has {count} columns named {quoted(name)}.")
-
-    def _listing(self) -> str:
-        names = list(map(quoted, self.names)) if self.has_header else self.names
-        return ", ".join(names if len(names) <= 8 else [*names[:4], "...", *names[-3:]])
-
-
-def _positions(names: list[str]) -> dict[str, int]:
-    """Of the names that occur once."""
-    counts = Counter(names)
-    return {name: at for at, name in enumerate(names) if counts[name] == 1}
+    def _ask(self, fault: str) -> ValueError:
+        return ValueError(f"{self.source} {fault}: choose one of {self._all} with --label.")

@@ -21,6 +21,9 @@ class Schema:
     features: tuple[str, ...] | None = None  # the columns' names
     label: str | None = None
     first_index: int | None = None  # of LIBSVM text
+    # What a command asks of one file, which is not saved.
+    ignored: tuple[str, ...] = ()
+    id: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {"features": self.features, "label": self.label, "first_index": self.first_index}
@@ -44,6 +47,8 @@ class Dataset:
     groups: Array | None = None
     parts: Array | None = None  # one of PARTS a row
     paths: Array | None = None
+    places: Array | None = None  # of the rows in their file, where that may have empty ones
+    ids: Array | None = None
     schema: Schema = field(default_factory=Schema)
 
     def __len__(self) -> int:
@@ -62,7 +67,8 @@ class Dataset:
         return self.y
 
     def take(self, rows: Array) -> Self:
-        columns = {name: getattr(self, name) for name in ("y", "groups", "parts", "paths")}
+        names = ("y", "groups", "parts", "paths", "places", "ids")
+        columns = {name: getattr(self, name) for name in names}
         taken = {name: column[rows] for name, column in columns.items() if column is not None}
         return replace(self, X=taken["paths"] if self.needs_encoding else self.X[rows], **taken)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..runtime.labels import text_labels
 from .dataset import NO_LABEL, Dataset
 from .images import SUFFIXES
 
@@ -33,7 +34,7 @@ def read_folder(root: Path) -> Dataset:
     if not paths:
         raise ValueError(f"{root} holds no images.")
     X = np.array(list(map(str, paths)), object)
-    y = np.array(labels) if any(labels) else None
+    y = text_labels(labels) if any(labels) else None
     return Dataset(X, y, parts=np.array(parts) if folders else None, paths=X)
 
 

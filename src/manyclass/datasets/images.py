@@ -1,6 +1,7 @@
 """One image, from a file, an array or Pillow, as people see it: upright and opaque."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ def open_image(source: Any, mode: str, side: int | None = None) -> Image.Image:
     if not isinstance(source, str | os.PathLike):
         return _plain(_from_array(np.asarray(source)), mode)
     try:
-        with Image.open(source, formats=FORMATS) as image:
+        # Given a path, Pillow maps a raw TIFF, and scrambles one that is turned.
+        with Path(source).open("rb") as file, Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if side:
@@ -47,9 +49,12 @@ def is_image(path: os.PathLike[str]) -> bool:
 
 
 def _plain(image: Image.Image, mode: str) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    source_format, image = image.format, ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255
-        image = _from_array(np.asarray(image))
+        pixels = np.asarray(image)
+        # Some formats' 16 bits come as 32.
+        is_deep = image.mode == "I" and source_format in ("PNG", "PPM")
+        image = _from_array(pixels.astype(np.uint16) if is_deep else pixels)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert(mode)
@@ -68,7 +73,9 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
         )
     if not pixels.size or not np.isfinite(pixels).all():
         raise ValueError("An image is empty, or contains NaN or infinity.")
-    if pixels.dtype != np.uint8:
+    if pixels.dtype.kind == "u" and pixels.itemsize == 2:
+        pixels = np.rint(pixels / 257).astype(np.uint8)
+    elif pixels.dtype != np.uint8:
         low, high = min(0.0, float(pixels.min())), float(pixels.max())
         white = 1.0 if high <= 1 else max(255.0, high)
         pixels = np.rint((pixels - low) * (255 / (white - low))).astype(np.uint8)

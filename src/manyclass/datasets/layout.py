@@ -1,114 +1,82 @@
 """Find a CSV file's separator and header from its first lines."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from .columns import LABEL_NAMES, Columns, folded
-from .numbers import is_number
-from .text import lines_of
+import duckdb
+import numpy as np
 
-_SEPARATORS = ",;\t| "
-_SAMPLE_LINES, _SAMPLE_LENGTH = 200, 2**17
-_SHEET_ERRORS = ("", "na", "n/a", "nan", "null", "#n/a", "?", "-")
+from .columns import LABEL_NAMES, folded
+from .dataset import Schema
+from .numbers import is_number, parse
 
-Record = tuple[int, list[str]]  # a row's line number and its cells
+_SNIFF = (
+    "SELECT Delimiter, len(Columns) FROM sniff_csv(?, all_varchar=1, null_padding=1, strict_mode=0)"
+)
+_DECIMAL_COMMA = re.compile(r"\d,\d+;")
 
-
-@dataclass(frozen=True)
-class Layout:
-    separator: str
-    sample: list[Record]  # the first rows of data
-    positions: list[int]  # of the columns that hold anything
-    columns: Columns
+Record = tuple[int, int, list[str]]  # a row's line, its place among the rows, and its cells
 
 
 def records(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Record]:
-    """Yield the rows that hold anything."""
-    reader, last = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 0
+    """Yield the rows that hold anything. As in pandas, a row of empty cells takes a place."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    last = place = 0
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
-                yield last + 1, cells
-            last = reader.line_num
+                yield last + 1, place, cells
+            last, place = reader.line_num, place + (len(cells) > 1 or any(map(str.strip, cells)))
     except csv.Error as error:
         if strict:
-            raise ValueError(
-                f"Line {last + 1} has a stray quote or a huge cell: {error}."
-            ) from error
+            raise ValueError(f"Line {last + 1} has a stray quote or a huge cell.") from error
 
 
-def find_layout(path: Path, label: str | None) -> Layout:
-    lines = _first_lines(path)
-    tables = {separator: list(records(lines, separator)) for separator in _SEPARATORS}
-    separator = max(tables, key=lambda separator: _numberliness(tables[separator]))
-    if not (rows := tables[separator]):
-        raise ValueError(f"{path} has no rows.")
-
-    start, header = _header(rows, {*LABEL_NAMES, folded(label or "label")})
-    if not (sample := rows[start:]):
-        raise ValueError(f"{path} has no rows of numbers.")
-    width = len(header) or Counter(len(cells) for _, cells in sample).most_common(1)[0][0]
-    cells = list(zip_longest(*(cells for _, cells in sample), [""] * width, fillvalue=""))
-    names = [name.strip() for name in header] or [""] * width
-    positions = [at for at in range(width) if names[at] or any(map(str.strip, cells[at]))]
-    names = [names[at] if header else str(at + 1) for at in positions]
-    numeric = [_is_numeric(cells[at]) for at in positions]
-    return Layout(separator, sample, positions, Columns(str(path), names, numeric, bool(header)))
+def separator_of(lines: list[str]) -> str:
+    """DuckDB knows nothing of spaces, nor that a comma before a semicolon marks decimals."""
+    with TemporaryDirectory() as folder, duckdb.connect() as database:
+        text = "".join(line.rstrip("\r\n")[:4096] + "\n" for line in lines)
+        (path := Path(folder, "sample.csv")).write_text(text, "utf-8")
+        separator, n_columns = database.execute(_SNIFF, [str(path)]).fetchall()[0]
+    if 2 * sum(bool(_DECIMAL_COMMA.search(line)) for line in lines) > len(lines):
+        return ";"
+    return separator if n_columns > 1 else " "
 
 
-def _first_lines(path: Path) -> list[str]:
-    lines: list[str] = []
-    n_filled = length = 0
-    for line in lines_of(path):
-        lines.append(line)
-        n_filled, length = n_filled + bool(line.strip(_SEPARATORS + "\r\n")), length + len(line)
-        if n_filled >= _SAMPLE_LINES or (length > _SAMPLE_LENGTH and n_filled >= 12):
-            break
-    return lines
-
-
-def _numberliness(rows: list[Record]) -> tuple[float, int]:
-    """The right separator leaves cells that are numbers, and a wrong one leaves fragments."""
-    cells = [cell for _, row in rows[len(rows) // 2 :] for cell in row[:200] if cell.strip()]
-    n_numbers = sum(map(is_number, cells))
-    return n_numbers / (len(cells) or 1), len(cells)
-
-
-def _is_numeric(cells: Iterable[str]) -> bool:
-    filled = [cell for cell in cells if cell.strip().lower() not in _SHEET_ERRORS]
-    return 2 * sum(map(is_number, filled)) >= len(filled)
-
-
-def _header(rows: list[Record], label_names: set[str]) -> tuple[int, list[str]]:
+def find_header(rows: list[list[str]], schema: Schema) -> tuple[int, list[str]]:
     """Return where the data starts, and the header if there is one. Titles are narrower."""
-    filled = [sum(map(bool, map(str.strip, cells))) for _, cells in rows]
+    labels, features = {*LABEL_NAMES, folded(schema.label or "label")}, set(schema.features or ())
+    named = [bool(labels & set(map(folded, r))) or set() < features <= set(r) for r in rows]
+    filled = [sum(map(bool, map(str.strip, cells))) for cells in rows]
     width = Counter(filled[len(rows) // 2 :]).most_common(1)[0][0]
-    usual = sorted(sum(map(is_number, cells)) for _, cells in rows[-5:])[min(len(rows), 5) // 2]
+    usual = sorted(sum(map(is_number, cells)) for cells in rows[-5:])[min(len(rows), 5) // 2]
     heading: list[int] = []
-    start = len(rows)
-    for at, (_, cells) in enumerate(rows):
-        numbers = [cell.strip() for cell in cells if is_number(cell)]
-        wide = filled[at] >= max(min(2, width), width - 1)
-        if 2 * len(numbers) <= usual or not usual:
-            heading += [at] * wide
-        elif not heading and wide and _counts_columns(numbers, cells, label_names):
+    for at, cells in enumerate(rows):
+        is_wide = filled[at] >= max(min(2, width), width - 1)
+        if 2 * sum(map(is_number, cells)) <= usual or not usual:
+            heading += [at] * is_wide
+        elif not heading and is_wide and (named[at] or _is_a_scale(cells, rows[at + 1 :][:20])):
             heading.append(at)
         elif 2 * filled[at] > width:
-            start = at
             break
-    if not heading:
-        return start, []
-    named = [at for at in heading if label_names & set(map(folded, rows[at][1]))]
-    at = max(named or heading, key=lambda at: filled[at])
-    return at + 1, rows[at][1]
+    else:
+        at = len(rows)
+    if heading:
+        at = max(heading, key=lambda at: (named[at], filled[at]))
+    return (at + 1, rows[at]) if heading else (at, [])
 
 
-def _counts_columns(numbers: list[str], cells: list[str], label_names: set[str]) -> bool:
-    """Whether this is the header that pandas writes for unnamed columns: 0, 1, 2, ..."""
-    counting = numbers == [str(number) for number in range(len(numbers))]
-    named = bool(label_names & set(map(folded, cells)))
-    return named or (counting and (len(numbers) >= 3 or "y" in cells))
+def _is_a_scale(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row's numbers name columns, as years, wavelengths and pandas' 0, 1, 2 do."""
+
+    def is_scale(row: list[str]) -> bool:
+        steps = np.diff([number for cell in row if (number := parse(cell, ".")) is not None])
+        is_even = len(steps) >= 2 - ("y" in row) and len(set(steps)) == 1
+        return (is_even or len(steps) >= 7) and abs(np.sign(steps).sum()) == len(steps)
+
+    counting = [cell for cell in cells if is_number(cell)][:2] == ["0", "1"]
+    return is_scale(cells) and (counting or len(below) >= 5 > 3 * sum(map(is_scale, below)))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..runtime.labels import as_number, text_labels
 from ..runtime.rows import Array
 from .dataset import Dataset, Schema
 from .text import check_label, lines_of, quoted
@@ -109,4 +110,9 @@ class _Rows:
                     warnings.warn(f"{fault}, so the labels are not used.", stacklevel=3)
                 return None
             check_label(label, place)
-        return np.array(self.labels)
+        # LIBLINEAR reads labels as numbers, so +1, 1 and 1.0 are one class.
+        first: dict[str, str] = {}
+        spelt = {own: first.setdefault(as_number(own), own) for own in dict.fromkeys(self.labels)}
+        for own, usual in islice(((a, b) for a, b in spelt.items() if a != b), 1):
+            warnings.warn(f"Labels such as {usual} and {own} count as one class.", stacklevel=3)
+        return text_labels([spelt[label] for label in self.labels])

@@ -3,8 +3,13 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
+from .text import quoted
+
 _PLAIN_SIGNS = str.maketrans("−\u00a0\u202f\u2019", "-  '")
 _TRUTHS = {"true": 1.0, "false": 0.0}
+_SHEET_ERRORS = ("", "na", "n/a", "nan", "null", "#n/a", "?", "-")
 _STYLES = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other} ']\d{{3}})+)([{mark}]\d*)?(e[+-]?\d+)?"
@@ -23,6 +28,27 @@ def parse(cell: str, mark: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     return parse(cell, ".") is not None or parse(cell, ",") is not None
+
+
+def is_numeric(cells: Iterable[str]) -> bool:
+    filled = [cell for cell in cells if cell.strip().lower() not in _SHEET_ERRORS]
+    return 2 * sum(map(is_number, filled)) >= len(filled)
+
+
+def finite_number(cell: str, mark: str | None) -> float:
+    """With no `mark`, the cell must show its own."""
+    if mark is None and "," in cell and is_number(cell) and not (mark := decimal_mark([cell])):
+        raise ValueError(
+            f"the comma in {quoted(cell)} may mark decimals or thousands. Save the file with "
+            "decimal points and no thousands separators"
+        )
+    if (value := parse(cell, mark or ".")) is None and is_number(cell):
+        raise ValueError(f"{quoted(cell)} has another decimal mark than the other cells")
+    if value is None or abs(value) > float(np.finfo(np.float32).max):
+        raise ValueError(
+            f"{quoted(cell)} is not a finite number" if cell.strip() else "the cell is empty"
+        )
+    return value
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -1,68 +1,103 @@
 """Parquet tables. A column may hold a list of numbers, as embeddings are usually stored."""
 
 import glob
+import json
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import numpy as np
 
+from ..runtime.labels import text_labels
 from ..runtime.memory import require_memory
 from ..runtime.rows import Array
 from .columns import Columns
 from .dataset import Dataset, Schema
-from .text import check_label, quoted
+from .text import SAMPLE_LINES, check_label, quoted
 
-_NUMBERS = ("boolean", "float", "double", "decimal", "list", "array")
+_FRACTIONS, _LISTS = ("boolean", "float", "double", "decimal"), ("list", "array")
+_PANDAS = "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = 'pandas'"
 
 
-def read_parquet(path: Path, schema: Schema, labelled: bool) -> Dataset:
-    path.stat()
+def read_parquet(path: Path, files: list[Path], schema: Schema, labelled: bool) -> Dataset:
+    """In a folder of files, a subfolder such as `label=cat` gives its rows that column."""
+    names = [glob.escape(str(file.resolve(strict=True))) for file in files]
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            table = database.read_parquet(glob.escape(str(path.resolve())), hive_partitioning=False)
-            return _read(path, table, schema, labelled)
+            notes = database.execute(_PANDAS, [names[0]]).fetchall()
+            index = json.loads(notes[0][0]).get("index_columns", ()) if notes else ()
+            is_hive = any(
+                "=" in str(file.parent.relative_to(path)) for file in files if file != path
+            )
+            table = database.read_parquet(
+                names, hive_partitioning=is_hive, union_by_name=len(names) > 1
+            )
+            return _Table(path, table).read(schema, labelled, index)
     except duckdb.Error as error:
         raise ValueError(f"{path} cannot be read as Parquet: {error}") from error
 
 
-def _read(path: Path, table: Any, schema: Schema, labelled: bool) -> Dataset:
-    names, kinds = table.columns, [kind.id for kind in table.types]
-    numeric = [kind in _NUMBERS or kind.endswith(("int", "integer")) for kind in kinds]
-    features, label, schema = Columns(str(path), names, numeric, True).choose(schema, labelled)
-    if not len(table):
-        raise ValueError(f"{path} has no rows.")
-    require_memory(12 * len(table) * len(features), f"Reading {path}")
+def _is_whole(kind: Any) -> bool:
+    return kind.id.endswith(("int", "integer"))
 
-    def place(rows: Array, at: int) -> str:
-        return f"{path}, row {int(np.argmax(rows)) + 1}, column {quoted(names[at])}"
 
-    def fetch(kinds: dict[int, str]) -> list[Array]:
+def _is_numeric(kind: Any) -> bool:
+    kind = kind.children[0][1] if kind.id in _LISTS else kind
+    return kind.id in _FRACTIONS or _is_whole(kind)
+
+
+class _Table:
+    def __init__(self, path: Path, table: Any) -> None:
+        self.path, self.table, self.names, self.kinds = path, table, table.columns, table.types
+
+    def read(self, schema: Schema, labelled: bool, index: Any) -> Dataset:
+        whole = {at: "VARCHAR" for at, kind in enumerate(self.kinds) if _is_whole(kind)}
+        first = dict(zip(whole, self._fetch(whole, SAMPLE_LINES), strict=True))
+        samples: Any = [list(map(str, first.get(at, ()))) for at in range(len(self.names))]
+        numeric = list(map(_is_numeric, self.kinds))
+        columns = Columns(str(self.path), self.names, numeric, samples, True, index)
+        features, label, own_id, found = columns.choose(schema, labelled)
+        X, y = self._features(features), None if label is None else self._labels(label, labelled)
+        columns.check_labels(y, schema)
+        ids = None if own_id is None else np.ma.filled(self._fetch({own_id: "VARCHAR"})[0], "")
+        return Dataset(X, y, ids=ids, schema=found)
+
+    def _features(self, features: list[int]) -> Array:
+        if not (n_rows := len(self.table)):
+            raise ValueError(f"{self.path} has no rows.")
+        lists = {at for at in features if self.kinds[at].id in _LISTS}
+        lengths = " + ".join(["count(*)", *(f"coalesce(sum(len(#{at + 1})), 0)" for at in lists)])
+        n_listed = int(next(iter(self.table.aggregate(lengths).fetchnumpy().values()))[0])
+        require_memory(12 * (n_rows * len(features) + n_listed), f"Reading {self.path}")
+
+        wanted, columns = {at: "FLOAT[]" if at in lists else "FLOAT" for at in features}, []
+        for at, column in zip(features, self._fetch(wanted), strict=True):
+            self._refuse(np.ma.getmaskarray(column), at, "the cell is empty, or not a number")
+            if at in lists:
+                is_uneven = np.array(list(map(len, column))) != len(column[0])
+                self._refuse(is_uneven, at, "the list's length is not the first's")
+                column = np.stack([np.ma.filled(cell, np.nan) for cell in column])
+            columns.append(np.asarray(column).reshape(len(column), -1))
+            self._refuse(~np.isfinite(columns[-1]).all(1), at, "the value is not a finite number")
+        return np.hstack(columns)
+
+    def _labels(self, at: int, labelled: bool) -> Array | None:
+        kind = {"ubigint": "UBIGINT", "blob": "BLOB"}.get(self.kinds[at].id)
+        (y,) = self._fetch({at: kind or ("BIGINT" if _is_whole(self.kinds[at]) else "VARCHAR")})
+        if (missing := np.ma.getmaskarray(y)).all() and not labelled:
+            return None
+        self._refuse(missing, at, "the label is missing")
+        if y.dtype != object:
+            return np.asarray(y)
+        texts = (bytes(label).decode() if kind else label for label in y)
+        return text_labels([check_label(text, str(self.path)) for text in texts])
+
+    def _fetch(self, kinds: dict[int, str], n_rows: int | None = None) -> list[Array]:
         casts = ", ".join(f"try_cast(#{at + 1} AS {kind}) AS c{at}" for at, kind in kinds.items())
-        return list(table.project(casts).fetchnumpy().values())
+        table = self.table if n_rows is None else self.table.limit(n_rows)
+        return list(table.project(casts).fetchnumpy().values()) if kinds else []
 
-    lists = {at for at in features if kinds[at] in ("list", "array")}
-    wanted = {at: "FLOAT[]" if at in lists else "FLOAT" for at in features}
-    columns = []
-    for at, column in zip(features, fetch(wanted), strict=True):
-        if (missing := np.ma.getmaskarray(column)).any():
-            raise ValueError(f"{place(missing, at)}: the cell is empty, or not a number.")
-        if at in lists:
-            if (uneven := np.array(list(map(len, column))) != len(column[0])).any():
-                raise ValueError(f"{place(uneven, at)}: the list's length is not the first's.")
-            column = np.stack([np.ma.filled(cell, np.nan) for cell in column])
-        columns.append(np.asarray(column).reshape(len(column), -1))
-        if (bad := ~np.isfinite(columns[-1]).all(axis=1)).any():
-            raise ValueError(f"{place(bad, at)}: the value is not a finite number.")
-    if label is None:
-        return Dataset(np.hstack(columns), schema=schema)
-
-    whole = kinds[label].endswith(("int", "integer"))
-    (y,) = fetch({label: "BIGINT" if whole else "VARCHAR"})
-    if (missing := np.ma.getmaskarray(y)).all() and not labelled:
-        return Dataset(np.hstack(columns), schema=schema)
-    if missing.any():
-        raise ValueError(f"{place(missing, label)}: the label is missing.")
-    if not whole:
-        y = np.array([check_label(text, str(path)) for text in y])
-    return Dataset(np.hstack(columns), np.asarray(y), schema=schema)
+    def _refuse(self, is_bad: Array, at: int, fault: str) -> None:
+        if is_bad.any():
+            row, name = int(np.argmax(is_bad)) + 1, quoted(self.names[at])
+            raise ValueError(f"{self.path}, row {row}, column {name}: {fault}.")

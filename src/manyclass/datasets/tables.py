@@ -1,121 +1,109 @@
 """CSV and TSV, as spreadsheets save them."""
 
 import warnings
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter
+from itertools import islice, zip_longest
 from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
+from ..runtime.labels import text_labels
 from ..runtime.memory import require_memory
 from ..runtime.rows import Array
 from . import numbers
+from .columns import Columns
 from .dataset import Dataset, Schema
-from .layout import Record, find_layout, records
-from .text import check_label, lines_of, quoted
+from .layout import Record, find_header, records, separator_of
+from .text import check_label, first_lines, lines_of, quoted
 
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS, _LARGEST = 2**17, float(np.finfo(np.float32).max)
 
 
 def read_table(path: Path, schema: Schema, labelled: bool) -> Dataset:
-    table = _Table(path, schema, labelled)
-    rows, labels = [], []
-    for block in table.blocks():
-        rows.append(table.numbers(block))
-        labels += table.labels(block)
-        if len(rows) % 256 == 0:
-            require_memory(2 * len(rows) * rows[0].nbytes, f"Reading {path}")
-    X = np.concatenate(rows)
-    if labels and _ends_in_totals(X, labels[-1]):
+    table, blocks, kept = _Table(path, schema, labelled), [], list[tuple[int, int, str, str]]()
+    # Lines above the data become blank, so that a title's quotes do not matter.
+    lines = (line * (at > table.n_above) for at, line in enumerate(lines_of(path), 1))
+    rows = map(table.checked, records(lines, table.separator, strict=True))
+    while block := list(islice(rows, 1 + _BLOCK_CELLS // table.width)):
+        blocks.append(table.numbers(block))
+        kept += map(table.beside_numbers, block)
+        if len(blocks) % 256 == 0:
+            require_memory(2 * len(blocks) * blocks[0].nbytes, f"Reading {path}")
+    X = np.concatenate(blocks)
+    # A class may be called "total" too, so the numbers must add up.
+    is_total = len(X) > 2 and kept[-1][2].lower().rstrip("s:") in ("total", "grand total", "sum")
+    if is_total and np.allclose(X[-1], X[:-1].sum(axis=0, dtype=float), rtol=1e-3):
         warnings.warn(f"{path} ends in a row of totals, which is left out.", stacklevel=2)
-        X, labels = X[:-1], labels[:-1]
-    if table.unlabelled_line and (labelled or any(labels)):
-        fault = f"{table.place(table.unlabelled_line, table.label)}: the label is missing"
+        X, kept = X[:-1], kept[:-1]
+    line_numbers, places, labels, ids = zip(*kept, strict=True)
+    if "" in labels and (labelled or any(labels)):
+        fault = f"{table.place(line_numbers[labels.index('')], table.label)}: the label is missing"
         if labelled:
             raise ValueError(f"{fault}.")
         warnings.warn(f"{fault}, so the labels are not used.", stacklevel=2)
-    y = np.array(labels) if labels and not table.unlabelled_line else None
-    return Dataset(X, y, schema=table.schema)
-
-
-def _ends_in_totals(X: Array, label: str) -> bool:
-    """A class may be called "total" too, so the numbers must add up."""
-    if len(X) < 3 or label.lower().rstrip("s:") not in ("total", "grand total", "sum"):
-        return False
-    return np.allclose(X[-1], X[:-1].sum(axis=0, dtype=float), rtol=1e-3)
+    y, id_column = text_labels(labels) if all(labels) else None, np.array(ids, object)
+    table.columns.check_labels(y, schema)
+    return Dataset(X, y, places=np.array(places), ids=id_column, schema=table.schema)
 
 
 class _Table:
     def __init__(self, path: Path, schema: Schema, labelled: bool) -> None:
-        self.path, self.layout = path, (layout := find_layout(path, schema.label))
-        features, label, self.schema = layout.columns.choose(schema, labelled)
-        self.features = [layout.positions[at] for at in features]
-        self.label = None if label is None else layout.positions[label]
-        self.names = dict(zip(layout.positions, layout.columns.names, strict=True))
-        self.width, self.unlabelled_line = layout.positions[-1] + 1, 0
-        self.unused = sorted(set(range(self.width)) - set(layout.positions))
-        sample = (cells for _, cells in layout.sample if len(cells) >= self.width)
-        self.mark = numbers.decimal_mark(cells[at] for cells in sample for at in self.features)
+        self.path, self.separator = path, separator_of(lines := first_lines(path))
+        rows = list(records(lines, self.separator))
+        start, header = find_header([cells for *_, cells in rows], schema) if rows else (0, [])
+        if not (sample := [cells for *_, cells in rows[start:]]):
+            raise ValueError(f"{path} has no rows of numbers.")
+        n_header_lines = 1 + "".join(header).count("\n")
+        self.n_above = rows[start - 1][0] + n_header_lines - 1 if start else 0
+        width = len(header) or Counter(map(len, sample)).most_common(1)[0][0]
+        cells = list(zip_longest(*sample, [""] * width, fillvalue=""))
+        names = [name.strip() for name in header] or [""] * width
+        used = [at for at in range(width) if names[at] or any(map(str.strip, cells[at]))]
+        self.names = {at: names[at] if header else str(at + 1) for at in used}
+        samples = [cells[at][:-1] for at in used]
+        numeric = list(map(numbers.is_numeric, samples))
+        self.columns = Columns(str(path), [*self.names.values()], numeric, samples, bool(header))
+        features, label, id_column, self.schema = self.columns.choose(schema, labelled)
+        self.features, self.width = [used[at] for at in features], used[-1] + 1
+        self.label, self.id = (None if at is None else used[at] for at in (label, id_column))
+        self.unused = sorted(set(range(self.width)) - set(used))
+        self.mark = numbers.decimal_mark(cell for at in self.features for cell in cells[at])
 
-    def blocks(self) -> Iterator[list[Record]]:
-        first_line = self.layout.sample[0][0]
-        # Lines above the data become blank, so that a title's quotes do not matter.
-        lines = (line * (at >= first_line) for at, line in enumerate(lines_of(self.path), 1))
-        rows = map(self._checked, records(lines, self.layout.separator, strict=True))
-        while block := list(islice(rows, 1 + _BLOCK_CELLS // self.width)):
-            yield block
+    def checked(self, record: Record) -> Record:
+        line, place, cells = record
+        spare = cells[self.width :] + [cells[at] for at in self.unused if at < len(cells)]
+        if len(cells) < self.width - (self.label == self.width - 1) or any(map(str.strip, spare)):
+            fault = f"has {len(cells)} cells, but the table has {len(self.names)} columns"
+            raise ValueError(f"{self.place(line)} {fault}.")
+        return line, place, cells + [""] * (self.width - len(cells))
 
     def numbers(self, block: list[Record]) -> Array:
         pick = itemgetter(*self.features)
         try:
-            values = np.array([pick(cells) for _, cells in block], float).reshape(len(block), -1)
-            if self.mark != "," and np.abs(values).max() <= np.finfo(np.float32).max:
+            values = np.array([pick(cells) for *_, cells in block], float).reshape(len(block), -1)
+            if self.mark != "," and np.abs(values).max() <= _LARGEST:
                 return values.astype(np.float32)
         except ValueError:
             pass
-        slowly = [[self._number(*row, at) for at in self.features] for row in block]
+        slowly = [
+            [self._number(line, at, row[at]) for at in self.features] for line, _, row in block
+        ]
         return np.array(slowly, np.float32)
 
-    def labels(self, block: list[Record]) -> list[str]:
-        if self.label is None:
-            return []
-        labels = [check_label(cells[self.label].strip(), self.place(n)) for n, cells in block]
-        if "" in labels and not self.unlabelled_line:
-            self.unlabelled_line = block[labels.index("")][0]
-        return labels
+    def beside_numbers(self, record: Record) -> tuple[int, int, str, str]:
+        line, place, cells = record
+        label, own_id = ("" if at is None else cells[at].strip() for at in (self.label, self.id))
+        return line, place, check_label(label, self.place(line)), own_id
 
-    def _checked(self, record: Record) -> Record:
-        line, cells = record
-        spare = cells[self.width :] + [cells[at] for at in self.unused if at < len(cells)]
-        if len(cells) < self.width - (self.label == self.width - 1) or any(map(str.strip, spare)):
-            raise ValueError(
-                f"{self.place(line)} has {len(cells)} cells, but the table has "
-                f"{len(self.names)} columns."
-            )
-        return line, cells + [""] * (self.width - len(cells))
-
-    def _number(self, line: int, cells: list[str], at: int) -> float:
-        value, cell = numbers.parse(cells[at], self.mark or "."), cells[at]
-        if self.mark is None and "," in cell and numbers.is_number(cell):
-            if not (mark := numbers.decimal_mark([cell])):
-                raise ValueError(
-                    f"{self.place(line, at)}: the comma in {quoted(cell)} may mark decimals or "
-                    "thousands. Save the file with decimal points and no thousands separators."
-                )
-            value = numbers.parse(cell, mark)
-        if value is not None and abs(value) <= float(np.finfo(np.float32).max):
-            return value
-        if not cell.strip():
-            fault = "the cell is empty"
-        elif value is None and numbers.is_number(cell):
-            fault = f"{quoted(cell)} has another decimal mark than the other cells"
-        else:
-            fault = f"{quoted(cell)} is not a finite number"
-        raise ValueError(f"{self.place(line, at)}: {fault}.")
+    def _number(self, line: int, at: int, cell: str) -> float:
+        try:
+            return numbers.finite_number(cell, self.mark)
+        except ValueError as error:
+            raise ValueError(f"{self.place(line, at)}: {error}.") from None
 
     def place(self, line: int, column: int | None = None) -> str:
         if column is None:
             return f"{self.path}, line {line}"
-        name = f" ({quoted(self.names[column])})" * self.layout.columns.has_header
+        name = f" ({quoted(self.names[column])})" * self.columns.has_header
         return f"{self.path}, line {line}, column {column + 1}{name}"

@@ -1,14 +1,16 @@
 """Lines of a text file, within the limits that every text format shares."""
 
 import gzip
+import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 MAX_TEXT_BYTES = 8 * 10**9
 MAX_LINE_LENGTH = 2**25
 MAX_LABEL_LENGTH = 256
+SAMPLE_LINES, _SAMPLE_LENGTH = 200, 2**17
 
 
 def lines_of(path: Path) -> Iterator[str]:
@@ -35,10 +37,27 @@ def lines_of(path: Path) -> Iterator[str]:
         raise ValueError(f"{path} is not a whole gzip file: {error}.") from error
 
 
+def first_lines(path: Path) -> list[str]:
+    lines: list[str] = []
+    n_filled = length = 0
+    for line in lines_of(path):
+        lines.append(line)
+        n_filled, length = n_filled + bool(line.strip(",;\t| \r\n")), length + len(line)
+        if n_filled >= SAMPLE_LINES or (length > _SAMPLE_LENGTH and n_filled >= 24):
+            break
+    if not n_filled:
+        raise ValueError(f"{path} has no rows.")
+    return lines
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join(names if len(names) <= 8 else [*names[:4], "...", *names[-3:]])
+
+
 def check_label(label: str, place: str) -> str:
     if len(label) > MAX_LABEL_LENGTH:
         raise ValueError(f"{place}: the label is past the limit of {MAX_LABEL_LENGTH} characters.")
-    return label
+    return sys.intern(label)  # so that a class's rows share one
 
 
 def quoted(cell: str) -> str:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..heads.compressed import CompressedHead, without_head
+from ..heads.compressed import CompressedHead, named, without_head
+from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..runtime.files import replacing
 from ..runtime.memory import require_memory
+from ..runtime.names import as_names
 from ..runtime.rows import Array
 from . import container, format1, format2
 from .errors import NewerFileError, naming
@@ -81,7 +83,12 @@ class ModelFile:
     inputs: dict[str, Any]
 
     def model(self) -> Any:
-        return self.step(self.record, bare=False)
+        model = self.step(self.record, bare=False)
+        if not isinstance(model, LinearHead | CompressedHead):
+            return model
+        with naming(self.path):  # a table without a header numbers its columns
+            names = as_names(self.inputs.get("features"))
+            return named(model, None if names and names[0].startswith("#") else names)
 
     def steps(self) -> list[Any]:
         """The records of a pipeline's steps, or else the model's own."""

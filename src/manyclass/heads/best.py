@@ -31,7 +31,7 @@ def run_exact_search(
     search: _native.Search, n_bytes: int, X: Rows, k: int, n_jobs: int | None
 ) -> Best:
     """For a search that reads `n_bytes` and cannot miss, so that threads may share a lone row."""
-    n_parts = 1 if n_jobs is None else min(count_threads(n_jobs), n_bytes // _MIN_THREAD_BYTES)
+    n_parts = 1 if n_jobs is None else count_threads(n_jobs, n_bytes // _MIN_THREAD_BYTES)
     if n_parts < 2 or X.shape[0] > 1 or is_sparse(X) or search.n_classes < 64 * n_parts * k:
         return run_search(search.top_k, X, k, n_jobs)
     indices, scores = np.empty((n_parts, 1, k), np.int32), np.empty((n_parts, 1, k), np.float32)
@@ -50,7 +50,7 @@ def fill(
 ) -> None:
     """Run a native search over blocks of rows, so that memory is bounded and Ctrl-C is heard."""
     n_rows, k = indices.shape
-    n_threads = 1 if n_jobs is None or n_jobs == 1 else count_threads(n_jobs)
+    n_threads = 1 if n_jobs is None else count_threads(n_jobs, -(-n_rows // _MIN_THREAD_ROWS))
     if n_rows <= _MIN_THREAD_ROWS:
         answer(to_float32(X) if type(X) is np.ndarray else to_native(X), indices, *columns)
         return

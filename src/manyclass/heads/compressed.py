@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..runtime.blocks import blocks
 from ..runtime.labels import read_only
+from ..runtime.names import Names, by_name
 from ..runtime.partitions import over_partitions
-from ..runtime.rows import Array, check_rows, to_dense
+from ..runtime.rows import Array, to_dense
 from .edited import edited
 from .edits import Edit, renamed
 from .enrolment import takes_new_classes
@@ -44,7 +45,7 @@ class CompressedHead(Ranker):
 
     def __init__(self, head: LinearHead, search: Search, report: Report) -> None:
         super().__init__(search, head.classes, head.link, head.temperature)
-        self.head, self.report = head, report
+        self.head, self.report, self._names = head, report, head._names
 
     def __getstate__(self) -> dict[str, Any]:
         """The head holds the weights, so the search goes without."""
@@ -70,7 +71,7 @@ class CompressedHead(Ranker):
         estimates of them. With ``shortlist=0`` that returns what it ranks by: numbers whose
         differences are on the scale of the scores', and whose level means nothing.
         """
-        X = check_rows(X, self.n_features)
+        X = self._rows(X)
         if not self._search.has_estimates:
             return self.decision_function(X)
         estimates = np.empty((X.shape[0], self.n_classes), np.float32)
@@ -96,6 +97,7 @@ class CompressedHead(Ranker):
         compressed and certified afresh. Without, the new classes join the screen as it is, and
         the report says what is still promised.
         """
+        weights = by_name(weights, self._names, "weights")
         edit = Edit.adding(self.classes, self.n_features, weights, bias, classes, replace)
         if calibration is not None:
             return _compressed_again(self, edit, calibration, groups)
@@ -115,6 +117,20 @@ class CompressedHead(Ranker):
         """Return a compressed head with other labels, given as {old: new}. The promise stands."""
         head = like(self, self._search.weights, renamed(self.classes, names))
         return CompressedHead(head, self._search, with_names(self.report, names))
+
+
+Head = TypeVar("Head", bound=LinearHead | CompressedHead)
+
+
+def named(head: Head, names: Names) -> Head:
+    """Return the head with these names for its features, unless it has some."""
+    if head._names or names is None or len(names) != head.n_features:
+        return head
+    linear: Any = like(head, head._search.weights)
+    linear._names = names
+    if isinstance(head, CompressedHead):
+        linear = CompressedHead(linear, head._search, head.report)
+    return linear
 
 
 def with_edit(fast: CompressedHead, edit: Edit) -> CompressedHead:

@@ -95,7 +95,7 @@ def edited(weights: Weights, source: Array, new: Weights | None = None) -> Weigh
         return DroppedWeights(len(source), weights.n_features)
     rows = np.empty((0, weights.n_features), np.float32) if new is None else new.to_array()
     bias = (weights.bias if new is None else np.append(weights.bias, new.bias)).take(source)
-    if isinstance(weights, Float64Weights):  # so small that a copy is as quick
+    if isinstance(weights, Float64Weights):  # nearly always so small that a copy is as quick
         return Weights.of(np.vstack([weights.to_array(), rows])[source], bias)
     if not isinstance(weights, EditedWeights):
         places = np.arange(weights.n_classes, dtype=np.int32)

@@ -7,7 +7,7 @@ from numbers import Real
 from threading import Lock
 from typing import Any
 
-from ..runtime.rows import Array, Rows, check_rows, stack_rows
+from ..runtime.rows import Array, Rows, stack_rows
 from .audit import Audit, Findings, safer_searches
 from .compressed import CompressedHead, search_of
 from .plan import Plan
@@ -143,7 +143,7 @@ class Guard:
         return GuardReport(plan, audit.target, *figures, n_rows, drift, n_alarms)
 
     def _answer(self, method: Any, X: Any, **arguments: Any) -> Any:
-        X, step = check_rows(X, self._fast.n_features), self._audit.step
+        X, step = self._fast._rows(X), self._audit.step
         answer = method(self._rankers[step], X, **arguments)  # first, since it refuses bad rows
         first, safest = 0, step
         while first < X.shape[0]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.labels import as_labels
+from ..runtime.names import by_name, column_names
 from ..runtime.rows import Array
 from .edited import edited
 from .edits import Edit, renamed
@@ -21,8 +22,9 @@ class LinearHead(Ranker):
     Parameters
     ----------
     weights : array of shape (n_classes, n_features)
-        Half precision stays as it is, and so does float64 up to 65,536 weights. All else is kept
-        as float32. A contiguous array that stays is not copied, so do not change it afterwards.
+        Half precision stays as it is, and so does float64 up to 65,536 weights, or where float32
+        would lose the scores' differences. All else is kept as float32. A contiguous array that
+        stays is not copied, so do not change it afterwards. A data frame names the features.
     bias : array of shape (n_classes,), default zeros
         Minus infinity bars a class: it is never an answer.
     classes : labels of shape (n_classes,), default 0, 1, 2, ...
@@ -55,6 +57,7 @@ class LinearHead(Ranker):
         if not stored.n_competing:
             raise ValueError("Every class is barred by a bias of minus infinity.")
         super().__init__(Search(stored), labels, link, temperature)
+        self._names = column_names(weights)
 
     def add_classes(
         self, weights: Any, bias: Any = None, classes: Any = None, *, replace: bool = False
@@ -63,6 +66,7 @@ class LinearHead(Ranker):
 
         With `replace`, a class that has one of their labels keeps its place and takes the new row.
         """
+        weights = by_name(weights, self._names, "weights")
         edit = Edit.adding(self.classes, self.n_features, weights, bias, classes, replace)
         return _with_edit(self, edit)
 
@@ -96,22 +100,25 @@ class LinearHead(Ranker):
         super().__init__(Search(weights), self.classes, self.link, self.temperature)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: getattr(self, name) for name in ("classes", "link", "temperature")}
+        state = {name: getattr(self, name) for name in ("classes", "link", "temperature", "_names")}
         return state | {"stored": self._search.weights.tidied()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Release 0.1.0 pickled the two arrays.
         stored = state.get("stored") or Weights.as_stored(state["weights"], state["bias"])
         super().__init__(Search(stored), state["classes"], state["link"], state["temperature"])
+        self._names = state.get("_names")
 
     def __repr__(self) -> str:
         return f"<LinearHead: {self.n_classes:,} classes, {self.n_features:,} features>"
 
 
 def like(head: Ranker, weights: Weights, classes: Array | None = None) -> LinearHead:
-    """Return a head with the same link, and by default the same labels."""
+    """Return a head with the same link and features, and by default the same labels."""
     classes = head.classes if classes is None else classes
-    return LinearHead(weights, None, classes, head.link, temperature=head.temperature)
+    alike = LinearHead(weights, None, classes, head.link, temperature=head.temperature)
+    alike._names = head._names
+    return alike
 
 
 def _with_edit(head: LinearHead, edit: Edit) -> LinearHead:

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..runtime.labels import read_only, type_for_both
+from ..runtime.names import Names, by_name
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, check_rows
 from .allowed import Doorkeeper
@@ -31,6 +32,7 @@ class Ranker:
     """A classifier that can name a row's best classes."""
 
     _doorkeeper: Doorkeeper | None = None
+    _names: Names = None  # of the features
 
     def __init__(
         self, search: Searcher, classes: Array, link: str | None, temperature: float
@@ -64,7 +66,7 @@ class Ranker:
         `allowed`, `min_score` and `unknown` are as for `top_k`.
         """
         if allowed is None and min_score is None:
-            return self.classes.take(self._search.winners(check_rows(X, self.n_features), n_jobs))
+            return self.classes.take(self._search.winners(self._rows(X), n_jobs))
         best = self.top_k(
             X, 1, False, n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
         )
@@ -97,7 +99,7 @@ class Ranker:
         unknown : a label
             Stands in each place that no class fills, with a score of −∞ or a probability of 0.
         """
-        X, k = check_rows(X, self.n_features), min(check_count(k, "k"), self._search.n_competing)
+        X, k = self._rows(X), min(check_count(k, "k"), self._search.n_competing)
         link = Link(self.link, self.temperature) if probabilities else None
         least = None if min_score is None else _for_each_row(min_score, X.shape[0])
         if allowed is not None:
@@ -121,6 +123,9 @@ class Ranker:
         labels[lacking], scores[lacking] = unknown, 0 if probabilities else -np.inf
         return labels, scores
 
+    def _rows(self, X: Any) -> Rows:
+        return check_rows(X if self._names is None else by_name(X, self._names), self.n_features)
+
     def _best_allowed(
         self, X: Rows, k: int, link: Link | None, n_jobs: int | None, allowed: Any
     ) -> Best:
@@ -136,7 +141,7 @@ class Ranker:
     @over_partitions
     def decision_function(self, X: Any) -> Array:
         """Return every class's exact score: (n, n_classes)."""
-        return self._search.scores(check_rows(X, self.n_features))
+        return self._search.scores(self._rows(X))
 
     @over_partitions
     def predict_proba(self, X: Any) -> Array:
@@ -149,7 +154,11 @@ class Ranker:
         With a screen, those are the pseudo-classifiers and the classes verified. The number of
         classes over this is the paper's speed-up, S_te.
         """
-        return self._search.dot_products(check_rows(X, self.n_features), 1)
+        return self._search.dot_products(self._rows(X), 1)
+
+
+def names_of(head: Ranker) -> Names:
+    return head._names
 
 
 def _for_each_row(min_score: Any, n_rows: int) -> Array:

@@ -26,6 +26,7 @@ from .links import Link
 
 # scikit-learn's checks need float64. Past this size, speed matters more than the last digits.
 MAX_FLOAT64_WEIGHTS = 2**16
+_FAR = 2**13
 _DROPPED = "This model was saved without its head, so it has no exact scores."
 
 
@@ -35,6 +36,17 @@ def checked_bias(bias: Any, n_classes: int) -> Array:
     require_finite(bias[bias != -np.inf], "bias")
     _require_one_each(bias, n_classes)
     return bias
+
+
+def _is_far_from_centred(matrix: Rows, bias: Array) -> bool:
+    """Whether the biases dwarf what tells classes apart, as where a feature is a year.
+
+    Scores are then small differences of large numbers, which float32 would lose.
+    """
+    if (largest := np.abs(bias[bias > -np.inf]).max(initial=0)) < _FAR:
+        return False
+    some = to_dense(matrix[:: 1 + matrix.shape[0] // 256], float)
+    return bool(largest > _FAR * np.median(np.linalg.norm(some - some.mean(axis=0), axis=1)))
 
 
 def _require_one_each(bias: Array, n_classes: int) -> None:
@@ -49,7 +61,7 @@ class Weights(WithCaches, ABC):
     """A linear scorer for each class. Indexing gives a dense block, as it would of a matrix."""
 
     format = "dense"
-    rounds_for_sparse_rows = False
+    rounds_for_sparse_rows = is_far_from_centred = False
     value_bytes = 4  # of a weight that is verified
 
     def __init__(self, matrix: Array, bias: Array) -> None:
@@ -63,8 +75,9 @@ class Weights(WithCaches, ABC):
         matrix = check_rows(matrix, name="weights")
         require_finite(matrix, "weights")
         small = matrix.shape[0] * matrix.shape[1] <= MAX_FLOAT64_WEIGHTS
-        dtype = np.float64 if small and matrix.dtype == np.float64 else np.float32
         bias = checked_bias(bias, matrix.shape[0])
+        keeps = matrix.dtype == np.float64 and (small or _is_far_from_centred(matrix, bias))
+        dtype = np.float64 if keeps else np.float32
         return Weights.as_stored(np.ascontiguousarray(to_dense(matrix, dtype)), bias.astype(dtype))
 
     @staticmethod
@@ -208,7 +221,11 @@ class Float32Weights(Weights):
 
 
 class Float64Weights(Weights):
-    """Small, and searched in NumPy."""
+    """Small, or in need of their digits. They are searched in NumPy."""
+
+    def __init__(self, matrix: Array, bias: Array) -> None:
+        super().__init__(matrix, bias)
+        self.is_far_from_centred = _is_far_from_centred(matrix, bias)
 
     @cached_property
     def in_float32(self) -> Float32Weights:
@@ -217,7 +234,7 @@ class Float64Weights(Weights):
     def best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
         indices, best = np.empty((X.shape[0], k), np.int32), np.empty((X.shape[0], k))
         for rows in blocks(X.shape[0], self.n_classes + self.n_features, 2**20):
-            if is_sparse(X):
+            if is_sparse(X) or self._matrix.size > MAX_FLOAT64_WEIGHTS:
                 scores = self.scores(X[rows])
             else:  # a dot product a score, because BLAS rounds a batch and a row differently
                 require_finite(X[rows])

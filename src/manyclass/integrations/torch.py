@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..format.foreign.layers import require_linear
 from ..heads.compressed import CompressedHead, search_of
 from ..heads.linear import LinearHead
 from ..heads.plan import Plan
@@ -45,6 +46,7 @@ class FastLinear(nn.Linear):
     _device_report: Report | None = None
 
     def __init__(self, linear: nn.Linear, compressed: CompressedHead) -> None:
+        require_linear(linear)
         super().__init__(linear.in_features, linear.out_features, bias=False, device="meta")
         self.weight, self.bias, self.training = linear.weight, linear.bias, linear.training
         self.compressed = compressed
@@ -65,6 +67,7 @@ class FastLinear(nn.Linear):
 
         Other arguments go to :func:`manyclass.compress`. Move the layer to its device first.
         """
+        require_linear(linear)
         head = LinearHead(_to_numpy(linear.weight).copy(), _bias_of(linear))
         X = _to_numpy(torch.as_tensor(inputs).flatten(0, -2))
         groups = None if groups is None else np.ravel(groups)

@@ -1,11 +1,16 @@
 """Labels, which keep the type that they were given in."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from .rows import Array
+
+_MAX_FIXED_LENGTH = 64
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 
 
 def as_labels(labels: Any) -> Array:
@@ -14,6 +19,45 @@ def as_labels(labels: Any) -> Array:
     if isinstance(labels, list | tuple) and array.ndim == 1 and array.tolist() != list(labels):
         return np.array(labels, dtype=object)
     return array
+
+
+def text_labels(labels: Sequence[str]) -> Array:
+    """NumPy's text gives every row the room of the longest, so long ones are kept as objects."""
+    return np.array(labels, object if max(map(len, labels)) > _MAX_FIXED_LENGTH else str)
+
+
+def decoded(labels: Array) -> Array:
+    """Return a file's byte strings as text."""
+    if labels.dtype.kind != "S" or labels.ndim != 1:
+        return labels
+    try:
+        return text_labels([label.decode() for label in labels.tolist()])
+    except UnicodeDecodeError as error:
+        raise ValueError(f"The label {error.object!r} is not UTF-8 text.") from error
+
+
+def as_text(label: Any) -> str:
+    return label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
+
+
+def as_number(label: Any) -> str:
+    """Return one spelling for all of a number's, with every digit. Other labels stay as text."""
+    if not _NUMBER.fullmatch(text := as_text(label)):
+        return text
+    return "{}/{}".format(*Decimal(text).as_integer_ratio()).removesuffix("/1")
+
+
+def numbered(labels: Array) -> tuple[list[Any], Array]:
+    """Return the distinct labels as they first come, and each row's place among those."""
+    places: dict[Any, int] = {}
+    found = [places.setdefault(label, len(places)) for label in labels.ravel().tolist()]
+    return list(places), np.reshape(found, labels.shape)
+
+
+def comparable(labels: Array, are_numbers: bool) -> Array:
+    """Return text that is equal where a file's label and a model's mean one class."""
+    distinct, places = numbered(labels)
+    return np.array(list(map(as_number if are_numbers else as_text, distinct)), object)[places]
 
 
 def indices_among(classes: Array, labels: Array) -> Array:

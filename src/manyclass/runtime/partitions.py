@@ -57,7 +57,7 @@ class Partitioned:
         shared: Any = None,
     ) -> Result:
         """Merge work(rows, *those rows of each column, shared) over the partitions, in pairs."""
-        shared, pieces = _send_once(shared), [np.split(c, self._starts[1:-1]) for c in columns]
+        shared, pieces = _delay(shared), [np.split(c, self._starts[1:-1]) for c in columns]
         tasks = [
             _delay(work)(_delay(_take)(part), *own, shared)
             for part, *own in zip(self.parts, *pieces, strict=True)
@@ -75,7 +75,7 @@ class Partitioned:
         """Return work(prepare(all rows), item) for each item. A worker holds all rows, once."""
         import dask
 
-        prepared = _delay(_call)(_send_once(prepare), _delay(_whole)(self.parts))
+        prepared = _delay(_call)(_delay(prepare), _delay(_whole)(self.parts))
         return dask.compute(*(_delay(work)(prepared, _delay(item)) for item in items))
 
     def gather(self) -> Rows:
@@ -100,7 +100,7 @@ def over_partitions(method: Method) -> Method:
 def _map_rows(model: Any, name: str, X: Partitioned, args: Any, kwargs: Any) -> Any:
     import dask.array as da
 
-    example, shared = getattr(model, name)(X.first_row, *args, **kwargs), _send_once(model)
+    example, shared = getattr(model, name)(X.first_row, *args, **kwargs), _delay(model)
     results = [getattr(_delay(_same)(shared), name)(part, *args, **kwargs) for part in X.parts]
 
     def join(pieces: list[Any], like: Array) -> Any:
@@ -116,18 +116,8 @@ def _map_rows(model: Any, name: str, X: Partitioned, args: Any, kwargs: Any) -> 
     return join(results, example)
 
 
-def _send_once(value: Any) -> Any:
-    """Put a value on every worker, so that tasks only name it."""
-    import distributed
-
-    try:
-        client = distributed.get_client()
-    except ValueError:  # Dask's own threads share this process's memory
-        return _delay(value)
-    return client.scatter([value], broadcast=True, hash=False)[0]
-
-
 def _delay(value: Any) -> Any:
+    """As one task that others name. Scattered data would be lost with the worker that held it."""
     import dask
 
     return dask.delayed(value, traverse=False)

@@ -12,9 +12,11 @@ from ..heads.linear import LinearHead
 from ..heads.search import Search
 from ..heads.stages import Refine
 from ..heads.weights import Weights
-from ..runtime.rows import Array, Rows
+from ..runtime.memory import require_memory
+from ..runtime.rows import Array, Rows, is_sparse
 from ..runtime.threads import blas_threads
 from ..screens.builder import Builder
+from ..screens.factorise import MAX_DIRECT_SIDE
 from ..screens.int8_weights import in_int8
 from .measure import Outcome, finish
 from .prices import ranking_may_pay
@@ -53,6 +55,8 @@ class Calibration:
             self.rows, self.n_repeats = without_repeats(rows, weights_of(head), request, self.rng)
 
     def run(self) -> CompressedHead:
+        if self.rows is not None or self.request.n_fixed:
+            _require_room(self.head, self.rows)
         fast = self._run()
         fast.report = replace(fast.report, n_repeats=self.n_repeats)
         return fast
@@ -80,6 +84,8 @@ class Calibration:
 
     def _exact(self, search: Search, why: str) -> Outcome:
         kept = " So the weights were not rounded to int8." if self.request.precision else ""
+        if search.screen is None and why and search.weights.is_far_from_centred:
+            why += " The scores need float64: centre the features, and a screen may pay."
         return Outcome(search, why + kept)
 
     def _ladder(self, tuner: Tuner, fit: Sample, tuning: Sample, n_tests: int) -> list[Rung]:
@@ -177,6 +183,15 @@ class Calibration:
     def _tuner(self, X: Rows) -> Tuner:
         builder = Builder(weights_of(self.head), X, self.rng, self.n_jobs)
         return Tuner(builder, self.request.calls, self.n_jobs)
+
+
+def _require_room(head: LinearHead, rows: Sample | None) -> None:
+    """For the least that any screen takes: two int8 tables, a decoder and an eigenproblem."""
+    n_classes, n_features = head.n_classes, head.n_features
+    tables = 0 if rows is None or is_sparse(rows.X) else 2 * n_classes * n_features
+    side = min(n_classes, n_features, MAX_DIRECT_SIDE)
+    job = f"Compressing {n_classes:,} classes of {n_features:,} features"
+    require_memory(tables + 4 * n_classes * min(side, 128) + 32 * side**2, job)
 
 
 def _verified_by(rounded: Weights, search: Search) -> Search:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..heads.compressed import CompressedHead, search_of, weights_of
+from ..heads.compressed import CompressedHead, named, search_of, weights_of
 from ..heads.edited import edited
 from ..heads.linear import LinearHead, like
+from ..heads.ranker import names_of
+from ..runtime.names import by_name, column_names
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import check_rows, require_finite
 from .calibration import Calibration
@@ -86,6 +88,8 @@ def compress(
     request = Request(
         agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
     )
+    head = named(head, column_names(X))
+    X = by_name(X, names_of(head))
     if is_dask(X):
         X = Partitioned(X, head.n_features)  # only the rows that are drawn get fetched
     elif X is not None:

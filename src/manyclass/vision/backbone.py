@@ -1,8 +1,10 @@
 """Features from a pretrained CNN or vision transformer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from inspect import signature
 from pathlib import Path
 from typing import Any, Self
 
@@ -91,7 +93,7 @@ class _Coder:
                 image = open_image(source, "RGB")
             except UnreadableImageError as error:
                 return error
-            return backbone.processor(images=[image], return_tensors="pt")["pixel_values"]
+            return backbone.processor(images=[image], return_tensors="pt")
 
         pixels, faults = sort_out(map_threads(prepare, images, n_jobs))
         rows = [backbone.features(pixels[at]) for at in slices(len(pixels), self.batch_size)]
@@ -107,10 +109,18 @@ class _Backbone:
     def features(self, pixels: list[Any]) -> Array:
         import torch
 
-        if len({image.shape for image in pixels}) > 1:
+        if len({image["pixel_values"].shape for image in pixels}) > 1:
             return np.concatenate([self.features([image]) for image in pixels])
+        taken = signature(self.network.forward).parameters
+        inputs = {
+            name if name in taken else name.removeprefix("pixel_"): torch.cat(
+                [p[name] for p in pixels]
+            )
+            for name in pixels[0]
+        }
         with torch.inference_mode():
-            output = self.network(pixel_values=torch.cat(pixels).to(self.network.device))
+            device = self.network.device
+            output = self.network(**{n: v.to(device) for n, v in inputs.items() if n in taken})
             if self.has_pooler and getattr(output, "pooler_output", None) is not None:
                 pooled = output.pooler_output.flatten(1)
             elif (states := output.last_hidden_state).ndim == 4:
@@ -129,15 +139,27 @@ def _load(source: str, revision: str | None, device: str | None) -> _Backbone:
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
     where: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
-    processor = AutoImageProcessor.from_pretrained(source, **where)
-    network, loaded = AutoModel.from_pretrained(
-        source, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **where
-    )
+    try:
+        processor = AutoImageProcessor.from_pretrained(source, **where)
+        network, loaded = AutoModel.from_pretrained(
+            source, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **where
+        )
+    except (ImportError, ValueError) as error:
+        if not (package := re.search("torchvision|timm", str(error).lower())):
+            raise
+        raise ImportError(f"{source} needs another package: pip install {package[0]}.") from error
+    if getattr(network.config, "mask_ratio", 0):  # as ViT-MAE has, even in evaluation
+        network.config.mask_ratio = 0.0
     network = getattr(network, "vision_model", network)
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     # A classifier's checkpoint may lack the pooler, which is then random.
     has_pooler = not any("pooler" in name for name in loaded["missing_keys"])
-    return _Backbone(processor, network.to(device).eval(), has_pooler)
+    backbone = _Backbone(processor, network.to(device).eval(), has_pooler)
+    noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    picture = processor(images=[open_image(noise, "RGB")], return_tensors="pt")
+    if np.ptp(backbone.features([picture, picture]), axis=0).max() > 1e-3:
+        raise ValueError(f"{source} gives one picture other features each time.")
+    return backbone
 
 
 def _require_torch() -> None:

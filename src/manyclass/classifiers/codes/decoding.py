@@ -7,7 +7,7 @@ import numpy as np
 from ...heads.best import Best
 from ...heads.compressed import search_of
 from ...heads.linear import LinearHead
-from ...runtime.labels import as_labels
+from ...runtime.labels import as_labels, indices_among
 from ...runtime.rows import Array, Rows
 from ...solvers import losses
 from ...solvers.data import Examples
@@ -37,7 +37,7 @@ class CodeClassifier(RuleClassifier):
             raise ValueError("classes names a class twice.")
         if unknown := set(self.classes_.tolist()) - set(ordered.tolist()):
             raise ValueError(f"y has labels that are not in classes, such as {min(unknown)!r}.")
-        y, self.classes_ = np.searchsorted(ordered, self.classes_)[examples.y], ordered
+        y, self.classes_ = indices_among(ordered, self.classes_)[examples.y], ordered
         return matrix[rows], Examples(examples.X, y, examples.weight, len(ordered))
 
     def _set_decoder(self, code: Array, loss: str, temperature: float = 1.0) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...datasets.arrays import read_arrays
 from ...heads.linear import LinearHead, head_of_layer
+from ...runtime.labels import decoded
 from ...runtime.rows import Array
 
 
@@ -20,4 +21,7 @@ def read_head(path: Path, tensor: str | None) -> LinearHead:
         wanted = tensor or "weights"
         raise ValueError(f"{path} has no array named {wanted}; it has: {', '.join(arrays)}.")
     bias = pick("bias", "b", "intercept", "intercept_")
-    return head_of_layer(np.atleast_2d(weights), bias, pick("classes", "classes_", "labels"))
+    classes = pick("classes", "classes_", "labels")
+    return head_of_layer(
+        np.atleast_2d(weights), bias, None if classes is None else decoded(classes)
+    )

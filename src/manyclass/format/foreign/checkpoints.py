@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the BF16 type)
-import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from ...heads.linear import LinearHead, head_of_layer
 from ...runtime.rows import Array
+from .logits import link_of, require_one_head, scaled
 
 _INDEX, _SINGLE = "model.safetensors.index.json", "model.safetensors"
 _INNER = re.compile(r"(^|\.)(layers?\d?|blocks?|h|stages?|features)\.\d+\.")
@@ -19,8 +19,10 @@ _HEAD = re.compile(
     r"(^|\.)(lm_head|classifier|fc|heads?|score|embed_out|output|output_projection|proj_out"
     r"|vocab_projector|predictions\.decoder)(\.(\d+|decoder|fc|head|out_proj))?\.weight$"
 )
-_EMBEDDING = re.compile(r"(^|\.)(wte|embed_tokens|word_embeddings|tok_embeddings|shared)\.weight$")
-_LANGUAGE_MODEL = re.compile("LMHead|CausalLM|MaskedLM|ConditionalGeneration|PreTraining")
+_EMBEDDING = re.compile(
+    r"(^|\.)(wte|embed_tokens|tokens_embed|(word_|tok_)?embeddings?|shared)\.weight$"
+)
+_LANGUAGE_MODEL = re.compile("LMHead|CausalLM|MaskedLM|ConditionalGeneration|PreTraining|MTModel")
 _FLOATS = ("F64", "F32", "F16", "BF16")
 
 
@@ -52,31 +54,41 @@ class Checkpoint:
     @classmethod
     def on_hub(cls, model_id: str) -> Self:
         """Only the shards that may hold the head are downloaded."""
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
         def fetch(name: str) -> Path | None:
             try:
                 return Path(hf_hub_download(model_id, name))
-            except (HfHubHTTPError, EntryNotFoundError) as error:
-                if isinstance(error, EntryNotFoundError) and isinstance(error, HfHubHTTPError):
+            except errors.GatedRepoError as error:
+                raise ValueError(
+                    f"{model_id} is gated: accept its terms on its page, and run hf auth login."
+                ) from error
+            except (errors.HfHubHTTPError, errors.EntryNotFoundError) as error:
+                is_offline = isinstance(error, errors.LocalEntryNotFoundError)
+                if isinstance(error, errors.RemoteEntryNotFoundError) or (
+                    is_offline and isinstance(try_to_load_from_cache(model_id, "config.json"), str)
+                ):
                     return None
                 raise ValueError(
                     f"{model_id} is neither a file nor a hub model that can be reached "
-                    f"({type(error).__name__})."
+                    f"({type(error).__name__}). For a private one, run hf auth login."
                 ) from error
 
         return cls(model_id, fetch, None)
 
     def head(self, tensor: str | None = None) -> LinearHead:
         if tensor is None:
+            require_one_head(self.name, self._shards)
             tensor = self._find_head()
         elif tensor not in self._shards and (tensor := f"{tensor}.weight") not in self._shards:
             raise self._ask(f"has no tensor {tensor.removesuffix('.weight')}", [])
         if not self._is_matrix(tensor):
             raise self._ask(f"has {tensor} with shape {self._shape(tensor)}, not a layer's", [])
-        weights = self._read(tensor).reshape(self._shape(tensor)[:2])
-        return head_of_layer(weights, self._bias(tensor), self._labels(len(weights)))
+        weights = scaled(self.config, self._read(tensor).reshape(self._shape(tensor)[:2]))
+        if (bias := self._bias(tensor)) is not None:
+            bias = scaled(self.config, bias)
+        link = link_of(self.name, self.config)
+        return head_of_layer(weights, bias, self._labels(len(weights)), link)
 
     def _find_head(self) -> str:
         outer = [name for name in self._shards if not _INNER.search(name)]
@@ -86,7 +98,8 @@ class Checkpoint:
             heads = [name for name in heads if self._shape(name)[0] in sizes] or heads
         if not heads and self._may_be_tied():
             heads = [name for name in outer if _EMBEDDING.search(name)]
-            heads = [name for name in heads if name.endswith("shared.weight")] or heads
+            for sign in ("shared.weight", "decoder."):
+                heads = [name for name in heads if sign in name] or heads
         if not heads and not self.config and len(matrices := self._matrices()) == 1:
             heads = matrices
         if len(heads) == 1:
@@ -147,8 +160,7 @@ class Checkpoint:
         with self._open(self._shards[name]) as file:
             if (kind := file.get_slice(name).get_dtype()) not in _FLOATS:
                 raise ValueError(f"{name} is quantised ({kind}); a head must be floating point.")
-            tensor = file.get_tensor(name)
-            return tensor if tensor.itemsize == 2 else tensor.astype(np.float32, copy=False)
+            return file.get_tensor(name)
 
     def _path(self, name: str) -> Path:
         if Path(name).name != name or (path := self._fetch(name)) is None:

@@ -5,14 +5,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from ml_dtypes import bfloat16
-
 from ...heads.compressed import CompressedHead
-from ...heads.linear import LinearHead, head_of_layer
+from ...heads.linear import LinearHead
 from ..errors import ForeignFileError
 from ..file import load
 from .arrays import read_head
+from .layers import head_of_torch
 from .liblinear import is_liblinear, read_liblinear
 
 _HUB_ID = re.compile(r"\w[\w-]*(/\w[\w.-]*)?")
@@ -45,7 +43,7 @@ def load_head(source: Any, *, tensor: str | None = None) -> LinearHead:
     if isinstance(source, LinearHead):
         return source
     if hasattr(source, "state_dict"):
-        return _from_torch(source)
+        return head_of_torch(source)
 
     from ...classifiers.linear_models import head_of
 
@@ -79,13 +77,3 @@ def _read_model(source: str | os.PathLike[str], tensor: str | None) -> Any:
 def _is_hub_id(name: str) -> bool:
     local = Path(name.partition("/")[0]).exists() or name.endswith(_FILE_SUFFIXES + _PICKLES)
     return bool(_HUB_ID.fullmatch(name)) and not local
-
-
-def _from_torch(layer: Any) -> LinearHead:
-    if not hasattr(layer, "out_features"):
-        raise ValueError(f"{type(layer).__name__} is not an nn.Linear: pass the model's last one.")
-    weight, bias = layer.weight.detach().cpu(), layer.bias
-    # Every value is held exactly in float32, and so goes back to half precision unchanged.
-    dtype = {"torch.float16": np.float16, "torch.bfloat16": bfloat16}.get(str(weight.dtype))
-    weights = weight.float().numpy().astype(dtype or np.float32)
-    return head_of_layer(weights, None if bias is None else bias.detach().cpu().float().numpy())

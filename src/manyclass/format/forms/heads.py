@@ -1,14 +1,16 @@
 """Heads, their screens and their reports."""
 
+import numpy as np
 from numpy import ndarray
 
 from ...heads.appendix import Appendix
-from ...heads.compressed import CompressedHead, search_of, weights_of
+from ...heads.compressed import CompressedHead, named, search_of, weights_of
 from ...heads.edited import EditedWeights
 from ...heads.linear import LinearHead
 from ...heads.narrow import HalfWeights, Int8Weights, NarrowWeights, ScatteredWeights
 from ...heads.plan import Plan
 from ...heads.questions import LongList, Tail
+from ...heads.ranker import names_of
 from ...heads.report import ClassMisses, Report
 from ...heads.screen import Screen
 from ...heads.search import Search
@@ -28,6 +30,7 @@ from ...heads.stages import (
 )
 from ...heads.usual import UsualRows
 from ...heads.weights import DroppedWeights, Weights
+from ...runtime.names import as_names
 from .form import Fields, Form, Stored, field
 
 _Number = int | float
@@ -42,6 +45,7 @@ def _write_linear(head: LinearHead) -> Fields:
         classes=head.classes,
         link=head.link,
         temperature=head.temperature,
+        feature_names=None if (names := names_of(head)) is None else np.array(names, object),
     )
 
 
@@ -49,7 +53,8 @@ def _read_linear(stored: Stored) -> LinearHead:
     weights, labels = stored["weights"], stored["classes"]
     if not isinstance(weights, Weights):
         weights = Weights.as_stored(weights, stored["bias"])
-    return LinearHead(weights, None, labels, stored["link"], temperature=stored["temperature"])
+    head = LinearHead(weights, None, labels, stored["link"], temperature=stored["temperature"])
+    return named(head, as_names(stored.get("feature_names")))
 
 
 def _write_compressed(fast: CompressedHead) -> Fields:
