@@ -16,7 +16,7 @@ inline void prefetch([[maybe_unused]] const void* line) {
 }
 
 inline void prefetch(const void* start, std::size_t bytes) {
-  for (std::size_t at = 0; at < std::min<std::size_t>(bytes, 1024); at += 64) {
+  for (std::size_t at = 0; at < std::min<std::size_t>(bytes, 4096); at += 64) {
     prefetch(static_cast<const char*>(start) + at);
   }
 }

@@ -3,7 +3,7 @@
 namespace manyclass {
 namespace {
 
-constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 4;
+constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 8;
 
 }  // namespace
 
@@ -35,7 +35,7 @@ void Verifier::settle(Contest& contest) {
     const int index = pending.front().index;
     std::pop_heap(pending.begin(), pending.end(), worse);
     pending.pop_back();
-    if (!pending.empty() && !rows.is_sparse()) screen.head.fetch(pending.front().index);
+    if (!pending.empty()) fetch(pending.front().index);
     verify(contest, index);
   }
   drop_hopeless(contest);
@@ -54,13 +54,13 @@ void Verifier::refine(Contest& contest, std::size_t stage) {
   const Refine& refinement = screen.refinements[stage];
   const Table& table = refinement.table;
   std::vector<Pending>& pending = contest.pending;
-  const auto fetch = [&](std::size_t i) {
+  const auto fetch_entry = [&](std::size_t i) {
     if (i >= pending.size()) return;
     const std::ptrdiff_t entry = std::max(refinement.entry_of(pending[i].index), 0);
     prefetch(table.codes + entry * table.width, table.width);
     for (const float* column : {table.scale, table.offset, table.spread}) prefetch(column + entry);
   };
-  for (std::size_t i = 0; i < kPrefetchAhead; ++i) fetch(i);
+  for (std::size_t i = 0; i < kPrefetchAhead; ++i) fetch_entry(i);
 
   queries_.resize(screen.refinements.size());
   std::optional<Queries>& queries = queries_[stage];
@@ -70,7 +70,7 @@ void Verifier::refine(Contest& contest, std::size_t stage) {
   if (!screen.in_range(query)) return;
 
   for (std::size_t i = 0; i < pending.size(); ++i) {
-    fetch(i + kPrefetchAhead);
+    fetch_entry(i + kPrefetchAhead);
     const int entry = refinement.entry_of(pending[i].index);
     if (entry < 0) continue;
     const float bound = kernels.refine(table, entry, query);

@@ -38,6 +38,10 @@ class Verifier {
     return screen.head.score(kernels, rows, contest.row, index);
   }
 
+  void fetch(int index) const {
+    if (!rows.is_sparse()) screen.head.fetch(index);
+  }
+
   void verify(Contest& contest, int index) {
     const float floor = question.collector.offer(contest.row, {exact_score(contest, index), index});
     if (floor > -FLT_MAX) contest.floor = std::max(floor - contest.shift, contest.floor);

@@ -124,6 +124,24 @@ void check_search(const Search& search, const Rows& rows, const char* name) {
   }
 }
 
+void check_lists_and_edits() {
+  const std::vector<int32_t> places{kClasses, 7, 5}, listed{0, 2, 1};
+  const Floats own_bias{bias[9], -INFINITY, bias[5]}, least{-INFINITY, -INFINITY};
+  const Head edited(head, {&weights[9 * kFeatures], {1, kFeatures}}, {places.data(), {3}},
+                    view(own_bias));
+  std::vector<int64_t> spans{0, 2, 2, 3};
+  const Lists lists({listed.data(), {3}}, {spans.data(), {2, 2}});
+  std::vector<int32_t> indices(2);
+  Floats scores(2);
+  BestAbove best({indices.data(), {2, 1}}, {scores.data(), {2, 1}}, view(least));
+  const auto answer = [&] { ListSearch(edited).answer(dense.slice(0, 2), {best, &lists}); };
+  answer();
+  expect(scores[0] == std::max(score(0, 9), score(0, 5)), "a list over edited weights");
+  expect(indices[1] == -1, "a list of a barred class");
+  spans[3] = 4;
+  expect_refusal(answer, "a list out of range");
+}
+
 void check_exhaustive_searches() {
   check_search(DenseSearch(head), dense, "dense");
 
@@ -204,6 +222,7 @@ void check_cascades() {
 
 int main() {
   check_exhaustive_searches();
+  check_lists_and_edits();
   check_cascades();
   std::printf("%d failures\n", n_failures);
   return n_failures > 0;

@@ -8,7 +8,8 @@
 namespace manyclass {
 namespace {
 
-// So few rows wait on memory. The second-level cache can await more lines than the first.
+// So few rows wait on memory. The second-level cache can await more lines than the first, and so
+// gets the next tile of packed codes. Whole bytes go by too fast for that to pay.
 constexpr int kWaitingRows = 3;
 
 // Adds one chunk's products of Rows queries with Blocks blocks of 16 classes to `totals`. A packed
@@ -34,7 +35,9 @@ inline void scan_chunk(const Table& table, const uint8_t* codes, std::ptrdiff_t 
   do {
     if constexpr (Rows <= kWaitingRows) {
       MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
-        MANYCLASS_PREFETCH(codes + b * block_bytes + ahead, 0, 2);
+        const uint8_t* at = codes + b * block_bytes;
+        if (Bits < 8) MANYCLASS_PREFETCH(at + ahead, 0, 2);
+        if (Bits == 8) MANYCLASS_PREFETCH(at + 1024);
       }
     }
     MANYCLASS_UNROLL for (int field = 0; field < kFields; ++field, j += 4) {

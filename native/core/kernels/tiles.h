@@ -13,7 +13,7 @@
 #else
 #define MANYCLASS_UNROLL
 #define MANYCLASS_INLINE __forceinline
-#define MANYCLASS_PREFETCH(...)
+#define MANYCLASS_PREFETCH(...) (void)0
 #define MANYCLASS_RELOAD
 #endif
 

@@ -116,11 +116,10 @@ class Contest:
 
         if plan.rank:
             enter(builder.low_rank(factors, plan.rank))
-        lowest = min(plan.rank or factors.rank, factors.rank)
-        ranks = {min(r, factors.rank) for r in _LOW_BIT_RANKS}
+        ranks = sorted({min(r, factors.rank) for r in _LOW_BIT_RANKS}, reverse=True)
         for bits in track((4, 2), "Tuning"):
-            previous = 1.5 * self.best_price
-            for r in sorted(r for r in ranks if r >= max(lowest, _MIN_LOW_BIT_RANK)):
+            previous = np.inf
+            for r in (r for r in ranks if r >= _MIN_LOW_BIT_RANK):
                 if (own := enter(builder.low_bit(factors, r, bits))) > previous:
                     break
                 previous = own
