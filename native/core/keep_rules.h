@@ -80,24 +80,11 @@ class ByMargin : public KeepRule {
     const float lift = by_estimate ? scan.margin * contest.query->spread : 0;
     const int n_leading =
         by_estimate ? collect(bounds, contest.floor) : collect_leaders(contest, bounds, peak);
-    const auto ranked = [&](int i) {
-      const auto [bound, index] = collected(bounds, i);
-      return Candidate{by_estimate ? bound - lift * bounds.spreads[positions_[i]] : bound, index};
-    };
-    // Only those that still lead after the whole run are verified.
-    int n_led = 0;
     for (int i = 0; i < n_leading; ++i) {
-      if (contest.leaders.offer(ranked(i))) positions_[n_led++] = positions_[i];
-    }
-    int n_kept = 0;
-    for (int i = 0; i < n_led; ++i) {
-      const bool leads = ranked(i).score >= contest.leaders.floor();
-      if (leads && collected(bounds, i).score >= contest.floor)
-        positions_[n_kept++] = positions_[i];
-    }
-    for (int i = 0; i < n_kept; ++i) {
-      if (i + 1 < n_kept) verifier_.fetch(collected(bounds, i + 1).index);
-      verifier_.verify(contest, collected(bounds, i).index);
+      const auto [bound, index] = collected(bounds, i);
+      const float rank = by_estimate ? bound - lift * bounds.spreads[positions_[i]] : bound;
+      if (!contest.leaders.offer({rank, index}) || bound < contest.floor) continue;
+      verifier_.verify(contest, index);
       bounds.values[positions_[i]] = -INFINITY;
     }
     const int n = collect(bounds, contest.floor);

@@ -32,7 +32,7 @@ def assert_answers_as_recorded(name, model):
     is_head = isinstance(model, mc.LinearHead | mc.CompressedHead)
     if "scores" in expected and not is_head:
         np.testing.assert_allclose(found.pop("scores"), expected.pop("scores"), **ROUNDED)
-    if name == "plain":
+    if name in ("plain", "ranking"):  # these estimates are exact scores, from BLAS
         np.testing.assert_allclose(found.pop("estimates"), expected.pop("estimates"), **ROUNDED)
     assert found == expected
 
@@ -64,7 +64,9 @@ def test_every_tag_is_stored_and_documented():
 def attributes(model):
     """Every attribute's name, in estimators and in those that they hold."""
     parts = [step for _, step in getattr(model, "steps", [])] + [getattr(model, "estimator_", None)]
-    return sorted(vars(model)), [attributes(part) for part in parts if part is not None]
+    return sorted(vars(model).keys() - {"_names"}), [
+        attributes(part) for part in parts if part is not None
+    ]
 
 
 def test_a_file_loses_no_attribute_of_a_released_model():

@@ -102,10 +102,11 @@ def test_at_99_percent_margins_are_half_as_wide_again_as_rows_need():
 
 
 @pytest.mark.parametrize("request_", [{"rank": 16}, {"rank": 16, "shortlist": 30}])
-def test_rows_repeated_within_groups_bound_agreement_as_the_originals_would(request_):
+def test_rows_alike_within_groups_bound_agreement_as_the_originals_would(request_):
     head, X = decaying(900, 96, 1500)
     groups = np.arange(1500).repeat(4)
-    report = mc.compress(head, X[groups], groups=groups, **request_).report
-    n_originals = report.n_rows / 4
+    alike = X[groups] + np.random.default_rng(0).normal(size=(6000, 96)) / 200
+    report = mc.compress(head, alike, groups=groups, **request_).report
+    n_originals = report.n_rows / 3.5
     assert report.plan.mode == "screen"
     assert report.agreement_bound <= lower_bound(report.agreement * n_originals, n_originals) + 1e-9

@@ -116,7 +116,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
             head, unseen = self._frozen(X, y, groups, request, rng)
             self._adopt(calibrate(head, request, unseen, None, rng, self.n_jobs))
         else:
-            self._adopt(self._train(X, self._examples(X, y, sample_weight), groups, request, rng))
+            begin = self._weighted if groups is None else self._examples  # which keeps the order
+            self._adopt(self._train(X, begin(X, y, sample_weight), groups, request, rng))
         if self.report_.score_error is not None:
             self.estimator_ = None  # it holds the float32 weights
         return self
@@ -200,7 +201,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
         if isinstance(estimator, DiscriminantClassifier | OneVsAllClassifier):
             if estimator.n_jobs is None:
                 estimator.set_params(n_jobs=self.n_jobs)
-            estimator.fit(X if is_dask(X) else rows, y, sample_weight=weight)  # spares a copy of X
+            # Weights of zero spare a copy of the rows.
+            estimator.fit(X if isinstance(rows, Partitioned) else rows, y, sample_weight=weight)
             self.estimator_, self.class_means_ = estimator, estimator.class_means_
         else:
             kept = np.flatnonzero(weight)

@@ -175,9 +175,12 @@ def without_head(fast: CompressedHead) -> CompressedHead:
             "Only a plan with shortlist=0, and no added or barred classes, can drop its head."
         )
     weights = DroppedWeights(fast.n_classes, fast.n_features)
-    head = like(fast, weights)
+    head, usual = like(fast, weights), fast._search.usual
+    usual = usual and replace(usual, correlation=None, distance=None)  # it would dwarf the screen
     return CompressedHead(
-        head, replace(fast._search, weights=weights), replace(fast.report, head_bytes=0)
+        head,
+        replace(fast._search, weights=weights, usual=usual),
+        replace(fast.report, head_bytes=0),
     )
 
 

@@ -85,7 +85,7 @@ class _Regression:
         sample = weights[screen.order[entries]] - screen.mean_class
 
         moments = usual.moments
-        covariance = usual.correlation * np.outer(usual.deviation.astype(float), usual.deviation)
+        covariance = usual.correlations() * np.outer(usual.deviation.astype(float), usual.deviation)
         # As in the factorisation, independent features add their share of the scores' variance.
         prior = (sample**2 @ moments.variance).sum()
         share = np.vdot(sample @ covariance, sample) / prior if prior > 0 else 1

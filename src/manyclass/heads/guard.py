@@ -78,6 +78,7 @@ class Guard:
     Examples
     --------
     >>> import manyclass as mc
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> head = mc.LinearHead(rng.normal(size=(2000, 12)) @ rng.normal(size=(12, 256)))
     >>> guard = Guard(mc.compress(head, rng.normal(size=(3000, 256))))

@@ -38,7 +38,6 @@ class Ranker:
         self, search: Searcher, classes: Array, link: str | None, temperature: float
     ) -> None:
         self._search, self.classes = search, read_only(classes)
-        self._doorkeeper = None
         self.link, self.temperature = link, float(temperature)
         self.n_classes, self.n_features = search.shape
         if classes.shape != (self.n_classes,):
@@ -131,7 +130,8 @@ class Ranker:
     ) -> Best:
         if not isinstance(self._search, Search):
             raise ValueError("allowed needs a linear model.")
-        if (keeper := self._doorkeeper) is None or keeper.labels is not self.classes:
+        keeper = self._doorkeeper
+        if not keeper or keeper.labels is not self.classes or keeper.search is not self._search:
             keeper = self._doorkeeper = Doorkeeper(self._search, self.classes)
         sets = keeper.admit(allowed)
         if not sets.most:

@@ -11,7 +11,7 @@ from ..runtime.caches import WithCaches
 from ..runtime.moments import Moments, covariance
 from ..runtime.rows import Array, Rows, is_sparse, to_dense, to_float32
 
-_ALWAYS_CORRELATED, _MAX_CORRELATED = 256, 2048  # features
+_ALWAYS_CORRELATED, _MAX_CORRELATED = 128, 2048  # features
 _MIN_SHRINKAGE = 0.05
 
 
@@ -19,8 +19,8 @@ _MIN_SHRINKAGE = 0.05
 class UsualRows(WithCaches):
     mean: Array
     deviation: Array
-    correlation: Array | None  # shrunk toward the identity by `shrinkage` to measure distances
-    shrinkage: float
+    correlation: Array | None  # its lower triangle, row after row
+    shrinkage: float  # of that toward the identity, to measure distances
     is_sparse: bool
     # Medians over rows that had no part in the above, or None where there were no true ones.
     distance: float | None = None
@@ -32,19 +32,27 @@ class UsualRows(WithCaches):
         (n_rows, n_features), moments = X.shape, Moments.of(X)
         deviation, correlation = moments.deviation(), None
         if n_features <= np.clip(n_classes / 4, _ALWAYS_CORRELATED, _MAX_CORRELATED):
-            correlation = to_float32(covariance(X, moments.mean) / np.outer(deviation, deviation))
+            square = covariance(X, moments.mean) / np.outer(deviation, deviation)
+            correlation = to_float32(square[np.tri(n_features, dtype=bool)])
         shrinkage = max(_MIN_SHRINKAGE, n_features / (n_features + n_rows))
         mean, deviation = to_float32(moments.mean), to_float32(deviation).clip(1e-30)
         return cls(mean, deviation, correlation, shrinkage, is_sparse(X))
 
     def __post_init__(self) -> None:
-        square = None if self.correlation is None else self.correlation.shape
-        if self.deviation.shape != self.mean.shape or square not in (None, self.mean.shape * 2):
+        n_pairs = len(self.mean) * (len(self.mean) + 1) // 2
+        is_whole = self.correlation is None or self.correlation.shape == (n_pairs,)
+        if self.deviation.shape != self.mean.shape or not is_whole:
             raise ValueError("The usual rows' moments do not fit together.")
 
     @property
     def moments(self) -> Moments:
         return Moments(self.mean.astype(float), self.deviation.astype(float) ** 2)
+
+    def correlations(self) -> Array:
+        """Return the whole matrix."""
+        square, lower = np.empty(self.mean.shape * 2), np.tri(len(self.mean), dtype=bool)
+        square[lower] = square.T[lower] = self.correlation
+        return square
 
     def distances(self, X: Rows) -> Array:
         """Return each row's Mahalanobis distance from the mean."""
@@ -73,7 +81,6 @@ class UsualRows(WithCaches):
 
     @cached_property
     def _whitener(self) -> Array:
-        assert self.correlation is not None
-        shrunk = (1 - self.shrinkage) * self.correlation.astype(float)
+        shrunk = (1 - self.shrinkage) * self.correlations()
         shrunk += self.shrinkage * np.eye(len(shrunk))
         return to_float32(np.linalg.inv(np.linalg.cholesky(shrunk)).T)
