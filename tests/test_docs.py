@@ -37,7 +37,7 @@ def run_page(name):
 
 def test_every_page_with_code_is_run_below():
     pages = {page.name for page in PAGES if "```python" in page.read_text("utf-8")}
-    assert pages == {"README.md", "bounds.md", "guide.md", "pytorch.md"}
+    assert pages == {"README.md", "bounds.md", "changes.md", "guide.md", "pytorch.md"}
 
 
 def test_the_readme_screens_and_agrees():
@@ -59,6 +59,12 @@ def test_the_page_on_bounds_prints_them(capsys):
     page = run_page("bounds.md")
     error = 1 - page.model.score(page.X[1000:] / 16, page.y[1000:])
     assert f" error={error:.10f}"[:-2] in capsys.readouterr().out
+
+
+def test_the_page_on_changes_rejects_a_stranger_and_guards_a_screen(capsys):
+    report = run_page("changes.md").guard.report
+    assert capsys.readouterr().out.startswith("['person 2999' '?']")
+    assert report.plan.mode == "screen" and report.n_audited and not report.n_alarms
 
 
 def test_the_page_on_pytorch_screens():

@@ -61,7 +61,7 @@ class Columns:
 
     def check_labels(self, y: Array | None, schema: Schema) -> None:
         """Where the label was a guess, all of its values must bear that out."""
-        if y is None or schema.label or schema.n_features or len(y) < _TELLING_ROWS:
+        if y is None or schema.label or len(y) < _TELLING_ROWS:
             return
         counts = Counter(y.tolist())
         if len(counts) > 0.9 * len(y) and not set(LABEL_NAMES) & set(map(folded, self.names)):

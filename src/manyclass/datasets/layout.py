@@ -14,9 +14,7 @@ from .columns import LABEL_NAMES, folded
 from .dataset import Schema
 from .numbers import is_number, parse
 
-_SNIFF = (
-    "SELECT Delimiter, len(Columns) FROM sniff_csv(?, all_varchar=1, null_padding=1, strict_mode=0)"
-)
+_SNIFF = "SELECT Delimiter FROM sniff_csv(?, all_varchar=1, null_padding=1, strict_mode=0)"
 _DECIMAL_COMMA = re.compile(r"\d,\d+;")
 
 Record = tuple[int, int, list[str]]  # a row's line, its place among the rows, and its cells
@@ -38,13 +36,16 @@ def records(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
 
 def separator_of(lines: list[str]) -> str:
     """DuckDB knows nothing of spaces, nor that a comma before a semicolon marks decimals."""
+    lines = [line.rstrip("\r\n")[:4096] for line in lines if line.strip()]
     with TemporaryDirectory() as folder, duckdb.connect() as database:
-        text = "".join(line.rstrip("\r\n")[:4096] + "\n" for line in lines)
-        (path := Path(folder, "sample.csv")).write_text(text, "utf-8")
-        separator, n_columns = database.execute(_SNIFF, [str(path)]).fetchall()[0]
+        (path := Path(folder, "sample.csv")).write_text("\n".join(lines), "utf-8")
+        try:
+            separator = database.execute(_SNIFF, [str(path)]).fetchall()[0][0]
+        except duckdb.Error as error:
+            raise ValueError("The file's first lines do not make a table.") from error
     if 2 * sum(bool(_DECIMAL_COMMA.search(line)) for line in lines) > len(lines):
         return ";"
-    return separator if n_columns > 1 else " "
+    return separator if separator in "".join(lines[len(lines) // 2 :]) else " "
 
 
 def find_header(rows: list[list[str]], schema: Schema) -> tuple[int, list[str]]:

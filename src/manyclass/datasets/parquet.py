@@ -58,7 +58,7 @@ class _Table:
         columns = Columns(str(self.path), self.names, numeric, samples, True, index)
         features, label, own_id, found = columns.choose(schema, labelled)
         X, y = self._features(features), None if label is None else self._labels(label, labelled)
-        columns.check_labels(y, schema)
+        columns.check_labels(y if labelled else None, schema)
         ids = None if own_id is None else np.ma.filled(self._fetch({own_id: "VARCHAR"})[0], "")
         return Dataset(X, y, ids=ids, schema=found)
 

@@ -43,7 +43,7 @@ def read_table(path: Path, schema: Schema, labelled: bool) -> Dataset:
             raise ValueError(f"{fault}.")
         warnings.warn(f"{fault}, so the labels are not used.", stacklevel=2)
     y, id_column = text_labels(labels) if all(labels) else None, np.array(ids, object)
-    table.columns.check_labels(y, schema)
+    table.columns.check_labels(y if labelled else None, schema)
     return Dataset(X, y, places=np.array(places), ids=id_column, schema=table.schema)
 
 

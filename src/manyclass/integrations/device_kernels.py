@@ -58,7 +58,6 @@ def scan(
     TILE: constexpr,
     STEP: constexpr,
     STAGES: constexpr,
-    FLAT: constexpr,
 ) -> None:
     """Run TILE heats for ROWS rows, and fill `logits`, if any, with the estimates.
 
@@ -71,7 +70,7 @@ def scan(
     size, level, at = tl.load(size, is_row, 0), tl.load(level, is_row, 0), tl.arange(0, STEP)
     whole_rows = tl.load(codes + at, is_row, 0)
     best = tl.full((ROWS, TILE), float("-inf"), tl.float32)
-    for lane in tl.range(ENTRIES // HEATS, num_stages=STAGES, flatten=FLAT):
+    for lane in tl.range(ENTRIES // HEATS, num_stages=STAGES, flatten=RANK > STEP):
         classes = lane * HEATS + heats
         entries = table + classes.to(tl.int64) * RANK + at[:, None]
         if RANK == STEP:

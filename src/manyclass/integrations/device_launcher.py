@@ -11,6 +11,8 @@ from ..screens.fixed import HEATS, QUOTA, FixedScreen
 from . import device_kernels as kernels
 
 _PROJECTION_TILE = 16
+_PROJECTION_STEP, _PROJECTION_WARPS = 128, 4
+_VERIFYING_STEP, _VERIFYING_WARPS = 64, 8
 
 
 class Tiling(NamedTuple):
@@ -19,22 +21,17 @@ class Tiling(NamedTuple):
     step: int
     stages: int
     warps: int
-    flat: bool = True
 
 
 def tiling_for(n_rows: int, rank: int, writes: bool) -> Tiling:
     step = min(rank & -rank, 256)
-    nested = rank > step
     if n_rows <= 16:
-        return Tiling(16, 32, step, 4, 2, nested)
+        return Tiling(16, 32, step, 4, 2)
     if n_rows <= 64:
-        return Tiling(64, 64, step, 3, 4, nested)
-    if n_rows <= 128 or not (writes or nested):
-        return Tiling(128, 64, step, 3, 4, nested)
-    return Tiling(128, 128, step, 3, 8, nested)
-
-
-PROJECT, VERIFY = (128, 4), (64, 8)
+        return Tiling(64, 64, step, 3, 4)
+    if n_rows <= 128 or (rank == step and not writes):
+        return Tiling(128, 64, step, 3, 4)
+    return Tiling(128, 128, step, 3, 8)
 
 
 class Launcher:
@@ -66,8 +63,8 @@ class Launcher:
         work = X.new_empty((n_rows, HEATS + rank // 4 + 16), dtype=torch.float32)  # see `_parts`
         tiling = tiling_for(n_rows, rank, writes)
         # All that Triton compiles in, which includes whether each pointer is aligned.
-        aligned = [tensor is None or tensor.data_ptr() % 16 for tensor in (X, weight, bias)]
-        variant = (X.dtype, tiling, k, writes, str(aligned), PROJECT, VERIFY)
+        aligned = (tensor is None or tensor.data_ptr() % 16 for tensor in (X, weight, bias))
+        variant = (X.dtype, tiling, k, writes, bias is None, *aligned)
 
         def launch(kernel: Any, grid: tuple[int, int, int], warps: int, *arguments: Any) -> None:
             # Finding the compiled kernel afresh would take longer than the kernel does.
@@ -81,22 +78,22 @@ class Launcher:
             launch(
                 kernels.project,
                 (-(-n_rows // tile), rank // tile, 1),
-                PROJECT[1],
+                _PROJECTION_WARPS,
                 *(X, by_feature, projection, work, n_rows),
-                *(n_features, rank, HEATS, tile, PROJECT[0]),
+                *(n_features, rank, HEATS, tile, _PROJECTION_STEP),
             )
             launch(
                 kernels.scan,
                 (-(-n_rows // tiling.rows), HEATS // tiling.heats, 1),
                 tiling.warps,
                 *(table, by_class, work, out if writes else None, n_rows),
-                *(n_classes, rank, HEATS, lanes, *tiling[:4], tiling.flat),
+                *(n_classes, rank, HEATS, lanes, *tiling[:4]),
             )
             launch(
                 kernels.verify,
                 (n_rows, 1, 1),
-                VERIFY[1],
+                _VERIFYING_WARPS,
                 *(X, weight, bias, work, out, indices),
                 *(n_classes, n_features, rank, HEATS, lanes, self._pools, QUOTA, k),
-                *(torch.finfo(X.dtype).eps, VERIFY[0]),
+                *(torch.finfo(X.dtype).eps, _VERIFYING_STEP),
             )

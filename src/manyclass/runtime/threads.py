@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from numbers import Integral
 from threading import Event, local
@@ -36,11 +36,16 @@ def count_threads(n_jobs: int | None, n_tasks: int = sys.maxsize) -> int:
 
 
 def _count_cores() -> int:
-    return _cores_given(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
+    return _cores_given(_count_visible())
+
+
+def _count_visible() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache
-def _cores_given(affinity: int) -> int:
+def _cores_given(n_visible: int) -> int:
+    """joblib reads a container's quota, which is too slow for every call."""
     from joblib import cpu_count
 
     return cpu_count()
@@ -48,6 +53,8 @@ def _cores_given(affinity: int) -> int:
 
 def blas_threads(n_jobs: int | None, shared_by: int = 1) -> AbstractContextManager[object]:
     """Limit BLAS to `n_jobs` threads in all, or with None to the cores. It never gets more."""
+    if n_jobs is None and _count_cores() == _count_visible():
+        return nullcontext()
     from threadpoolctl import ThreadpoolController
 
     most = _count_cores() if n_jobs is None else max(1, count_threads(n_jobs) // shared_by)
