@@ -17,6 +17,7 @@ BENCHMARKS = (
     "methods",
     "vision",
     "frameworks",
+    "decoding",
     "cuda",
     "prices",
     "paper",

@@ -23,6 +23,7 @@ from manyclass.tuning.measure import Outcome, finish
 from manyclass.vision import BackboneEncoder
 
 FOLDER = Path(__file__).parent / "format" / "stored"
+DECODING_HEAD = FOLDER / "format-2" / "decoding.head"
 FILES = sorted(FOLDER.glob("format-*/*.safetensors"))
 
 
@@ -52,6 +53,26 @@ def new_models():
     fast = finish(head, Outcome(search), X, 1, None).remove_classes(range(0, 400, 7))
     yield "edited", fast.add_classes(X[:3] / 4, None, [1, 400, 401], replace=True)
     yield "centroid", mc.CentroidClassifier("euclidean").fit(X[:40], np.arange(40) % 9)
+
+
+def language_model():
+    """Its head has the same bits everywhere."""
+    import language_models
+    import torch
+
+    model = language_models.causal()
+    values = np.arange(model.lm_head.weight.numel()) ** 2 * 7919 % 100_003 - 50_001
+    model.lm_head.weight.data = torch.tensor(values / 2**16).float().view_as(model.lm_head.weight)
+    return model
+
+
+def store_decoding_head():
+    from language_models import TEXTS, tokenizer
+
+    from manyclass.integrations.transformers import accelerate, save_head
+
+    accelerate(model := language_model(), tokenizer, TEXTS, top_k=50, rank=32, shortlist=300)
+    save_head(model, DECODING_HEAD)
 
 
 def rows_for(model):
@@ -96,3 +117,5 @@ def store(name, model):
 if __name__ == "__main__":
     for name, model in [*((path.stem, mc.load(path)) for path in FILES), *new_models()]:
         store(name, model)
+    if not DECODING_HEAD.exists():
+        store_decoding_head()

@@ -1,6 +1,7 @@
 # The search core, which needs nothing but a C++17 compiler.
 add_library(manyclass_core STATIC
   cascade.cpp
+  draws.cpp
   encoders.cpp
   exhaustive.cpp
   matrices.cpp

@@ -55,6 +55,9 @@ void run_blocks(Verifier& verifier) {
 Work Cascade::run(const Rows& rows, const Question& question) const {
   require(!question.collector.tail() || !(screen.scan.shortlist || screen.scan.ranks),
           "Only the margin rule accounts for every class.");
+  require(!question.collector.perturbs() ||
+              (screen.routes.empty() && !screen.scan.ranks && screen.scan.shortlist != 0),
+          "A draw needs every class's own bound, and exact scores.");
   Work work;
   Verifier verifier(kernels, screen, rows, question, work);
   if (!screen.routes.empty()) {

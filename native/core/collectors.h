@@ -28,6 +28,11 @@ class Collector {
   virtual void open(int64_t first, int n) = 0;
   // Returns the row's floor: a score below it cannot enter the answer, and need not be offered.
   virtual float offer(int64_t row, Candidate) = 0;
+  // If it ranks by something else than scores, `perturb` takes bounds on them, less `shift`, to
+  // bounds on that. Floors are then in those terms.
+  virtual bool perturbs() const { return false; }
+  virtual void perturb(int64_t /*row*/, float /*shift*/, const int32_t* /*classes*/, int /*n*/,
+                       float* /*bounds*/) const {}
   // With a tail, every class that is not offered is passed over, once.
   virtual const Tail* tail() const { return nullptr; }
   // Takes estimates, less `shift`, that each stand for `weight` classes. It overwrites them.

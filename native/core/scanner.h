@@ -36,7 +36,7 @@ class Scanner {
     for (int r = 0; r < n; ++r) {
       const Bounds bounds{&bounds_[r * size], roster_.order.data + first, table.spread + first,
                           size, lane_peaks + r * kLanes};
-      if (verifier_.question.selector) select(tile[r]->row, bounds);
+      if (verifier_.question.selector || verifier_.perturbs) adjust(*tile[r], bounds);
       rule.keep(*tile[r], bounds);
     }
   }
@@ -44,9 +44,10 @@ class Scanner {
   Rule rule;
 
  private:
-  void select(int64_t row, const Bounds& bounds) const {
+  void adjust(const Contest& contest, const Bounds& bounds) const {
     const auto class_at = [&](int i) { return bounds.classes[i]; };
-    verifier_.question.strike_out(row, bounds.values, bounds.size, class_at);
+    verifier_.question.strike_out(contest.row, bounds.values, bounds.size, class_at);
+    verifier_.perturb(contest, bounds.classes, bounds.size, bounds.values);
     verifier_.kernels.lane_peaks(bounds.values, bounds.size, bounds.lane_peaks);
   }
 

@@ -73,7 +73,8 @@ void Verifier::refine(Contest& contest, std::size_t stage) {
     fetch_entry(i + kPrefetchAhead);
     const int entry = refinement.entry_of(pending[i].index);
     if (entry < 0) continue;
-    const float bound = kernels.refine(table, entry, query);
+    float bound = kernels.refine(table, entry, query);
+    perturb(contest, &pending[i].index, 1, &bound);
     pending[i].score = std::min(pending[i].score, bound);
     pending[i].estimate = bound - table.spread[entry] * query.spread;
   }

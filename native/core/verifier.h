@@ -31,7 +31,8 @@ class Verifier {
         rows(rows),
         question(question),
         work(work),
-        tail(question.collector.tail()) {}
+        tail(question.collector.tail()),
+        perturbs(question.collector.perturbs()) {}
 
   float exact_score(const Contest& contest, int index) {
     ++work.verified;
@@ -45,6 +46,10 @@ class Verifier {
   void verify(Contest& contest, int index) {
     const float floor = question.collector.offer(contest.row, {exact_score(contest, index), index});
     if (floor > -FLT_MAX) contest.floor = std::max(floor - contest.shift, contest.floor);
+  }
+
+  void perturb(const Contest& contest, const int32_t* classes, int n, float* bounds) const {
+    if (perturbs) question.collector.perturb(contest.row, contest.shift, classes, n, bounds);
   }
 
   // Times an entry's spread, this takes its bound at `margin` to its estimate in the tail.
@@ -67,6 +72,7 @@ class Verifier {
   const Question& question;
   Work& work;
   const Tail* const tail;
+  const bool perturbs;
 
  private:
   void drop_hopeless(Contest&);

@@ -4,6 +4,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "../core/draws.h"
 #include "../core/exhaustive.h"
 #include "../core/probabilities.h"
 #include "arrays.h"
@@ -78,6 +79,28 @@ void most_probable(const Cascade& cascade, Link link, Tail tail, int depth, Pyth
   cascade.answer(X, {collector});
 }
 
+void draw(const Cascade& cascade, float temperature, PythonRows X, View<int32_t, 2> indices,
+          View<const uint64_t> seeds, Vector least) {
+  Draw collector(indices, temperature, seeds, least);
+  cascade.answer(X, {collector});
+}
+
+void nucleus(const Cascade& cascade, float temperature, double share, Tail tail, PythonRows X,
+             View<int32_t, 2> indices, Output scores, View<float> least) {
+  Nucleus collector(indices, scores, least, temperature, share, tail);
+  cascade.answer(X, {collector});
+}
+
+void add_noise(View<const uint64_t> seeds, Best classes, Output scores) {
+  const int64_t n_rows = seeds.size(), n = classes.side(1);
+  const int32_t* own = classes.shaped(n_rows, n);
+  float* out = scores.shaped(n_rows, n);
+  const Kernels& kernels = choose_kernels();
+  for (int64_t row = 0; row < n_rows; ++row) {
+    kernels.add_noise(seeds.data[row], 1, own + row * n, n, out + row * n);
+  }
+}
+
 void estimate(const Cascade& cascade, PythonRows X, float margin, Output out) {
   cascade.estimate(X, margin, out);
 }
@@ -102,6 +125,7 @@ void bind_search(nb::module_& m) {
   nb::class_<Link>(m, "Link").def(nb::init<bool, float>());
   nb::class_<Tail>(m, "Tail").def(nb::init<float, float>());
   m.def("normalise", normalise_scored, WithoutGil());
+  m.def("add_noise", add_noise, WithoutGil());
 
   nb::class_<Search>(m, "Search")
       .def_ro("n_classes", &Search::n_classes)
@@ -116,6 +140,8 @@ void bind_search(nb::module_& m) {
       nb::class_<RoundedSearch, Search>(m, "RoundedSearch"));
   borrowing<Screen>(nb::class_<Cascade, Search>(m, "Cascade"))
       .def("most_probable", most_probable, WithoutGil())
+      .def("draw", draw, WithoutGil())
+      .def("nucleus", nucleus, WithoutGil())
       .def("estimate", estimate, WithoutGil())
       .def("encode", encode, WithoutGil())
       .def("normalise", normalise_screened, WithoutGil());

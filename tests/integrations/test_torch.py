@@ -31,7 +31,7 @@ def test_logits_are_finite_and_their_best_is_the_layers(dtype):
     assert fast.report.plan.mode == "screen"
     logits = fast(rows := X.to(dtype).view(10, 100, 128))
     assert (logits.shape, logits.dtype) == ((10, 100, 3000), dtype) and logits.isfinite().all()
-    exact = copy.deepcopy(plain).double()(rows.double())
+    exact = copy.deepcopy(plain).double()(rows.double()).to(dtype)  # with the layer's own ties
     assert (logits.argmax(-1) == exact.argmax(-1)).float().mean() >= 0.99
     assert fast(rows[0, 0]).shape == (3000,) and fast(rows[:0]).shape == (0, 100, 3000)
 
@@ -74,3 +74,20 @@ def test_a_layer_on_a_device_that_it_has_no_plan_for_says_so(pair):
     moved = copy.deepcopy(fast).to("meta")
     assert not list(moved.children())
     assert moved.report.plan.mode == "plain" and "calibrate it there" in moved.report.note
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@torch.no_grad()
+def test_graphs_stay_fast_and_are_exact_without_their_layer(pair, tmp_path):
+    plain, fast = pair
+    compiled = torch.compile(fast, backend="aot_eager", fullgraph=True)
+    for rows in (X[:7], X[7:40]):
+        assert torch.equal(compiled(rows), fast(rows)) and not torch.equal(fast(rows), plain(rows))
+    exported = torch.export.export(fast, (X[:8],)).module()
+    assert torch.equal(exported(X[8:16]), fast(X[8:16]))
+    traced = torch.jit.trace(fast, X[:8])
+    assert torch.equal(traced(X[8:30]), fast(X[8:30]))
+    torch.jit.save(traced, tmp_path / "trace")
+    assert torch.equal(torch.jit.load(tmp_path / "trace")(X[:9]), plain(X[:9]))
+    with torch.enable_grad():
+        assert torch.equal(compiled(X[:7]), plain(X[:7])) and compiled(X[:7]).requires_grad

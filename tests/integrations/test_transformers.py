@@ -1,11 +1,12 @@
 import copy
+import warnings
 
 import numpy as np
 import pytest
 import torch
 import transformers as hf
 
-from manyclass.integrations.transformers import accelerate, greedy, restore
+from manyclass.integrations.transformers import accelerate, greedy, restore, stats
 
 PROMPT = torch.tensor([[5, 17, 300]])
 TEXTS = [" ".join(map(str, row)) for row in np.random.default_rng(0).integers(2000, size=(60, 64))]
@@ -37,7 +38,12 @@ def generate(model, **settings):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"do_sample": False, "num_beams": 1, "min_new_tokens": 8}]
+    "settings",
+    [
+        {},
+        {"do_sample": False, "num_beams": 1, "min_new_tokens": 8},
+        {"no_repeat_ngram_size": 0, "suppress_tokens": [], "repetition_penalty": 1.0},
+    ],
 )
 def test_greedy_decoding_uses_the_fast_head(plain, crude, settings):
     assert generate(crude, **settings) != generate(plain, **settings)
@@ -59,7 +65,11 @@ def test_greedy_decoding_uses_the_fast_head(plain, crude, settings):
     ids=lambda settings: next(iter(settings)),
 )
 def test_every_other_kind_of_decoding_is_exact(plain, crude, settings):
-    assert generate(crude, **settings) == generate(plain, **settings)
+    before = stats(crude)
+    with warnings.catch_warnings(action="ignore"):
+        assert generate(crude, **settings) == generate(plain, **settings)
+    assert stats(crude).fast_steps == before.fast_steps
+    assert stats(crude).exact_steps == before.exact_steps + 8
 
 
 @torch.no_grad()
@@ -85,6 +95,6 @@ def test_the_promise_holds_and_restoring_undoes_everything(plain):
         same = model(tokens).logits.argmax(-1) == plain(tokens).logits.argmax(-1)
     assert same.float().mean() >= 0.99
     restore(model)
-    assert type(model.lm_head) is torch.nn.Linear and "generate" not in vars(model)
+    assert type(model.lm_head) is torch.nn.Linear and vars(model).keys() == vars(plain).keys()
     assert model.lm_head.weight is model.transformer.wte.weight
     assert generate(model) == generate(plain)

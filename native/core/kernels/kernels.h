@@ -133,6 +133,8 @@ struct Kernels {
   void (*add_scaled)(const float* row, float factor, int n, float* total);
   // Lowers scores to `ceiling`, and turns them into odds against `best`. Returns their sum.
   double (*to_odds)(Link, float best, float ceiling, int n, float* scores);
+  // Adds `scale` times each class's standard Gumbel noise under this seed.
+  void (*add_noise)(uint64_t seed, float scale, const int32_t* classes, int n, float* scores);
 };
 
 extern const Kernels portable_kernels, avx2_kernels, avx512bw_kernels, avx512_kernels, neon_kernels;

@@ -1,6 +1,7 @@
 // Builds the table of kernels from an instruction set's lanes. portable.cpp documents them.
 #pragma once
 
+#include "noise.h"
 #include "odds.h"
 #include "project.h"
 #include "quantise.h"
@@ -16,7 +17,7 @@ constexpr Kernels make_kernels(const char* name) {
   return {name,         peak,          project<Isa>,      project_sparse<Isa>, project_rounded<Isa>,
           balance,      quantise<Isa>, scan<Isa>,         refine<Isa>,         lane_peaks<Isa>,
           collect<Isa>, score<Isa>,    score_panels<Isa>, score_sparse<Isa>,   widen,
-          add_scaled,   to_odds};
+          add_scaled,   to_odds,       add_noise};
 }
 
 }  // namespace

@@ -83,6 +83,27 @@ class WithHead(Classifier):
         X = self._rows(X)
         return self._exact().predict_proba(X)
 
+    @available_if(lambda self: self._has_probabilities())
+    def sample(
+        self,
+        X: Any,
+        *,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        random_state: Any = None,
+    ) -> Array:
+        """Draw a label for each row from its probabilities: (n,). The arguments are the head's."""
+        X = self._rows(X)
+        return self._ranker().sample(
+            X,
+            temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
+            random_state=random_state,
+            n_jobs=self.n_jobs,
+        )
+
     def dot_products(self, X: Any) -> float:
         """Return the mean number of scorers that `predict` evaluates for a row of X."""
         X = self._rows(X)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..heads.compressed import CompressedHead, named, without_head
+from ..heads.decoding_plan import DecodingPlan
 from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..runtime.files import replacing
@@ -43,8 +44,12 @@ def save_with_inputs(model: Any, path: str | os.PathLike[str], inputs: dict[str,
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(model)
-    metadata, tensors = stored_form(model, inputs)
-    with replacing(Path(path)) as file:
+    save_part(model, Path(path), inputs)
+
+
+def save_part(part: Any, path: Path, inputs: dict[str, Any] | None = None) -> None:
+    metadata, tensors = stored_form(part, inputs)
+    with replacing(path) as file:
         container.write(file, metadata, tensors)
 
 
@@ -73,6 +78,14 @@ def load(path: str | os.PathLike[str], mmap: bool | None = None) -> Any:
     return read(Path(path), mmap).model()
 
 
+def load_decoding_plan(path: Path) -> DecodingPlan:
+    file = read(path, mmap=False)
+    if not file.is_decoding_plan:
+        raise ValueError(f"{path} is a model, and not a head that save_head wrote.")
+    with naming(path):
+        return build(file.record)
+
+
 @dataclass(frozen=True)
 class ModelFile:
     """A file's records, from which a caller builds what it needs."""
@@ -81,6 +94,10 @@ class ModelFile:
     version: int
     record: Any
     inputs: dict[str, Any]
+
+    @property
+    def is_decoding_plan(self) -> bool:
+        return isinstance(self.record, dict) and self.record.get("type") == "decoding_plan"
 
     def model(self) -> Any:
         model = self.step(self.record, bare=False)
@@ -101,6 +118,8 @@ class ModelFile:
 
     def step(self, record: Any, bare: bool) -> Any:
         """Build a step. `bare` takes just the part that runs, if that needs no scikit-learn."""
+        if self.is_decoding_plan:
+            raise ValueError(f"{self.path} has no weights: give it to accelerate(model, head=).")
         with naming(self.path):
             fitted = record.get("fitted") or {}
             inner = [fitted[name] for name in ("coder", "compressed", "head") if name in fitted]

@@ -101,8 +101,7 @@ class Guard:
                 "A Guard takes a compressed head, such as an estimator's compressed_, "
                 f"not {type(fast).__name__}."
             )
-        if not isinstance(audit, Real) or not 0 < float(audit) <= 1:
-            raise ValueError(f"audit must be in (0, 1], such as 0.02, not {audit!r}.")
+        check_audit(audit)
         if not fast.report.head_bytes:
             raise ValueError("This model was saved without its head, so it cannot be audited.")
         self._fast, self._searches = fast, safer_searches(search_of(fast))
@@ -174,6 +173,11 @@ class Guard:
                 "turned to a safer, slower plan. Compress again on recent rows.",
                 stacklevel=4,
             )
+
+
+def check_audit(audit: Any) -> None:
+    if not isinstance(audit, Real) or not 0 < float(audit) <= 1:
+        raise ValueError(f"audit must be in (0, 1], such as 0.02, not {audit!r}.")
 
 
 def _target(fast: CompressedHead) -> float:

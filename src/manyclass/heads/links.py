@@ -25,14 +25,18 @@ class Link:
     def native(self) -> _native.Link:
         return _native.Link(self.name == "ovr", self.temperature)
 
+    def log_odds(self, scores: Array) -> Array:
+        """Overwrite scores with the logarithms of their probabilities, up to a constant."""
+        if self.temperature != 1:
+            scores /= self.temperature
+        if self.name == "ovr":  # log of the sigmoid
+            scores[:] = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
+        return scores
+
     def of_all(self, scores: Array) -> Array:
         """Overwrite every class's score with its probability."""
         for rows in blocks(len(scores), scores.shape[1], 2**18):
-            odds = scores[rows]
-            if self.temperature != 1:
-                odds /= self.temperature
-            if self.name == "ovr":  # log of the sigmoid
-                odds[:] = np.minimum(odds, 0) - np.log1p(np.exp(-np.abs(odds)))
+            odds = self.log_odds(scores[rows])
             odds -= odds.max(axis=1, keepdims=True)
             np.exp(odds, out=odds)
             odds /= odds.sum(axis=1, keepdims=True)

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..runtime.labels import read_only, type_for_both
 from ..runtime.names import Names, by_name
-from ..runtime.partitions import over_partitions
+from ..runtime.partitions import is_dask, over_partitions
 from ..runtime.rows import Array, Rows, check_count, check_rows
 from .allowed import Doorkeeper
 from .best import Best
+from .draws import Lottery
 from .links import LINKS, Link
 from .search import Search
 
@@ -121,6 +122,36 @@ class Ranker:
         labels = labels.astype(type_for_both(self.classes, unknown))
         labels[lacking], scores[lacking] = unknown, 0 if probabilities else -np.inf
         return labels, scores
+
+    def sample(
+        self,
+        X: Any,
+        *,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> Array:
+        """Draw a label for each row from its probabilities: (n,).
+
+        Parameters
+        ----------
+        temperature : float
+            Probabilities are raised to one over it. At 0 the best class is always drawn.
+        top_k : int, optional
+            Only this many best classes take part.
+        top_p : float in (0, 1], optional
+            Of those, only the fewest that hold this share of their probability, and any that tie.
+        random_state : int, generator or None
+            With the same seed, a compressed head draws what the exact one does, unless it misses.
+        """
+        if not isinstance(self._search, Search):
+            raise ValueError("sample needs a linear model.")
+        if is_dask(X):  # each block would start from the same seed
+            raise ValueError("sample takes rows in memory: compute the Dask array first.")
+        lottery = Lottery(Link(self.link, self.temperature), temperature, top_k, top_p)
+        return self.classes.take(lottery.draw(self._search, self._rows(X), random_state, n_jobs))
 
     def _rows(self, X: Any) -> Rows:
         return check_rows(X if self._names is None else by_name(X, self._names), self.n_features)

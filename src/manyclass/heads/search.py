@@ -19,6 +19,7 @@ from .links import Link
 from .plan import Plan
 from .questions import LongList, Tail
 from .screen import Screen
+from .stages import Route
 from .usual import UsualRows
 from .weights import Float64Weights, Weights
 
@@ -141,6 +142,23 @@ class Search(WithCaches):
         answer = partial(self._cascade_for(k).most_probable, link.native, tail, depth)
         return run_search(answer, X, k, n_jobs)
 
+    def draw(
+        self, X: Rows, temperature: float, seeds: Array, least: Array, n_jobs: int | None
+    ) -> Array:
+        """Draw from each row's softmax over the classes that reach its least score."""
+        indices = np.empty((X.shape[0], 1), np.int32)
+        fill(partial(self._unrouted._cascade.draw, temperature), X, n_jobs, indices, seeds, least)
+        return indices.ravel()
+
+    def nucleus(
+        self, X: Rows, k: int, temperature: float, share: float, n_jobs: int | None
+    ) -> tuple[Best, Array]:
+        """Return the k best, and the least score of those that make this share of a softmax."""
+        tail = _native.Tail(self.tail.margin if self.tail else self.tail_margin, 0)
+        answer = partial(self._unrouted._cascade_for(k).nucleus, temperature, share, tail)
+        least = np.empty(X.shape[0], np.float32)
+        return run_search(answer, X, k, n_jobs, least), least
+
     def _second_pass(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array:
         if not self.screens(X):
             return self.weights.probabilities(X, best, link)
@@ -207,6 +225,13 @@ class Search(WithCaches):
         return (
             self.screen.scan.table.codes.nbytes if self.screen and self.plan.mode == "exact" else 0
         )
+
+    @cached_property
+    def _unrouted(self) -> "Search":
+        """For questions in which an unlikely class counts too."""
+        assert self.screen is not None
+        lists = tuple(replace(own, route_margin=None) for own in self.long_lists)
+        return Search(self.weights, self.screen.without(Route), long_lists=lists)
 
     def _cascade_for(self, k: int) -> _native.Cascade:
         for shortest, search in self._by_length:

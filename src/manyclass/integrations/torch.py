@@ -15,6 +15,7 @@ from ..heads.report import Report
 from ..runtime.rows import Array, check_count
 from ..tuning.compress import compress
 from ..tuning.request import Sample
+from . import operator
 from .device_screen import DeviceScreen, plan_for_device
 
 __all__ = ["FastLinear"]
@@ -52,12 +53,13 @@ class FastLinear(nn.Linear):
         self.compressed = compressed
         if compressed.head.weights.shape != self.weight.shape or not self._has_same_weights():
             raise ValueError("compressed was built from other weights than this layer's.")
-        self._checked, self._current = self._stamp(), True
+        self._checked, self._current, self._key = self._stamp(), True, operator.register(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Release 0.1.0's plan for a GPU was slower than the plain product, which now stands in.
         state["_modules"].pop("device_screen", None)
         super().__setstate__(state)
+        self._key = operator.register(self)
 
     @classmethod
     def calibrate(
@@ -68,14 +70,11 @@ class FastLinear(nn.Linear):
         Other arguments go to :func:`manyclass.compress`. Move the layer to its device first.
         """
         require_linear(linear)
-        head = LinearHead(_to_numpy(linear.weight).copy(), _bias_of(linear))
-        X = _to_numpy(torch.as_tensor(inputs).flatten(0, -2))
+        head = LinearHead(to_numpy(linear.weight).copy(), _bias_of(linear))
+        X = to_numpy(torch.as_tensor(inputs).flatten(0, -2))
         groups = None if groups is None else np.ravel(groups)
         layer = cls(linear, compress(head, X, groups=groups, **request))
-        if not linear.weight.is_cpu:
-            layer._device_screen, layer._device_report = plan_for_device(
-                layer.compressed, Sample(X, None, groups), linear, request
-            )
+        layer._plan_for_its_device(Sample(X, None, groups), request)
         return layer
 
     @property
@@ -90,6 +89,34 @@ class FastLinear(nn.Linear):
         return Report(Plan("plain"), None, on_cpu.agreement_at, on_cpu.head_bytes, 0, note=note)
 
     def forward(self, input: Tensor) -> Tensor:
+        if not (torch.compiler.is_compiling() or torch.jit.is_tracing()):
+            return self._answer(input)
+        if self._must_be_exact(input):
+            return super().forward(input)
+        return operator.logits(input, self.weight, self.bias, self._key)
+
+    def topk(self, input: Tensor, k: int = 1) -> tuple[Tensor, Tensor]:
+        """Return the k largest logits and their indices, as ``layer(input).topk(k)`` would.
+
+        No other logit is written, which is faster still. Past `agreement_at`, it scores exactly.
+        """
+        promised = check_count(k, "k") <= self.compressed.report.agreement_at
+        if promised and self._may_estimate(input):
+            if input.is_cpu and self._screens(rows := to_numpy(input.reshape(-1, input.size(-1)))):
+                values, indices = self._best_on_cpu(rows, k, input.dtype)
+                shape = (*input.shape[:-1], k)
+                return values[:, :k].reshape(shape), indices[:, :k].reshape(shape)
+            if (screen := self._device_screen) and screen.pays(input, self.weight):
+                return screen.topk(input, self.weight, self.bias, k)
+        values, indices = nn.Linear.forward(self, input).topk(k)
+        return values, indices
+
+    def _plan_for_its_device(self, rows: Sample, request: dict[str, Any]) -> None:
+        if not self.weight.is_cpu:
+            planned = plan_for_device(self.compressed, rows, self, request)
+            self._device_screen, self._device_report = planned
+
+    def _answer(self, input: Tensor) -> Tensor:
         if not self._may_estimate(input):
             return super().forward(input)
         if input.is_cpu:
@@ -99,43 +126,45 @@ class FastLinear(nn.Linear):
             return screen.logits(input, self.weight, self.bias)
         return super().forward(input)
 
-    def topk(self, input: Tensor, k: int = 1) -> tuple[Tensor, Tensor]:
-        """Return the k largest logits and their indices, as ``layer(input).topk(k)`` would.
-
-        No other logit is written, which is faster still. Past `agreement_at`, it scores exactly.
-        """
-        promised = check_count(k, "k") <= self.compressed.report.agreement_at
-        if promised and self._may_estimate(input):
-            if input.is_cpu and self._screens(rows := _to_numpy(input.reshape(-1, input.size(-1)))):
-                values, indices = self._best_on_cpu(rows, k, input.dtype)
-                return values.view(*input.shape[:-1], k), indices.view(*input.shape[:-1], k)
-            if (screen := self._device_screen) and screen.pays(input, self.weight):
-                return screen.topk(input, self.weight, self.bias, k)
-        values, indices = nn.Linear.forward(self, input).topk(k)
-        return values, indices
-
-    def _may_estimate(self, input: Tensor) -> bool:
+    def _must_be_exact(self, input: Tensor) -> bool:
         learning = torch.is_grad_enabled() and any(
             tensor.requires_grad for tensor in (input, *self.parameters())
         )
-        # What `nn.Linear` would refuse or cast is left to it.
-        usual = input.shape[-1:] == (self.in_features,) and input.dtype == self.weight.dtype
-        usual = (
-            usual
-            and input.numel() > 0
-            and not torch.is_autocast_enabled("cuda" if input.is_cuda else "cpu")
-        )
-        return not (self.training or learning) and usual and self._is_current()
+        casts = torch.is_autocast_enabled("cuda" if input.is_cuda else "cpu")
+        return self.training or learning or casts or input.dtype != self.weight.dtype
+
+    def _may_estimate(self, input: Tensor) -> bool:
+        """What `nn.Linear` would refuse or cast is left to it."""
+        fits = input.shape[-1:] == (self.in_features,) and input.numel() > 0
+        return fits and not self._must_be_exact(input) and self._is_current()
 
     def _screens(self, rows: Array) -> bool:
         return self.compressed.report.plan.mode != "plain" and bool(np.isfinite(rows).all())
 
     def _best_on_cpu(self, rows: Array, k: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        classes, scores = search_of(self.compressed).best(rows, k, torch.get_num_threads())
-        return torch.from_numpy(scores).to(dtype), torch.from_numpy(classes).long()
+        """Half precision rounds scores into ties. All that tie with the k-th follow it."""
+        depth = k + (dtype.itemsize < 4)
+        while True:
+            classes, scores = self._search(rows, depth)
+            values = torch.from_numpy(scores).to(dtype)
+            if depth == k or classes.shape[1] < depth or (values[:, -1] < values[:, k - 1]).all():
+                break
+            depth = k + 4 * (depth - k)
+        if depth > k:  # the lowest index wins a tie, as in `argmax`
+            order = np.lexsort((classes, -values.float().numpy()))
+            classes, scores = (np.take_along_axis(own, order, 1) for own in (classes, scores))
+        outputs = torch.from_numpy(self._outputs(classes, scores)).to(dtype)
+        return outputs, torch.from_numpy(classes).long()
+
+    def _search(self, rows: Array, k: int) -> tuple[Array, Array]:
+        search = search_of(self.compressed)
+        return search.best(rows, min(k, search.n_competing), torch.get_num_threads())
+
+    def _outputs(self, classes: Array, scores: Array) -> Array:
+        return scores
 
     def _on_cpu(self, X: Tensor) -> Tensor | None:
-        if not self._screens(rows := _to_numpy(X)):
+        if not self._screens(rows := to_numpy(X)):
             return None
         exact, classes = self._best_on_cpu(rows, self.compressed.report.agreement_at, X.dtype)
         return self._logits(rows, classes, exact)
@@ -162,13 +191,13 @@ class FastLinear(nn.Linear):
 
     def _has_same_weights(self) -> bool:
         head = self.compressed.head
-        same = np.array_equal(_to_numpy(self.weight), head.weights.astype(np.float32, copy=False))
+        same = np.array_equal(to_numpy(self.weight), head.weights.astype(np.float32, copy=False))
         return same and np.array_equal(_bias_of(self), head.bias.astype(np.float32))
 
 
-def _to_numpy(tensor: Tensor) -> Array:
+def to_numpy(tensor: Tensor) -> Array:
     return tensor.detach().cpu().float().contiguous().numpy()
 
 
 def _bias_of(linear: nn.Linear) -> Array:
-    return np.zeros(linear.out_features) if linear.bias is None else _to_numpy(linear.bias)
+    return np.zeros(linear.out_features) if linear.bias is None else to_numpy(linear.bias)

@@ -5,6 +5,7 @@ from numpy import ndarray
 
 from ...heads.appendix import Appendix
 from ...heads.compressed import CompressedHead, named, search_of, weights_of
+from ...heads.decoding_plan import AfterHead, DecodingPlan
 from ...heads.edited import EditedWeights
 from ...heads.linear import LinearHead
 from ...heads.narrow import HalfWeights, Int8Weights, NarrowWeights, ScatteredWeights
@@ -57,26 +58,46 @@ def _read_linear(stored: Stored) -> LinearHead:
     return named(head, as_names(stored.get("feature_names")))
 
 
-def _write_compressed(fast: CompressedHead) -> Fields:
-    search = search_of(fast)
+def _write_search(search: Search, report: Report) -> Fields:
     return Fields(
-        head=fast.head,
         screen=search.screen and search.screen.tidied(),
         tail_margin=search.tail_margin,
         tail=search.tail,
         long_lists=list(search.long_lists),
         usual=search.usual,
-        report=fast.report,
+        report=report,
     )
 
 
-def _read_compressed(stored: Stored) -> CompressedHead:
-    head, screen = field(stored, "head", LinearHead), field(stored, "screen", Screen | None)
+def _read_search(stored: Stored, weights: Weights) -> tuple[Search, Report]:
+    screen = field(stored, "screen", Screen | None)
     newer = {"tail": Tail | None, "long_lists": tuple[LongList, ...], "usual": UsualRows | None}
     parts = {name: field(stored, name, holds) for name, holds in newer.items() if name in stored}
-    search = Search(weights_of(head), screen, field(stored, "tail_margin", _Number), **parts)
     repr(report := field(stored, "report", Report))  # raises if figures that go together do not
+    return Search(weights, screen, field(stored, "tail_margin", _Number), **parts), report
+
+
+def _write_compressed(fast: CompressedHead) -> Fields:
+    return Fields(head=fast.head, **_write_search(search_of(fast), fast.report))
+
+
+def _read_compressed(stored: Stored) -> CompressedHead:
+    head = field(stored, "head", LinearHead)
+    search, report = _read_search(stored, weights_of(head))
     return CompressedHead(head, search.checked(), report)
+
+
+def _write_decoding(plan: DecodingPlan) -> Fields:
+    own = {"checksum": plan.checksum, "after": plan.after, "top_k": plan.top_k}
+    return Fields(weights=plan.search.weights, **_write_search(plan.search, plan.report), **own)
+
+
+def _read_decoding(stored: Stored) -> DecodingPlan:
+    own = {"checksum": int, "after": AfterHead, "top_k": int | None}
+    return DecodingPlan(
+        *_read_search(stored, field(stored, "weights", DroppedWeights)),
+        **{name: field(stored, name, holds) for name, holds in own.items()},
+    )
 
 
 FORMS = (
@@ -101,6 +122,8 @@ FORMS = (
         bias=ndarray,
     ),
     Form("compressed_head", CompressedHead, _write_compressed, _read_compressed),
+    Form("decoding_plan", DecodingPlan, _write_decoding, _read_decoding),
+    Form.listing("after_head", AfterHead, scale=_Number, cap=_Number | None, offset=ndarray | None),
     Form.listing("tail", Tail, depth=int, margin=_Number, bucket_weight=_Number),
     Form.listing("long_list", LongList, k=int, margin=_Number, route_margin=_Number | None),
     Form.listing(

@@ -1,0 +1,1 @@
+"""A transformers model's `generate`, with a search in place of its head."""

@@ -1,0 +1,73 @@
+"""One call of `generate` on an accelerated model."""
+
+from typing import Any
+
+from torch import Tensor
+
+from .head import DecodingHead
+from .rules import NeedsAllLogitsError, rules_for
+from .step import Stepper
+
+_LOOPS = ("_sample", "_beam_search")
+_MODES = ("greedy_search", "sample", "beam_search", "beam_sample")
+
+
+class Call:
+    """The head hands its input over and returns zeros. One processor then gives the real scores."""
+
+    def __init__(self, model: Any, head: DecodingHead, arguments: dict[str, Any]) -> None:
+        self.model, self.head, self._arguments = model, head, arguments
+        self._reason, self._is_due = "", False
+        self._states: Tensor | None = None
+
+    def on_start(self, config: Any, processors: Any) -> Any:
+        head, has_encoder = self.head, self.model.config.is_encoder_decoder
+        self._is_due, self._states, self._processors = False, None, processors
+        try:
+            self._require_usual_loop(config)
+            self._rules = rules_for(config, processors, head.top_k, has_encoder, head.out_features)
+            head.require_search(self._rules)
+        except NeedsAllLogitsError as error:
+            self._reason = str(error)
+            return processors
+        self._reason, self._stepper = "", Stepper(head, self._rules)
+        return type(processors)([self._process]) if head.weight.is_cpu else processors
+
+    def on_step(self, tokens: Tensor) -> None:
+        self._is_due = hasattr(self, "_processors")
+
+    def logits(self, input: Tensor) -> Tensor | None:
+        """Return what stands for the head's output, or None if the real one is needed."""
+        if not self._is_due:  # the model was called for something else
+            return None
+        self._is_due, self._states = False, None
+        if reason := self._reason or self.head.obstacle(input):
+            self.head.count(reason)
+            return None
+        if not input.is_cpu:
+            self.head.count()
+            return self.head.greedy_logits(input)
+        self._states = input[:, -1]
+        return input.new_zeros((*input.shape[:-1], self.head.out_features))
+
+    def _process(self, sequences: Tensor, scores: Tensor) -> Tensor:
+        states, self._states = self._states, None
+        if states is not None:
+            try:
+                scores = self._stepper.scores(sequences, states)
+            except NeedsAllLogitsError as error:
+                self.head.count(str(error))
+                scores = self.head.exact(states, ...)
+                scores = scores.log_softmax(-1) if self._rules.has_beams else scores
+            else:
+                self.head.count()
+                return scores
+        return self._processors(sequences, scores)
+
+    def _require_usual_loop(self, config: Any) -> None:
+        mode = config.get_generation_mode(self._arguments.get("assistant_model"))
+        owners = {getattr(type(self.model), name).__module__ for name in _LOOPS}
+        if self._arguments.get("custom_generate") or owners != {"transformers.generation.utils"}:
+            raise NeedsAllLogitsError("the decoding loop is not transformers' own")
+        if mode not in _MODES:
+            raise NeedsAllLogitsError(f"the mode is {mode.value.replace('_', ' ')}")

@@ -1,0 +1,55 @@
+"""From recorded rows to a head."""
+
+from dataclasses import replace
+from typing import Any
+
+from torch import nn
+
+from ...heads.compressed import CompressedHead, search_of
+from ...heads.decoding_plan import DecodingPlan
+from ...heads.stages import Refine, nbytes
+from ...runtime.rows import Array
+from ...tuning.compress import compress
+from ...tuning.request import Sample
+from ...tuning.timing import speedups
+from ..torch import to_numpy
+from .head import DecodingHead
+from .recording import Recorder
+from .shared import checksum, shared_head
+
+_LARGEST_SCREEN = 0.3  # of the head in float32: a model's memory is dearer than its head's last µs
+
+
+def fit(
+    linear: nn.Linear,
+    recorder: Recorder,
+    top_k: int | None,
+    audit: float | None,
+    request: dict[str, Any],
+) -> DecodingHead:
+    states, groups = recorder.rows_and_groups()
+    if (after := recorder.after) is None:
+        raise ValueError("Only the head was called: call the model itself, or its generate.")
+    X, options = to_numpy(states), dict[str, Any](batch_size=1) | request
+    fast = _slimmed(compress(shared_head(linear, after), X, groups=groups, **options), X)
+    plan = DecodingPlan(search_of(fast), fast.report, checksum(linear), after, top_k)
+    head = DecodingHead(linear, plan, audit)
+    if after.offset is None:  # the kernels read only the layer's own bias
+        head._plan_for_its_device(Sample(X, None, groups), request)
+    return head
+
+
+def _slimmed(fast: CompressedHead, X: Array) -> CompressedHead:
+    """Refinement changes no answer, so it can go."""
+    search = search_of(fast)
+    if (
+        not search.screen
+        or nbytes(search.screen) <= _LARGEST_SCREEN * 4 * fast.n_classes * fast.n_features
+    ):
+        return fast
+    search = replace(search, screen=search.screen.without(Refine))
+    slim = CompressedHead(fast.head, search, fast.report)
+    batch, one_row = speedups(slim.predict, fast.head, X)
+    sizes: dict[str, Any] = {"plan": search.plan, "screen_bytes": nbytes(search.screen)}
+    slim.report = replace(fast.report, **sizes, speedup=batch, row_speedup=one_row)
+    return slim
