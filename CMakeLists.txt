@@ -1,19 +1,13 @@
+# Under pip this builds the Python package's extension, and otherwise the C library.
 cmake_minimum_required(VERSION 3.18...3.31)
-project(manyclass LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version ${version})
+set(CMAKE_BUILD_TYPE_INIT Release)
+project(manyclass VERSION ${version} LANGUAGES CXX)
 
 add_subdirectory(native/core)
-
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(nanobind CONFIG REQUIRED)
-
-nanobind_add_module(_native NOMINSIZE
-  native/python/module.cpp
-  native/python/search.cpp
-  native/train/binary.cpp
-  native/train/crammer_singer.cpp
-  native/train/trainer.cpp
-  native/vision/llc.cpp
-  native/vision/sift.cpp)
-target_link_libraries(_native PRIVATE manyclass_core)
-
-install(TARGETS _native LIBRARY DESTINATION manyclass)
+if(SKBUILD)
+  add_subdirectory(native/python)
+else()
+  add_subdirectory(native/library)
+endif()

@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SANITISERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 SOURCES := pyproject.toml CMakeLists.txt $(shell find native src -type f -not -name '*.pyc')
 
 # Bytecode is compiled on first import, since most of PyTorch is never imported.
@@ -14,7 +15,7 @@ test: .venv/test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 # On the oldest releases that pyproject.toml allows, without the extras.
 test-minimums: | $(BIN)/pip
@@ -22,18 +23,21 @@ test-minimums: | $(BIN)/pip
 	$(PYTHON) -m venv --clear build/minimums
 	$(BIN)/uv pip install -q --python build/minimums --resolution lowest-direct -r pyproject.toml
 	build/minimums/bin/pip install -q . hypothesis pandas pytest pytest-xdist
-	build/minimums/bin/pytest -q -n 2 tests/cli tests/datasets tests/heads \
+	build/minimums/bin/pytest -q -n 2 tests/cli tests/datasets tests/heads tests/text/test_[cn]*.py \
 		tests/classifiers/test_linear_models.py tests/classifiers/test_score_decomposition.py
 
 sanitise: .venv/test-tools
 	$(BIN)/pip install -q --no-deps --upgrade --target build/sanitised . \
 		-Cbuild-dir=build/sanitising -Ccmake.build-type=RelWithDebInfo \
-		-Ccmake.define.CMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all"
+		-Ccmake.define.CMAKE_CXX_FLAGS="$(SANITISERS)"
 	PYTHONPATH=build/sanitised ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
-		$(BIN)/pytest -q -s -k "not emulated and not cpp_test" tests/native tests/format tests/heads \
+		$(BIN)/pytest -q -s -k "not emulated and not cpp_test and not onnx" tests/native tests/format tests/heads \
 		tests/screens/test_exact_mode.py tests/tuning/test_questions.py \
-		tests/classifiers/test_trees.py tests/vision/test_sift*.py
+		tests/classifiers/test_trees.py tests/vision/test_sift*.py tests/text/test_ngrams.py \
+		tests/solvers/test_pruning.py
+	MANYCLASS_FUZZ=10000 CFLAGS="$(SANITISERS)" CXXFLAGS="$(SANITISERS)" \
+		$(BIN)/pytest -q tests/library -k damaged
 
 clean:
 	rm -rf .venv build dist

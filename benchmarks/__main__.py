@@ -18,6 +18,8 @@ BENCHMARKS = (
     "vision",
     "frameworks",
     "decoding",
+    "text",
+    "outside",
     "cuda",
     "prices",
     "paper",

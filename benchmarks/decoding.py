@@ -139,7 +139,7 @@ def translating(store):
 
     fast, _ = with_saved_head(store, T5, plain, calibrate)
     compare(
-        "Four beams", plain, fast, [asked([own]) for own in sentences(store, "test", 40)], **options
+        "Four beams", plain, fast, [asked([own]) for own in sentences(store, "test", 60)], **options
     )
 
 

@@ -1,4 +1,4 @@
-"""Speed up greedy decoding. It needs the [torch] extra, and fetches the model on its first run.
+"""Speed up sampling. It needs the [torch] extra, and fetches the model on its first run.
 
 python examples/language_model.py [MODEL [TEXT_FILE]]
 """
@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
 
-from manyclass.integrations.transformers import accelerate, restore
+from manyclass.integrations.transformers import accelerate, restore, stats
 
 name = sys.argv[1] if len(sys.argv) > 1 else "distilbert/distilgpt2"
 # Without a file, the text of Python's own help stands in for yours.
@@ -21,12 +21,14 @@ model = AutoModelForCausalLM.from_pretrained(name)
 
 def generate():
     prompt = tokenizer("A function definition is", return_tensors="pt")
+    set_seed(0)
     started = time.perf_counter()
-    tokens = model.generate(**prompt, max_new_tokens=40, do_sample=False, pad_token_id=0)
+    tokens = model.generate(**prompt, max_new_tokens=40, do_sample=True, pad_token_id=0)
     print(f"{time.perf_counter() - started:.2f} s: {tokenizer.decode(tokens[0])!r}")
 
 
-print(accelerate(model, tokenizer, [" ".join(text.split())[:100_000]], agreement=0.99))
+print(accelerate(model, tokenizer, [" ".join(text.split())[:100_000]], top_k=50))
 generate()
+print(f"{stats(model).fast_steps} steps were fast")
 restore(model)
 generate()

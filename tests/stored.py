@@ -13,17 +13,22 @@ import numpy as np
 import scipy.sparse
 from ml_dtypes import bfloat16
 from problems import bags, decaying
+from texts import topics
 
 import manyclass as mc
 from manyclass.format.file import FORMAT_VERSION
 from manyclass.heads.compressed import weights_of, without_head
 from manyclass.heads.stages import Scan
 from manyclass.screens.builder import Builder
+from manyclass.text import EmbeddingEncoder, TextClassifier
+from manyclass.text.defaults import rounded
+from manyclass.text.sentences import SentenceModel
 from manyclass.tuning.measure import Outcome, finish
 from manyclass.vision import BackboneEncoder
 
 FOLDER = Path(__file__).parent / "format" / "stored"
 DECODING_HEAD = FOLDER / "format-2" / "decoding.head"
+TEXTS = ["Stra\u00dfe 12, 12 and 12", "\u6771\u4eac c++", "a"]
 FILES = sorted(FOLDER.glob("format-*/*.safetensors"))
 
 
@@ -53,6 +58,19 @@ def new_models():
     fast = finish(head, Outcome(search), X, 1, None).remove_classes(range(0, 400, 7))
     yield "edited", fast.add_classes(X[:3] / 4, None, [1, 400, 401], replace=True)
     yield "centroid", mc.CentroidClassifier("euclidean").fit(X[:40], np.arange(40) % 9)
+
+    texts, labels = topics(6, 60, n_labels=2)
+    sparse = scipy.sparse.csr_array(head.weights[:40] * (np.abs(head.weights[:40]) > 0.4))
+    yield "sparse-weights", mc.LinearHead(sparse, head.bias[:40], link="sigmoid")
+    yield "sparse-screened", mc.compress(mc.LinearHead(sparse), X, rank=16, shortlist=8)
+    yield "multi-label", mc.OneVsAllClassifier(prune=0.01).fit(X[:60], labels)
+    text = TextClassifier(estimator=mc.OneVsAllClassifier(prune="auto")).fit(
+        [*texts, *TEXTS], [*labels, *labels[:3]]
+    )
+    text.model_ = rounded(text.model_)
+    yield "text", text
+    (sentences := EmbeddingEncoder()).coder_ = SentenceModel("a/model", "0" * 40, 64, None)
+    yield "embedding", sentences
 
 
 def language_model():
@@ -84,7 +102,11 @@ def rows_for(model):
 def answers(model):
     if isinstance(model, BackboneEncoder):
         return {"source": [model.source_, model.revision_]}
-    if hasattr(model, "steps"):
+    if isinstance(model, EmbeddingEncoder):
+        return {"source": [model.coder_.source, model.coder_.revision]}
+    if isinstance(model, TextClassifier):
+        model, X = model.model_, model.encoder_.transform(TEXTS)
+    elif hasattr(model, "steps"):
         y, x = np.indices((48, 48))
         lines = [np.abs(x * slope - y + 9) < 2 for slope in (0.2, 0.7, 1.5)]
         model, X = model[-1], model[0].transform(lines)

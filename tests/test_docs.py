@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from drawings import write_folder
+from sklearn.metrics import pairwise_distances_argmin
 
 from manyclass.vision import SiftLlcEncoder
 
@@ -30,21 +31,31 @@ def run_page(name):
         if language == "python":
             exec(code, names)
         else:
-            for line in re.findall(r"^manyclass .*", code, re.M):
-                subprocess.run(f'"{sys.executable}" -m {line}', shell=True, check=True)
+            for line in re.findall(r"^(?:manyclass|printf|echo) .*", code, re.M):
+                line = line.replace("manyclass ", f'"{sys.executable}" -m manyclass ', 1)
+                subprocess.run(line, shell=True, check=True)
     return SimpleNamespace(**names)
 
 
 def test_every_page_with_code_is_run_below():
     pages = {page.name for page in PAGES if "```python" in page.read_text("utf-8")}
-    assert pages == {"README.md", "bounds.md", "changes.md", "guide.md", "pytorch.md"}
+    assert pages == {
+        "README.md",
+        "bounds.md",
+        "changes.md",
+        "guide.md",
+        "outside.md",
+        "pytorch.md",
+        "text.md",
+    }
 
 
 def test_the_readme_screens_and_agrees():
     page = run_page("README.md")
-    test = page.X[5000:]
+    test = page.X[8000:]
+    nearest = pairwise_distances_argmin(test, page.words)
     assert page.fast.report.plan.mode == "screen"
-    assert np.mean(page.fast.predict(test) == (test @ page.weights.T).argmax(axis=1)) >= 0.99
+    assert np.mean(page.fast.predict(test) == nearest) >= 0.99
 
 
 def test_the_guide_screens_and_its_commands_label_the_rows():
@@ -69,6 +80,18 @@ def test_the_page_on_changes_rejects_a_stranger_and_guards_a_screen(capsys):
 
 def test_the_page_on_pytorch_screens():
     assert run_page("pytorch.md").network[-1].report.plan.mode == "screen"
+
+
+def test_the_page_on_text_prints_what_it_shows(capfd):
+    run_page("text.md")
+    printed, page = capfd.readouterr().out, (ROOT / "docs" / "text.md").read_text("utf-8")
+    assert all(shown in printed for shown in re.findall(r"\)  # (.*)", page))
+    assert printed.count(",hardware,") == 2
+
+
+def test_the_page_on_exporting_screens_and_agrees():
+    page = run_page("outside.md")
+    assert np.mean(page.indices == page.head.top_k(page.X[1500:], 3)[0]) >= 0.99
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -96,6 +119,10 @@ def test_the_pipeline_example(example):
     assert "-> gethostbyname" in example("sklearn_pipeline.py")
 
 
+def test_the_text_example(example):
+    assert re.search("-> statistics .*-> tarfile", example("raw_text.py"), re.S)
+
+
 def test_the_image_example(example, monkeypatch):
     monkeypatch.setattr(SiftLlcEncoder.__init__, "__defaults__", (200, (1, 2)))
     write_folder(Path("pictures"), "abc", range(8))
@@ -116,6 +143,6 @@ def test_the_language_model_example(example):
     model.lm_head.weight.data[:, 8:] = 0  # a head of low rank, which a screen pays for
     model.save_pretrained("tiny")
     Path("text").write_text(" ".join(map(str, np.random.default_rng(0).integers(3000, size=6000))))
-    plan, *_, fast, exact = example("language_model.py", "tiny", "text").splitlines()
-    assert "rank" in plan
+    plan, *_, fast, steps, exact = example("language_model.py", "tiny", "text").splitlines()
+    assert "rank" in plan and steps == "40 steps were fast"
     assert fast.partition(":")[2] == exact.partition(":")[2]

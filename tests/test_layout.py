@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "manyclass"
 ORDER = [
     *("runtime", "heads", "screens", "tuning", "solvers", "classifiers", "datasets", "vision"),
-    *("format", "evaluation", "integrations", "cli"),
+    *("text", "format", "evaluation", "integrations", "cli"),
 ]
 TREES = {
     path.relative_to(PACKAGE).with_suffix("").parts: ast.parse(path.read_text("utf-8"))
@@ -48,7 +48,7 @@ def test_only_these_modules_import_by_name():
     """They pass the check above by. Contributing gives each one's reason."""
     by_name = {module for module, tree in TREES.items() if "'import_module'" in ast.dump(tree)}
     assert set(map("/".join, by_name)) == {
-        *("heads/compressed", "classifiers/catalogue", "vision/__init__"),
+        *("heads/compressed", "classifiers/catalogue", "vision/__init__", "text/__init__"),
         *("format/moved", "format/records"),
     }
 

@@ -4,6 +4,7 @@ add_library(manyclass_core STATIC
   draws.cpp
   encoders.cpp
   exhaustive.cpp
+  lists.cpp
   matrices.cpp
   probabilities.cpp
   scorers.cpp

@@ -138,21 +138,12 @@ Work ListSearch::run(const Rows& rows, const Question& question) const {
 }
 
 Work SparseSearch::run(const Rows& rows, const Question& question) const {
-  Collector& collector = question.collector;
   const Scratch<float> scores(n_classes);
   const Scratch<int32_t> positions(n_classes);
   for (int64_t row = 0; row < rows.size; ++row) {
     if (row % kSegment == 0) rows.slice(row, kSegment).require_finite(kernels);
     kernels.project_sparse(weights_, rows.sparse(row), scores.data());
-    question.strike_out(row, scores.data(), n_classes, itself);
-
-    float lane_peaks[kLanes];
-    kernels.lane_peaks(scores.data(), n_classes, lane_peaks);
-    const float cut = reached_by(collector.most(), lane_peaks);
-    const int count = kernels.collect(scores.data(), n_classes, cut, positions.data());
-    collector.open(row, 1);
-    for (int i = 0; i < count; ++i) collector.offer(row, {scores[positions[i]], positions[i]});
-    require(collector.close(row, 0), kOverflow);
+    answer_from(question, row, scores.data(), n_classes, positions.data());
   }
   return {};
 }

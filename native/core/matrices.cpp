@@ -35,11 +35,17 @@ Head::Head(View<const int8_t, 2> codes, View<const float> bias, View<const float
   weights_.mean = mean.shaped(n_features);
 }
 
+Head::Head(const Rows& by_class, View<const float> bias) : Head(bias.side(0), by_class.n_features) {
+  require(by_class.is_sparse(), "These weights are not sparse.");
+  this->bias = bias.shaped(by_class.size);
+  sparse_ = by_class;
+}
+
 Head::Head(const Head& base, View<const float, 2> added, View<const int32_t> places,
            View<const float> bias)
     : Head(base.with_weights()) {
   const int64_t n_added = added.shape[0];
-  require(!base.places_ && n_added < 1 << 30, "These weights cannot be edited.");
+  require(!base.places_ && !base.sparse_ && n_added < 1 << 30, "These weights cannot be edited.");
   added_ = {StoredWeights::kFloat32, added.shaped(n_added, n_features), sizeof(float), n_features};
   n_classes = places.side(0);
   require(all_below(places.data, n_classes, n_stored_ + n_added), "A class is out of range.");
@@ -53,6 +59,7 @@ Head::Head(int n_classes, int n_features)
 }
 
 bool Head::is_in_place(int first, int n) const {
+  if (sparse_) return false;
   const Place start = place(first);
   for (int c = 1; places_ && c < n; ++c) {
     const Place next = place(first + c);
@@ -63,7 +70,12 @@ bool Head::is_in_place(int first, int n) const {
 
 void Head::widen(const Kernels& kernels, int index, const SparseRow* only, float* out) const {
   const Place at = place(index);
-  if (at.in.type == StoredWeights::kFloat32) {
+  if (sparse_) {
+    if (!only) std::fill_n(out, n_features, 0.f);
+    for (int64_t i = 0; only && i < only->size; ++i) out[only->indices[i]] = 0;
+    const auto [features, values, n] = sparse_->sparse(index);
+    for (int64_t i = 0; i < n; ++i) out[features[i]] = values[i];
+  } else if (at.in.type == StoredWeights::kFloat32) {
     std::copy_n(reinterpret_cast<const float*>(at.address(0)), n_features, out);
   } else {
     kernels.widen(at.in, at.row, only, out);
@@ -90,7 +102,7 @@ float Head::score(const Kernels& kernels, const Rows& X, int64_t at, int index) 
   if (!X.is_sparse()) return X.dot(kernels, at, rows(kernels, index, 1)) + bias[index];
   const SparseRow row = X.sparse(at);
   const Place own = place(index);
-  for (int64_t i = 0; i < row.size; ++i) prefetch(own.address(row.indices[i]));
+  for (int64_t i = 0; !sparse_ && i < row.size; ++i) prefetch(own.address(row.indices[i]));
   return kernels.score_sparse(row, rows(kernels, index, 1, &row)) + bias[index];
 }
 

@@ -1,6 +1,8 @@
 // The matrices that searches read, each checked once, when it is made.
 #pragma once
 
+#include <optional>
+
 #include "kernels/kernels.h"
 #include "memory.h"
 #include "rows.h"
@@ -15,6 +17,8 @@ class Head {
   Head(View<const uint16_t, 2> halves, View<const float> bias, bool is_bfloat16);
   Head(View<const int8_t, 2> codes, View<const float> bias, View<const float> scale,
        View<const float> gain, View<const float> mean);
+  // Sparse: a row of weights for each class.
+  Head(const Rows& by_class, View<const float> bias);
   // After edits: class c has row `places[c]` of the base's rows followed by the added ones.
   Head(const Head& base, View<const float, 2> added, View<const int32_t> places,
        View<const float> bias);
@@ -22,7 +26,7 @@ class Head {
   Head(int n_classes, int n_features);
 
   const Head& with_weights() const {
-    require(weights_.values, "This head has no weights.");
+    require(weights_.values || sparse_, "This head has no weights.");
     return *this;
   }
   // The weights of n classes, which last until this thread's next call.
@@ -31,6 +35,7 @@ class Head {
   void widen(int first, View<float, 2> out) const;
   float score(const Kernels&, const Rows&, int64_t at, int index) const;
   void fetch(int index) const {
+    if (sparse_) return;
     const Place at = place(index);
     prefetch(at.address(0), std::size_t(n_features) * at.in.value_bytes);
   }
@@ -61,6 +66,7 @@ class Head {
   void widen(const Kernels&, int index, const SparseRow* only, float* out) const;
 
   StoredWeights weights_, added_{};
+  std::optional<Rows> sparse_;
   int n_stored_ = n_classes;
   const int32_t* places_ = nullptr;
 };

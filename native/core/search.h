@@ -57,6 +57,24 @@ class Search {
   const Kernels& kernels = choose_kernels();
   const int n_classes, n_features;
 
+ protected:
+  // Answers one row from all of its scores, in whole lanes. `positions` is as long, and is scratch.
+  void answer_from(const Question& question, int64_t row, float* scores, int n,
+                   int32_t* positions) const {
+    Collector& collector = question.collector;
+    question.strike_out(row, scores, n, [](int index) { return index; });
+    float lane_peaks[kLanes];
+    kernels.lane_peaks(scores, n, lane_peaks);
+    const float cut = reached_by(collector.most(), lane_peaks);
+    const int count = kernels.collect(scores, n, cut, positions);
+    collector.open(row, 1);
+    float floor = -FLT_MAX;
+    for (const int32_t* at = positions; at < positions + count; ++at) {
+      if (scores[*at] >= floor) floor = collector.offer(row, {scores[*at], *at});
+    }
+    require(collector.close(row, 0), kOverflow);
+  }
+
  private:
   virtual bool takes(const Rows&) const = 0;
   virtual Work run(const Rows&, const Question&) const = 0;

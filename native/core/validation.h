@@ -41,7 +41,8 @@ struct View {
   }
 };
 
-inline bool all_below(const int32_t* indices, int64_t n, int limit) {
+template <class Index>
+bool all_below(const Index* indices, int64_t n, int limit) {
   uint32_t top = 0;
   for (int64_t i = 0; i < n; ++i) top = std::max(top, uint32_t(indices[i]));
   return top < uint32_t(limit);

@@ -1,8 +1,10 @@
-// The extension module: the kernels' names, banks of scorers, training and images.
+// The extension module: the kernels' names, banks of scorers, training, text and images.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "../core/scorers.h"
+#include "../text/ngrams.h"
+#include "../train/pruned.h"
 #include "../train/trainer.h"
 #include "../vision/vision.h"
 #include "arrays.h"
@@ -53,6 +55,21 @@ NB_MODULE(_native, m) {
   borrowing<PythonRows>(nb::class_<Trainer>(m, "Trainer"))
       .def("binary", &Trainer::binary, WithoutGil())
       .def("crammer_singer", &Trainer::crammer_singer, WithoutGil());
+
+  nb::class_<Pruning>(m, "Pruning").def(nb::init<float, float>());
+  borrowing<PythonRows, PythonRows, View<const float>, Pruning>(
+      nb::class_<PrunedTrainer>(m, "PrunedTrainer"))
+      .def("start", &PrunedTrainer::start, WithoutGil())
+      .def("solve", &PrunedTrainer::solve, WithoutGil())
+      .def("polish", &PrunedTrainer::polish, WithoutGil())
+      .def("write", &PrunedTrainer::write, WithoutGil());
+
+  nb::class_<Ngrams>(m, "Ngrams")
+      .def(nb::init<int, int, int>())
+      .def("distinct", &Ngrams::distinct, WithoutGil());
+  nb::class_<Vocabulary>(m, "Vocabulary")
+      .def(nb::init<Ngrams, View<const uint64_t>, View<const float>>())
+      .def("encode", &Vocabulary::encode, WithoutGil());
 
   m.def("direction_maps", direction_maps, WithoutGil());
   m.def("describe_patches", describe_patches, WithoutGil());

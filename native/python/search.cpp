@@ -6,6 +6,7 @@
 
 #include "../core/draws.h"
 #include "../core/exhaustive.h"
+#include "../core/lists.h"
 #include "../core/probabilities.h"
 #include "arrays.h"
 
@@ -26,6 +27,7 @@ void bind_stages(nb::module_& m) {
   borrowing<Matrix, Vector>(head);
   borrowing<View<const uint16_t, 2>, Vector, bool>(head);
   borrowing<View<const int8_t, 2>, Vector, Vector, Vector, Vector>(head);
+  borrowing<PythonRows, Vector>(head);
   borrowing<Head, Matrix, Indices, Vector>(head);
   borrowing<View<const uint8_t, 4>, Vector, Vector, Vector, int, int>(
       nb::class_<InterleavedTable>(m, "InterleavedTable"));
@@ -101,6 +103,8 @@ void add_noise(View<const uint64_t> seeds, Best classes, Output scores) {
   }
 }
 
+void score(const FeatureLists& lists, PythonRows X, Output out) { lists.score(X, out); }
+
 void estimate(const Cascade& cascade, PythonRows X, float margin, Output out) {
   cascade.estimate(X, margin, out);
 }
@@ -138,6 +142,9 @@ void bind_search(nb::module_& m) {
   borrowing<Matrix, Vector>(nb::class_<SparseSearch, Search>(m, "SparseSearch"));
   borrowing<Head, View<const int8_t, 2>, Matrix>(
       nb::class_<RoundedSearch, Search>(m, "RoundedSearch"));
+  borrowing<View<const int64_t>, FeatureLists::Classes, FeatureLists::Values, std::optional<Vector>,
+            Vector>(nb::class_<FeatureLists, Search>(m, "FeatureLists"))
+      .def("score", score, WithoutGil());
   borrowing<Screen>(nb::class_<Cascade, Search>(m, "Cascade"))
       .def("most_probable", most_probable, WithoutGil())
       .def("draw", draw, WithoutGil())

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .format.file import load as load
     from .format.file import save as save
     from .format.foreign.heads import load_head as load_head
+    from .format.onnx import export_onnx as export_onnx
     from .heads.compressed import CompressedHead as CompressedHead
     from .heads.guard import Guard as Guard
     from .heads.linear import LinearHead as LinearHead
@@ -46,6 +47,7 @@ _MODULES = {
     "compress": "tuning.compress",
     "decompose": "screens.eigenproblem",
     "error_bounds": "classifiers.bounds",
+    "export_onnx": "format.onnx",
     "load": "format.file",
     "load_head": "format.foreign.heads",
     "save": "format.file",
@@ -54,8 +56,8 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "vision":
-        return import_module(".vision", __name__)
+    if name in ("text", "vision"):
+        return import_module(f".{name}", __name__)
     if name not in _MODULES:
         raise AttributeError(f"module 'manyclass' has no attribute {name!r}")
     return getattr(import_module(f".{_MODULES[name]}", __name__), name)

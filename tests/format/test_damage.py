@@ -1,14 +1,13 @@
 """A damaged file loads and predicts, or gives a clear error. MANYCLASS_FUZZ sets the count."""
 
-import json
 import os
 import random
 import tracemalloc
-import zlib
 from contextlib import suppress
 
 import pytest
 import stored
+from damage import damage_bytes, damage_json
 from drawings import drawing
 
 import manyclass as mc
@@ -17,52 +16,8 @@ from manyclass.format.file import read, stored_form
 from manyclass.vision.coder import coder_of
 
 N_FILES = int(os.environ.get("MANYCLASS_FUZZ", 600))
-ODD_VALUES = [None, True, -1, 0, 1, 3, 2**31, 10**30, 0.5, float("nan"), "", "x", [], [1], {}]
 LIBLINEAR = b"solver_type L2R_LR\nnr_class 3\nlabel 2 0 1\nnr_feature 2\nbias 1\nw\n"
 LIBLINEAR += b"0.5 -1 2 \n1e-3 0 4 \n-2 1 0.25 \n"
-
-
-def damage_bytes(content, rng):
-    content, at = bytearray(content), rng.randrange(len(content))
-    match rng.randrange(4):
-        case 0:
-            del content[at:]
-        case 1:
-            content[at : at + 4] = rng.choice(
-                [b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"9999", b"\0" * 4]
-            )
-        case 2:
-            content[at : at + rng.randrange(3)] = rng.choice(
-                [b"", b"-", b"99999999999", b"\n", b" nan "]
-            )
-        case 3:
-            for _ in range(rng.randint(1, 8)):
-                content[rng.randrange(len(content))] ^= 1 << rng.randrange(8)
-    return bytes(content)
-
-
-def damage_json(content, rng):
-    """Change one value and keep the file well formed, which reaches far more of the reader."""
-    length = int.from_bytes(content[:8], "little")
-    header = json.loads(content[8 : 8 + length])
-    metadata = header["__metadata__"]
-    metadata["manyclass"] = json.loads(metadata["manyclass"])
-    places = list(slots(header))
-    (parent, key), (other, other_key) = rng.choice(places), rng.choice(places)
-    parent[key] = json.loads(json.dumps(rng.choice([*ODD_VALUES, *[other[other_key]] * 5])))
-    metadata["manyclass"] = json.dumps(metadata["manyclass"])
-    if "manyclass.crc32" in metadata:
-        metadata["manyclass.crc32"] = str(zlib.crc32(metadata["manyclass"].encode()))
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    return len(text).to_bytes(8, "little") + text + content[8 + length :]
-
-
-def slots(node):
-    if isinstance(node, dict | list):
-        for key in node if isinstance(node, dict) else range(len(node)):
-            yield node, key
-            yield from slots(node[key])
 
 
 def survives(load, content, path, use=stored.answers):

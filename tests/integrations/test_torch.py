@@ -83,11 +83,25 @@ def test_graphs_stay_fast_and_are_exact_without_their_layer(pair, tmp_path):
     compiled = torch.compile(fast, backend="aot_eager", fullgraph=True)
     for rows in (X[:7], X[7:40]):
         assert torch.equal(compiled(rows), fast(rows)) and not torch.equal(fast(rows), plain(rows))
-    exported = torch.export.export(fast, (X[:8],)).module()
-    assert torch.equal(exported(X[8:16]), fast(X[8:16]))
     traced = torch.jit.trace(fast, X[:8])
     assert torch.equal(traced(X[8:30]), fast(X[8:30]))
     torch.jit.save(traced, tmp_path / "trace")
     assert torch.equal(torch.jit.load(tmp_path / "trace")(X[:9]), plain(X[:9]))
     with torch.enable_grad():
         assert torch.equal(compiled(X[:7]), plain(X[:7])) and compiled(X[:7]).requires_grad
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_export_has_a_certified_screen_in_stock_operators(strict):
+    head, rows = decaying(16_000, 256, 3000)
+    plain, rows = nn.Linear(256, 16_000).eval(), torch.from_numpy(rows)
+    plain.load_state_dict({"weight": torch.tensor(head.weights), "bias": torch.tensor(head.bias)})
+    fast, X = FastLinear.calibrate(plain, rows[:2000], rank=16, shortlist=8), rows[2000:]
+    shapes = [{0: torch.export.Dim("rows")}]
+    program = torch.export.export(fast, (X[:8],), dynamic_shapes=shapes, strict=strict)
+    assert "manyclass" not in program.graph_module.code
+    (values, found), exact = (logits := program.module()(X)).max(1, keepdim=True), plain(X)
+    assert (found[:, 0] == exact.argmax(1)).float().mean() >= 0.99
+    assert torch.allclose(values, exact.gather(1, found), atol=1e-4)
+    assert logits.isfinite().all() and not torch.allclose(logits, exact, atol=0.01)

@@ -29,6 +29,7 @@ from ..runtime.rows import (
 )
 from ..solvers.data import Examples
 from ..solvers.problems import Objective
+from ..solvers.pruning import Pruning
 
 _TINY_VALUES = 4096
 _WIDE_FEATURES, _BYTES_A_FEATURE = 2**20, 256
@@ -172,4 +173,5 @@ def check_objective(loss: str, model: Any) -> Objective:
             raise ValueError(f"{name} must be a positive number, not {value!r}.")
     seed = int(np.random.default_rng(model.random_state).integers(2**31))
     max_iter = check_count(model.max_iter, "max_iter")
-    return Objective(loss, float(model.C), float(model.tol), max_iter, seed)
+    pruning = Pruning.of(getattr(model, "prune", None))
+    return Objective(loss, float(model.C), float(model.tol), max_iter, seed, pruning)

@@ -14,6 +14,7 @@ METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "ova-hinge": ("OneVsAllClassifier", {"loss": "hinge"}),
     "ova-logistic": ("OneVsAllClassifier", {"loss": "logistic"}),
     "ova-squared": ("OneVsAllClassifier", {"loss": "squared"}),
+    "ova-pruned": ("OneVsAllClassifier", {"prune": "auto"}),
     "ovo-vote": ("OneVsOneClassifier", {"decision": "vote"}),
     "ovo-dag": ("OneVsOneClassifier", {"decision": "dag"}),
     "tree-spectral": ("LabelTreeClassifier", {"method": "spectral"}),

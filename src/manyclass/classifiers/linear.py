@@ -15,7 +15,7 @@ from ..heads.weights import MAX_FLOAT64_WEIGHTS
 from ..runtime.labels import as_labels, bearers, label_list
 from ..runtime.names import as_names
 from ..runtime.partitions import over_partitions
-from ..runtime.rows import Array, Rows, stack_rows
+from ..runtime.rows import Array, Rows, is_sparse, stack_rows
 from ..runtime.threads import count_threads
 from ..solvers.data import Examples
 from ..solvers.new_classes import scorers_for
@@ -74,7 +74,7 @@ class WithHead(Classifier):
         """Return exact scores: (n, n_classes), or (n,) for two classes."""
         X = self._rows(X)
         scores = self._as_scikit_learn(self._as_scores(X, self._exact().decision_function(X)).T).T
-        return scores[:, 0] if len(self.classes_) == 2 else scores
+        return scores[:, 0] if self._is_binary() else scores
 
     @available_if(lambda self: self._has_probabilities())
     @over_partitions
@@ -151,9 +151,12 @@ class WithHead(Classifier):
     def _ranker(self) -> Ranker:
         return self._exact()
 
+    def _is_binary(self) -> bool:
+        return len(self.classes_) == 2 and self._exact().link != "sigmoid"
+
     def _as_scikit_learn(self, by_class: Array) -> Array:
         """Two classes get one row, which is positive for the second."""
-        if len(by_class) != 2:
+        if not self._is_binary():
             return by_class
         return (by_class[1:] - by_class[:1]) * self._binary_scale()
 
@@ -233,6 +236,7 @@ class LinearClassifier(WithHead):
     ) -> None:
         # Tiny heads cost nothing in float64, where near ties fall alike in every method.
         precise = like.dtype != np.float32 or scorers.weights.size <= 1024
+        precise = precise and not is_sparse(scorers.weights)
         weights = scorers.weights.astype(np.float32, copy=False) if not precise else scorers.weights
         if precise and weights.size <= MAX_FLOAT64_WEIGHTS:
             weights = weights.astype(float, copy=False)

@@ -7,6 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
@@ -14,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from ..heads.compressed import named
 from ..heads.linear import LinearHead, head_of_layer
 from ..runtime.names import as_names
-from ..runtime.rows import Array, to_dense
+from ..runtime.rows import Array, Rows, is_sparse, stack_rows
+
+_SURE = 100.0  # a score whose sigmoid is 1
 
 
 def head_of(model: Any) -> LinearHead:
@@ -35,11 +38,8 @@ def head_of(model: Any) -> LinearHead:
         bias = model.class_log_prior_ if isinstance(model, MultinomialNB) else None
         weights = model.feature_log_prob_
         link: str | None = "softmax"
-    elif isinstance(model, OneVsRestClassifier):
-        if model.multilabel_:
-            raise ValueError("A multi-label model has no single best class.")
-        weights, bias = map(np.concatenate, zip(*map(_layer, model.estimators_), strict=True))
-        link = "ovr" if _link(model.estimators_[0]) else None
+    elif isinstance(model, OneVsRestClassifier | MultiOutputClassifier):
+        return _of_binary_models(model)
     elif isinstance(model, SVC | NuSVC) and len(model.classes_) > 2:
         raise ValueError("An SVC scores pairs of classes, so it has no head. Try LinearSVC.")
     else:
@@ -51,12 +51,29 @@ def head_of(model: Any) -> LinearHead:
     return named(head, as_names(getattr(model, "feature_names_in_", None)))
 
 
-def _layer(model: Any) -> tuple[Array, Array]:
+def _of_binary_models(model: Any) -> LinearHead:
+    is_multi_label, parts = getattr(model, "multilabel_", True), model.estimators_
+    if any(len(getattr(part, "classes_", ())) > 2 for part in parts):
+        raise ValueError("An output with more than two classes is a head of its own.")
+    layers = [_constant(part) if hasattr(part, "y_") else _layer(part) for part in parts]
+    weights, bias = zip(*layers, strict=True)
+    link = next(filter(None, map(_link, parts)), None) and ("sigmoid" if is_multi_label else "ovr")
+    classes = model.classes_ if isinstance(model, OneVsRestClassifier) else None
+    head = head_of_layer(stack_rows(list(weights)), np.concatenate(bias), classes, link)
+    return named(head, as_names(getattr(model, "feature_names_in_", None)))
+
+
+def _constant(model: Any) -> tuple[Rows, Array]:
+    """scikit-learn fits nothing for a label that every row has, or none."""
+    return np.zeros((1, model.n_features_in_)), np.where(model.y_ > 0, _SURE, -_SURE)
+
+
+def _layer(model: Any) -> tuple[Rows, Array]:
     if not hasattr(model, "coef_"):
         hint = " Pass its last step, and transform the rows first." * hasattr(model, "steps")
         raise ValueError(f"{type(model).__name__} is not a linear model: it has no coef_.{hint}")
-    weights = np.atleast_2d(to_dense(model.coef_, model.coef_.dtype))
-    return weights, np.broadcast_to(model.intercept_, len(weights))
+    weights = model.coef_ if is_sparse(model.coef_) else np.atleast_2d(model.coef_)
+    return weights, np.broadcast_to(model.intercept_, weights.shape[0])
 
 
 def _link(model: Any) -> str | None:

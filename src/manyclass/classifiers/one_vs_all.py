@@ -3,23 +3,30 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import Tags
 
+from ..heads.label_sets import AS_LISTS, in_form, passing
 from ..heads.ranker import Ranker
-from ..runtime.rows import Array
+from ..runtime.partitions import over_partitions
+from ..runtime.rows import Array, stack_rows
 from ..solvers import least_squares
 from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Bank, Objective
 from ..solvers.scorers import Scorers
-from ..solvers.temperature import choose_probes, fit_temperature
+from ..solvers.temperature import choose_probes, fit_sigmoid_temperature, fit_temperature
 from .closed_form import WithClosedForm
 from .learner import AnyScorers, Learner, NonLinearHead, NonLinearScorers
+from .multi_label import LabelSets, share_right
+
+_MOST_MEANS = 512  # to add classes against: all of them would dwarf a pruned head
 
 
 class OneVsAllClassifier(WithClosedForm):
     """One binary scorer for each class against the rest, all trained together.
 
     The objective, `C` and the penalised intercept are LIBLINEAR's. Probabilities are normalised
-    sigmoids for the logistic loss, and otherwise a softmax at a fitted temperature.
+    sigmoids for the logistic loss, and otherwise a softmax at a fitted temperature. With several
+    labels a row, each has its own sigmoid.
 
     Parameters
     ----------
@@ -27,6 +34,10 @@ class OneVsAllClassifier(WithClosedForm):
         "squared" has a closed form, and `partial_fit`.
     C : float
         The weight of the losses against ½ |w|².
+    prune : float or "auto", optional
+        Drop the weights that are smaller than this as each scorer is solved, so that the head is
+        sparse and no dense one ever exists. "auto" drops each scorer's weakest weights that hold a
+        tenth of its squares, which suits any C and any scale of the features.
     estimator : a scikit-learn binary classifier, optional
         Stands in for the built-in solver. A linear one is kept as its weights. Any other gives a
         model with no `head_`, which cannot be compressed or saved.
@@ -58,6 +69,7 @@ class OneVsAllClassifier(WithClosedForm):
         loss: str = "squared_hinge",
         C: float = 1.0,
         *,
+        prune: float | str | None = None,
         estimator: Any = None,
         class_weight: Any = None,
         tol: float = Objective.tol,
@@ -67,6 +79,7 @@ class OneVsAllClassifier(WithClosedForm):
     ) -> None:
         self.loss = loss
         self.C = C
+        self.prune = prune
         self.estimator = estimator
         self.class_weight = class_weight
         self.tol = tol
@@ -74,21 +87,69 @@ class OneVsAllClassifier(WithClosedForm):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on X, (n, n_features), and labels y, (n,)."""
+        """Fit on X, (n, n_features), and for each row a label, a list of labels, or a row of an
+        indicator matrix."""
         learner = self._check_parameters()
+        if (sets := LabelSets.of(y)) is not None:
+            return self._fit_sets(learner, X, sets, sample_weight)
         examples = self._weighted(X, y, sample_weight)
-        if self.estimator is None and self._is_closed_form(examples.X):
+        if self.estimator is None and self.prune is None and self._is_closed_form(examples.X):
             self._learn(examples)
             return self
         probes = np.arange(0) if self._has_sigmoids() else self._probes(examples)
         bank = Bank.one_vs_all(examples.n_classes)
         scorers, probe_scores = learner.train_with_probes(examples, bank, probes)
-        self.class_means_ = examples.means().astype(np.float32)
+        some = examples if self.prune is None else examples.of_some_classes(_MOST_MEANS)
+        self.class_means_ = some.means().astype(np.float32)
         self._finish(scorers, examples.take(probes), probe_scores)
         return self
 
+    @over_partitions
+    def predict(
+        self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
+    ) -> Any:
+        """Return each row's best label: (n,). The other arguments are the head's.
+
+        After a fit on several labels a row, return all that reach `min_score`, by default 0, in
+        the form that `y` had.
+        """
+        if not hasattr(self, "label_form_"):
+            return super().predict(X, allowed=allowed, min_score=min_score, unknown=unknown)
+        found = passing(self.head_, self._rows(X), self.n_jobs, allowed, min_score)
+        return in_form(self.label_form_, *found, self.classes_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose label, or whole set of labels, is right."""
+        if getattr(self, "label_form_", None) == AS_LISTS:
+            return share_right(self.predict(X), y, sample_weight)
+        return super().score(X, y, sample_weight)
+
+    def _fit_sets(self, learner: Learner, X: Any, sets: LabelSets, sample_weight: Any) -> Self:
+        if self.class_weight is not None:
+            raise ValueError("With several labels a row, give sample_weight and not class_weight.")
+        numbers, bank = sets.as_problems()
+        examples = self._examples(X, numbers, sample_weight)
+        probes = np.arange(0) if self._has_sigmoids() else self._probes(examples)
+        scorers, probe_scores = learner.train_with_probes(examples, bank, probes)
+        if isinstance(scorers, NonLinearScorers):
+            raise ValueError("With several labels a row, the estimator must be linear.")
+        probed = sets.members[probes].toarray() > 0, examples.weight[probes]
+        temperature = (
+            1.0 if self._has_sigmoids() else fit_sigmoid_temperature(probe_scores, *probed)
+        )
+        self.classes_, self.label_form_ = sets.classes, sets.form
+        self._set_head(scorers, examples.X, "sigmoid", temperature)
+        return self
+
     def _check_parameters(self) -> Learner:
+        if self.prune is not None and self.estimator is not None:
+            raise ValueError("prune works with the built-in solver, so it takes no estimator.")
         return Learner.of(self)
 
     def _probes(self, examples: Examples) -> Array:
@@ -100,6 +161,8 @@ class OneVsAllClassifier(WithClosedForm):
         return hasattr(self.estimator, "predict_proba")
 
     def _learn(self, examples: Examples, before: Statistics | None = None) -> None:
+        if self.prune is not None:
+            raise ValueError("partial_fit keeps dense sums, so it takes no prune.")
         probes, bank = self._probes(examples), Bank.one_vs_all(examples.n_classes)
         probed = examples.take(probes)
         early = self._keep(Statistics.of(examples.without(probes)), before)
@@ -124,9 +187,8 @@ class OneVsAllClassifier(WithClosedForm):
             self.n_iter_ = 1
             return
         if probed.n_classes == 2:
-            scorers = Scorers(
-                np.outer(both_ways, scorers.weights), both_ways * scorers.bias, scorers.n_iter
-            )
+            weights = stack_rows([-scorers.weights, scorers.weights])
+            scorers = Scorers(weights, both_ways * scorers.bias, scorers.n_iter)
         self._set_head(scorers, probed.X, link, temperature)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -38,6 +38,7 @@ def compare(
     label: options.Label = None,
     features: options.Features = None,
     ignore: options.Ignore = None,
+    text: options.Text = None,
     encoder: options.Encoder = None,
     cost: options.Cost = None,
     seed: options.Seed = 0,
@@ -49,6 +50,7 @@ def compare(
     from ..evaluation.page import page
     from ..evaluation.paper import Experiments
     from ..runtime.files import replacing
+    from ..runtime.labels import are_sets
     from .models import read_to_learn
 
     if paper and (methods or budget):
@@ -58,9 +60,10 @@ def compare(
         raise ValueError("-o names the HTML page, and the JSON goes beside it.")
     for path in (output, beside):
         options.check_output(path, data)
-    parts = _parts(
-        read_to_learn(data, label, features, ignore).labelled(), encoder, paper, seed, jobs
-    )
+    dataset = read_to_learn(data, label, features, ignore, text).labelled()
+    if are_sets(dataset.y):
+        raise ValueError("The methods that are compared learn one label a row, and not several.")
+    parts = _parts(dataset, encoder, paper, seed, jobs)
     parameters: dict[str, Any] = {"C": cost, "random_state": seed, "n_jobs": jobs}
     figures = _describe(parts)
 
@@ -80,9 +83,9 @@ def compare(
     rows = ", ".join(f"{n_rows:,} to {use}" for use, n_rows in figures["rows"].items())
     summary = f"{figures['classes']:,} classes of {figures['features']:,} features. Rows: {rows}."
     html = page(f"Multi-class methods on {data.resolve().name}", summary, figure, tables)
-    for path, text in ((output, html), (beside, json.dumps(figures, indent=2))):
+    for path, content in ((output, html), (beside, json.dumps(figures, indent=2))):
         with replacing(path) as file:
-            file.write(text.encode(errors="replace"))
+            file.write(content.encode(errors="replace"))
     if as_json:
         print(json.dumps(figures, indent=2))
     else:

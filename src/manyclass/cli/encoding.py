@@ -1,4 +1,4 @@
-"""From image paths to rows, through a cache that lets an interrupted run go on."""
+"""From texts and image paths to rows. A cache lets an interrupted run over images go on."""
 
 import hashlib
 import json
@@ -14,6 +14,7 @@ from .. import __version__
 from ..datasets import arrays
 from ..datasets.dataset import Dataset
 from ..format.file import load, save, stored_form
+from ..heads.compressed import for_search
 from ..runtime.blocks import slices
 from ..runtime.files import replacing
 from ..runtime.progress import track
@@ -28,8 +29,12 @@ def fit_encoder(train: Dataset, name: str | None, seed: int, n_jobs: int) -> Any
     """Return the encoder that --encoder names, or None for rows that need none."""
     if not train.needs_encoding:
         if name is not None:
-            raise ValueError("--encoder is for images, but this data has features already.")
+            raise ValueError(
+                "--encoder is for images and text, but this data has features already."
+            )
         return None
+    if train.kind == "text":
+        return _fit_text_encoder(train, name or "ngrams", n_jobs)
     from ..vision import BackboneEncoder, SiftLlcEncoder
 
     if name is not None and name.lower() not in (SIFT, "sift"):
@@ -44,13 +49,34 @@ def fit_encoder(train: Dataset, name: str | None, seed: int, n_jobs: int) -> Any
         return load(cached)
 
 
-def encoded(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:
-    """Return the readable images as rows. The others are named and skipped."""
-    if dataset.needs_encoding != (encoder is not None):
-        wanted, given = ("images", "features")[:: -1 if encoder is None else 1]
-        raise ValueError(f"This model takes {wanted}, but the data holds {given}.")
+def _fit_text_encoder(train: Dataset, name: str, n_jobs: int) -> Any:
+    from ..text import EmbeddingEncoder, NgramEncoder
+
+    if name.lower() in ("ngrams", "ngram"):
+        return NgramEncoder(n_jobs=n_jobs).fit(train.X).set_params(n_jobs=None)
+    return (EmbeddingEncoder() if name.lower() == "embedding" else EmbeddingEncoder(name)).fit()
+
+
+def kind_for(encoder: Any) -> str:
     if encoder is None:
-        return dataset
+        return "features"
+    return "text" if hasattr(getattr(encoder, "coder_", encoder), "takes_text") else "images"
+
+
+def encoded(dataset: Dataset, encoder: Any, n_jobs: int, model: Any = None) -> Dataset:
+    """Return the dataset as rows. If they are only for `model` to search, they may be plainer."""
+    if dataset.kind != (wanted := kind_for(encoder)):
+        raise ValueError(f"This model takes {wanted}, but the data holds {dataset.kind}.")
+    if wanted != "text":
+        return dataset if encoder is None else _encoded_images(dataset, encoder, n_jobs)
+    X = getattr(encoder, "coder_", encoder).encode(dataset.X.tolist(), n_jobs)
+    if is_sparse(X) and (n_blank := np.count_nonzero(np.diff(X.indptr) == 0)):
+        tell(f"Warning: texts that are empty, or have no known word or part of one: {n_blank:,}.")
+    return replace(dataset, X=for_search(model, X))
+
+
+def _encoded_images(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:
+    """Those that cannot be read are named and skipped."""
     from ..vision.batches import BLOCK_IMAGES
     from ..vision.coder import coder_of
 

@@ -8,12 +8,15 @@ from .printing import print_figures, tell
 
 if TYPE_CHECKING:
     from ..datasets.dataset import Dataset
+    from .models import Predictor
 
 
 def evaluate(
     model: options.Model,
     data: options.Data,
     label: options.Label = None,
+    text: options.Text = None,
+    multi_label: options.MultiLabel = None,
     fail_under: Annotated[
         float | None,
         Option(min=0, max=1, help="Exit with 3 if agreement with the exact head is below this."),
@@ -28,31 +31,19 @@ def evaluate(
     jobs: options.Jobs = -1,
     as_json: options.Json = False,
 ) -> None:
-    """Measure agreement with the exact head, drift and, given labels, accuracy."""
-    import numpy as np
-
+    """Measure agreement with the exact head, drift and, given labels, accuracy and precision."""
     from ..evaluation import metrics
-    from ..runtime.labels import indices_among
     from ..runtime.rows import require_finite
     from .models import Predictor, read_verified
 
     predictor = Predictor.of(read_verified(model), bare_encoder=True)
-    dataset = predictor.encoded(_test_rows(predictor.read(data, label)), jobs)
+    dataset = predictor.encoded(
+        _test_rows(predictor.read(data, label, None, text, multi_label)), jobs
+    )
     X, y = dataset.X, dataset.y
     require_finite(X)
     figures: dict[str, Any] = {"rows": X.shape[0], "accuracy": None, "mean_class_accuracy": None}
-    if y is not None:
-
-        def best(k: int) -> Any:
-            answers = predictor.top_k_by_block(X, k, False, jobs)
-            return np.concatenate([predictor.comparable(own[0], dataset) for _, own in answers])
-
-        y = predictor.comparable(y, dataset)
-        # A deeper search can find a better first label than the one that predict gives.
-        figures |= metrics.accuracies(best(1)[:, 0], best(metrics.TOP), y)
-        known = indices_among(predictor.comparable(predictor.classes, dataset), y) >= 0
-        if not known.all():
-            tell(f"Warning: {np.sum(~known):,} rows have labels that the model does not know.")
+    figures |= {"precision_at": None} if y is None else _accuracies(predictor, dataset, jobs)
     fast, X = predictor.searched(X)
     is_headless = fast and not fast.report.head_bytes
     figures["agreement"] = (
@@ -70,6 +61,34 @@ def evaluate(
     if failures := list(_failures(figures, fail_under, min_accuracy, max_drift)):
         tell("\n".join(failures))
         raise Exit(3)
+
+
+def _accuracies(predictor: "Predictor", dataset: "Dataset", jobs: int) -> dict[str, Any]:
+    """With several labels a row, accuracy is how often the best label is one of them."""
+    import numpy as np
+
+    from ..evaluation import metrics
+    from ..runtime.labels import are_sets, label_sets
+
+    def best(k: int) -> Any:
+        answers = predictor.top_k_by_block(dataset.X, k, False, jobs)
+        return np.concatenate([predictor.comparable(own[0], dataset) for _, own in answers])
+
+    # A deeper search can find a better first label than the one that predict gives.
+    y, first, few = dataset.require_labels(), best(1), best(metrics.TOP)
+    if are_sets(y):
+        sets = label_sets(
+            predictor.comparable(np.array([*own], object), dataset) if own else () for own in y
+        )
+        figures = {"accuracy": metrics.precision_at(1, first, sets)}
+    else:
+        sets = label_sets((y := predictor.comparable(y, dataset))[:, None])
+        figures = metrics.accuracies(first[:, 0], few, y)
+    known = set(predictor.comparable(predictor.classes, dataset))
+    if n_unknown := sum(not own <= known for own in sets):
+        tell(f"Warning: {n_unknown:,} rows have labels that the model does not know.")
+    precisions = {k: metrics.precision_at(k, few if k > 1 else first, sets) for k in (1, 3, 5)}
+    return {**figures, "precision_at": precisions}
 
 
 def _failures(

@@ -1,3 +1,5 @@
+from collections import Counter
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,10 +42,9 @@ def inspect(
 
 
 def _describe_data(path: Path, label: str | None) -> dict[str, Any]:
-    import numpy as np
-
     from ..datasets.data import read_data
     from ..datasets.dataset import PARTS
+    from ..runtime.labels import are_sets
 
     dataset = read_data(path, label)
     figures: dict[str, Any] = {
@@ -55,7 +56,10 @@ def _describe_data(path: Path, label: str | None) -> dict[str, Any]:
         if part := dataset.part(name):
             figures[f"{name}_rows"] = len(part)
     if dataset.y is not None:
-        counts = np.unique(dataset.labelled().require_labels(), return_counts=True)[1].tolist()
+        y = dataset.labelled().require_labels()
+        counts = list(Counter(chain.from_iterable(y) if are_sets(y) else y.tolist()).values()) or [
+            0
+        ]
         figures |= {"classes": len(counts), "smallest_class": min(counts)}
         figures |= {"largest_class": max(counts)}
     return figures

@@ -12,14 +12,15 @@ from ..datasets.dataset import Dataset, Schema
 from ..datasets.text import listing, quoted
 from ..format.file import ModelFile, read, save_with_inputs
 from ..heads.compressed import CompressedHead, search_of, weights_of, without_head
+from ..heads.label_sets import passing
 from ..heads.linear import LinearHead, like
 from ..heads.ranker import Ranker, names_of
 from ..runtime.blocks import slices
-from ..runtime.labels import comparable, indices_among
+from ..runtime.labels import are_sets, comparable, indices_among
 from ..runtime.partitions import is_dask
 from ..runtime.progress import track
 from ..runtime.rows import Array, Rows
-from .encoding import encoded
+from .encoding import encoded, kind_for
 from .printing import tell
 
 _BLOCK_ROWS = 2**13
@@ -34,14 +35,28 @@ def read_verified(path: Path) -> ModelFile:
 
 
 def read_to_learn(
-    path: Path, label: str | None, features: list[str] | None, ignored: list[str] | None
+    path: Path,
+    label: str | None,
+    features: list[str] | None,
+    ignored: list[str] | None,
+    text: list[str] | None,
+    separator: str | None = None,
 ) -> Dataset:
     """Read labelled rows, and say which columns were taken for what."""
-    asked = Schema(features=tuple(features) if features else None, ignored=tuple(ignored or ()))
+    if features and text:
+        raise ValueError("A model learns from --features or from --text, and not from both.")
+    if separator == "":
+        raise ValueError("--multi-label needs what stands between labels, such as a comma.")
+    numbers, texts = (tuple(own) if own else None for own in (features, text))
+    asked = Schema(
+        features=numbers, text=texts, label_separator=separator, ignored=tuple(ignored or ())
+    )
     found = (dataset := read_data(path, label, asked, labelled=True)).schema
     if found.label is not None:
-        taken = listing(list(map(quoted, found.features))) if found.features else "all the others"
-        tell(f"Label: column {quoted(found.label)}. Features ({dataset.X.shape[1]:,}): {taken}.")
+        names = found.text or found.features
+        taken = listing(list(map(quoted, names))) if names else "all the others"
+        kind = "Text" if found.text else f"Features ({dataset.X.shape[1]:,})"
+        tell(f"Label: column {quoted(found.label)}. {kind}: {taken}.")
     return dataset
 
 
@@ -68,7 +83,11 @@ class Predictor:
 
     def save(self, path: Path, drop_head: bool = False) -> None:
         model = without_head(self.model) if drop_head else self.model
-        if self.encoder is not None:
+        if kind_for(self.encoder) == "text":
+            from ..text.classifier import assembled
+
+            model = assembled(self.encoder, model)
+        elif self.encoder is not None:
             from sklearn.pipeline import Pipeline
 
             from ..classifiers.score_decomposition import as_estimator
@@ -98,9 +117,29 @@ class Predictor:
         is_head = isinstance(self.model, Ranker)
         return self.model.n_features if is_head else self.model.n_features_in_
 
-    def read(self, path: Path, label: str | None = None, id_column: str | None = None) -> Dataset:
+    @property
+    def is_multi_label(self) -> bool:
+        return getattr(self.model, "link", None) == "sigmoid"
+
+    def read(
+        self,
+        path: Path,
+        label: str | None = None,
+        id_column: str | None = None,
+        text: list[str] | None = None,
+        separator: str | None = None,
+    ) -> Dataset:
         """Read a file as the training file was read."""
-        schema = replace(self.schema, n_features=self.n_features, id=id_column)
+        if not (takes_text := kind_for(self.encoder) == "text") and text:
+            raise ValueError(f"This model takes {kind_for(self.encoder)}, and not text.")
+        schema = replace(
+            self.schema,
+            n_features=self.n_features,
+            id=id_column,
+            takes_text=takes_text,
+            text=tuple(text) if text else self.schema.text,
+            label_separator=separator or self.schema.label_separator,
+        )
         return read_data(path, label, schema)
 
     def comparable(self, labels: Array, dataset: Dataset) -> Array:
@@ -111,12 +150,20 @@ class Predictor:
 
     def own_labels(self, dataset: Dataset) -> Array:
         """Return a file's labels as the model writes them."""
-        y = dataset.require_labels()
+        if are_sets(y := dataset.require_labels()):
+            raise ValueError("Accuracy needs one label a row, and these rows have several.")
         found = indices_among(*(self.comparable(labels, dataset) for labels in (self.classes, y)))
         return np.where(found >= 0, self.classes.astype(object)[found], y.astype(object))
 
-    def encoded(self, dataset: Dataset, n_jobs: int) -> Dataset:
-        return encoded(dataset, self.encoder if dataset.needs_encoding else None, n_jobs)
+    def encoded(self, dataset: Dataset, n_jobs: int, only_to_search: bool = False) -> Dataset:
+        encoder = self.encoder if dataset.needs_encoding else None
+        return encoded(dataset, encoder, n_jobs, self.model if only_to_search else None)
+
+    def depth_for(self, X: Rows, least: float, n_jobs: int) -> int:
+        """Return the most labels that reach this score in any one row, or 1."""
+        blocks = (X[rows] for rows in slices(X.shape[0], _BLOCK_ROWS))
+        counts = (passing(self.model, own, n_jobs, None, least)[1].sum(axis=1) for own in blocks)
+        return max(1, *(int(own.max()) for own in counts))
 
     def top_k(self, X: Rows, k: int, probabilities: bool, n_jobs: int) -> tuple[Array, Array]:
         if isinstance(self.model, Ranker):

@@ -5,7 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-DATA_HELP = "Images, .npz (arrays X and y), .npy, CSV, Parquet or LIBSVM; - is standard input."
+DATA_HELP = (
+    "Images, .npz (arrays X and y), .npy, CSV, Parquet, LIBSVM or lines; - is standard input."
+)
 
 Data = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
@@ -20,10 +22,19 @@ Features = Annotated[
     list[str] | None, Option(metavar="COLUMNS", help="Learn from these of a table's columns alone.")
 ]
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave these columns out.")]
+Text = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help="Read these of a table's columns as text.")
+]
+MultiLabel = Annotated[
+    str | None,
+    Option(metavar="SEPARATOR", help="A row may have several labels, with this between."),
+]
 Encoder = Annotated[
     str | None,
     Option(
-        metavar="NAME", help="For images: sift-llc (the default), backbone, a hub id or a folder."
+        metavar="NAME",
+        help="sift-llc (the default) or backbone for images, ngrams (the default) or embedding for "
+        "text, or a model's hub id or folder.",
     ),
 ]
 Cost = Annotated[

@@ -1,4 +1,5 @@
 import csv
+import math
 import re
 import sys
 from types import SimpleNamespace
@@ -18,7 +19,10 @@ _FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?\d*\.?\d+\Z)[=+\-@]")
 def predict(
     model: options.Model,
     data: options.Data,
-    top: Annotated[int, Option(min=1, help="The number of labels a row.")] = 1,
+    top: Annotated[
+        int | None,
+        Option(min=1, help="Labels a row: 1, or from a multi-label model all that are likely."),
+    ] = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Print probabilities for scores.")
     ] = False,
@@ -29,6 +33,7 @@ def predict(
     id_column: Annotated[
         str | None, Option("--id", metavar="COLUMN", help="A table's column to print beside row.")
     ] = None,
+    text: options.Text = None,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -39,14 +44,21 @@ def predict(
     from .scheduler import on_cluster
 
     predictor = Predictor.of(read(model), bare_encoder=True)
-    dataset = predictor.encoded(predictor.read(data, id_column=id_column), jobs)
+    dataset = predictor.read(data, id_column=id_column, text=text)
+    dataset = predictor.encoded(dataset, jobs, only_to_search=scheduler is None)
     require_finite(dataset.X)  # before any output, so that a failure leaves no partial table
     keys = _keys(dataset, id_column)
+    if top is None and predictor.is_multi_label:
+        min_score = 0.5 * probabilities if min_score is None else min_score
+        least = _score_for(min_score, predictor.model.temperature) if probabilities else min_score
+        top = predictor.depth_for(dataset.X, least, jobs)
     # Only where lines end in both does csv quote a cell that holds either.
     lines = SimpleNamespace(write=lambda line: sys.stdout.write(line[:-2] + "\n"))
     writer = csv.writer(lines, lineterminator="\r\n")
     with on_cluster(scheduler, dataset.X) as rows:
-        for first, (labels, scores) in predictor.top_k_by_block(rows, top, probabilities, jobs):
+        for first, (labels, scores) in predictor.top_k_by_block(
+            rows, top or 1, probabilities, jobs
+        ):
             if not first:
                 writer.writerow(
                     ["row", *filter(None, [as_cell(id_column)]), "rank", "label", "score"]
@@ -59,6 +71,11 @@ def predict(
                 ]
                 key = [as_cell(column[row]) for column in keys]
                 writer.writerows((*key, n, *own) for n, own in enumerate(cells or [("", "")], 1))
+
+
+def _score_for(probability: float, temperature: float) -> float:
+    inside = min(max(probability, 1e-30), 1 - 1e-7)
+    return temperature * math.log(inside / (1 - inside))
 
 
 def _keys(dataset: "Dataset", id_column: str | None) -> list[Any]:

@@ -33,6 +33,8 @@ def print_figures(figures: dict[str, Any], as_json: bool) -> None:
 def _as_text(name: str, value: Any) -> str:
     if name.endswith(("accuracy", "agreement")):
         return f"{value:.2%}"
+    if name == "precision_at":
+        return ", ".join(f"{k}: {share:.2%}" for k, share in value.items())
     if name == "drift":
         return f"{value:.2f}"
     return f"{value:,}" if isinstance(value, int) else str(value)

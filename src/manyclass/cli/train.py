@@ -16,11 +16,13 @@ def train(
     label: options.Label = None,
     features: options.Features = None,
     ignore: options.Ignore = None,
+    text: options.Text = None,
+    multi_label: options.MultiLabel = None,
     method: Annotated[
         str,
         Option(
             metavar="NAME",
-            help=f"One of: {', '.join(catalogue.METHODS)}. Those up to ova-squared are compressed.",
+            help=f"One of: {', '.join(catalogue.METHODS)}. Those up to ova-pruned are compressed.",
         ),
     ] = "decomposition",
     cost: options.Cost = None,
@@ -38,8 +40,9 @@ def train(
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Train a classifier on labelled rows or images, compress it and save it."""
+    """Train a classifier on labelled rows, texts or images, compress it and save it."""
     from ..classifiers.score_decomposition import ScoreDecompositionClassifier
+    from ..runtime.labels import are_sets
     from ..tuning.request import Request
     from .encoding import encoded, fit_encoder
     from .models import Predictor, read_to_learn
@@ -56,22 +59,52 @@ def train(
         )
     options.check_drop_head(drop_head, shortlist)
     options.check_output(output, data)
-    dataset = _training_rows(read_to_learn(data, label, features, ignore))
+    dataset = _training_rows(read_to_learn(data, label, features, ignore, text, multi_label))
     fitted = fit_encoder(dataset, encoder, seed, jobs)
     dataset = encoded(dataset, fitted, jobs)
 
-    shared: dict[str, Any] = {"random_state": seed, "n_jobs": jobs}
-    model = catalogue.make(method, dataset.X, cost, **shared)
-    if linear:
-        inner = model.estimator if method == "decomposition" else model
+    y, shared = dataset.require_labels(), dict[str, Any](random_state=seed, n_jobs=jobs)
+    model = _estimator(method, dataset, cost).set_params(**shared)
+    # A pruned head is fast as it is, and a screen is certified against one label a row.
+    is_final = are_sets(y) or (getattr(model, "prune", None) and request == Request())
+    if is_final and request != Request():
+        raise ValueError("With several labels a row, train first, and then run compress.")
+    if compresses := linear and not is_final:
+        inner = model.estimator if isinstance(model, ScoreDecompositionClassifier) else model
         model = ScoreDecompositionClassifier(inner, **vars(request), **shared)
     with on_cluster(scheduler, dataset.X) as X:
-        model.fit(X, dataset.require_labels(), **({"groups": dataset.groups} if linear else {}))
+        model.fit(X, y, **({"groups": dataset.groups} if compresses else {}))
     with beside(output):
-        Predictor(catalogue.bare(model), fitted, dataset.schema).save(output, drop_head)
-        if linear:
-            print(model.report_)
+        Predictor(_kept(model, method), fitted, dataset.schema).save(output, drop_head)
+        print(model.report_ if compresses else _describe(model), end="\n" * linear)
     tell(f"Saved {len(model.classes_):,} classes to {output}.")
+
+
+def _estimator(method: str, dataset: "Dataset", cost: float | None) -> Any:
+    from ..runtime.labels import are_sets
+    from ..runtime.rows import is_sparse
+    from ..text.defaults import default_estimator
+
+    X, y, is_text = dataset.X, dataset.require_labels(), dataset.schema.text is not None
+    if are_sets(y) and not method.startswith(("decomposition", "ova")):
+        raise ValueError(f"{method} learns one label a row: only one-vs-all learns several.")
+    if method != "decomposition" or not (are_sets(y) or (is_text and is_sparse(X))):
+        return catalogue.make(method, X, cost)
+    return default_estimator(X, y, cost if is_text or cost is not None else catalogue.usual_cost(X))
+
+
+def _kept(model: Any, method: str) -> Any:
+    from ..text.defaults import rounded
+
+    return rounded(catalogue.bare(model)) if method == "decomposition" else catalogue.bare(model)
+
+
+def _describe(model: Any) -> str:
+    if not getattr(model, "prune", None):
+        return "Plan           plain scoring of every class" * hasattr(model, "head_")
+    weights = model.head_.weights
+    share = weights.nnz / (weights.shape[0] * weights.shape[1])
+    return f"Plan           exact scoring of {weights.nnz:,} weights: pruning kept {share:.2%}"
 
 
 def _training_rows(dataset: "Dataset") -> "Dataset":

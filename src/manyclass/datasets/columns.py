@@ -4,11 +4,12 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from ..runtime.labels import are_sets
 from ..runtime.rows import Array
 from .dataset import Schema
 from .text import listing, quoted
@@ -38,9 +39,12 @@ class Columns:
     def choose(
         self, schema: Schema, labelled: bool
     ) -> tuple[list[int], int | None, int | None, Schema]:
-        """Return where the features, the label and the id are, and the schema that they make."""
+        """Return where the features or texts, the label and the id are, and the schema of those."""
         own_id = None if schema.id is None else self._require(schema.id)
         free = set(range(len(self.names))) - {*self._listed(schema.ignored), own_id}
+        if texts := self._texts(schema, labelled, free):
+            label, found = self._beside_texts(texts, schema, labelled, free - set(texts))
+            return texts, label, own_id, found
         if features := self._given_features(schema):
             features = [at for at in features if at in free or schema.n_features]
             label = self._label(schema, labelled, free - set(features))
@@ -57,11 +61,16 @@ class Columns:
             is_chosen = len(features) < len(self.names) - (label is not None)
             names = [f"#{name}" for name in names] * is_chosen
         label_name = None if label is None else self.names[label]
-        return features, label, own_id, Schema(None, tuple(names) or None, label_name)
+        return (
+            features,
+            label,
+            own_id,
+            Schema(None, tuple(names) or None, label_name, label_separator=schema.label_separator),
+        )
 
     def check_labels(self, y: Array | None, schema: Schema) -> None:
         """Where the label was a guess, all of its values must bear that out."""
-        if y is None or schema.label or len(y) < _TELLING_ROWS:
+        if y is None or schema.label or are_sets(y) or len(y) < _TELLING_ROWS:
             return
         counts = Counter(y.tolist())
         if len(counts) > 0.9 * len(y) and not set(LABEL_NAMES) & set(map(folded, self.names)):
@@ -69,6 +78,44 @@ class Columns:
         if not self.has_header and counts[y[0]] == 1 and len(y) > 5 * len(counts):
             message = f"Only the first row has the label {quoted(str(y[0]))}. If that is a header, "
             warnings.warn(message + "give that name to --label.", stacklevel=2)
+
+    def _texts(self, schema: Schema, labelled: bool, free: set[int]) -> list[int]:
+        """Unless it is asked for, text is read only where there are no numbers to learn from."""
+        if schema.text:
+            return self._listed(schema.text)
+        if not schema.takes_text and (schema.features or schema.n_features):
+            return []
+        usable = {at for at in free if not self._names_rows(at)}
+        if schema.takes_text and not labelled:
+            usable -= {at for at in usable if folded(self.names[at]) in LABEL_NAMES}
+        elif sum(self.numeric[at] for at in usable) <= 1:  # which may be the label
+            usable -= {self._label(schema, labelled, usable)}
+        texts = [at for at in sorted(usable) if not self.numeric[at]]
+        if not schema.takes_text and (not texts or len(texts) < len(usable)):
+            return []
+        if len(texts) != 1:
+            fault = "does not show which column holds the text"
+            raise ValueError(f"{self.source} {fault}: choose among {self._all} with --text.")
+        return texts
+
+    def _beside_texts(
+        self, texts: list[int], schema: Schema, labelled: bool, free: set[int]
+    ) -> tuple[int | None, Schema]:
+        names, others = (
+            tuple(self.names[at] for at in texts),
+            {at for at in free if not self._names_rows(at)},
+        )
+        if labelled and schema.label is None and len(others) == 1:
+            label: int | None = min(others)
+        elif (label := self._label(replace(schema, features=names), labelled, others)) in texts:
+            raise ValueError(f"{quoted(self.names[label])} is the label and the text too.")
+        label_name = None if label is None else self.names[label]
+        return label, Schema(label=label_name, text=names, label_separator=schema.label_separator)
+
+    def _names_rows(self, at: int) -> bool:
+        name, cells = self.names[at], self.samples[at]
+        is_an_id = _ID_NAME.search(name) and not self.numeric[at] and len(set(cells)) == len(cells)
+        return bool(is_an_id or _ROW_NUMBERS.fullmatch(name.casefold()) or self._numbers_rows(at))
 
     def _given_features(self, schema: Schema) -> list[int]:
         wanted = schema.features or ()
@@ -100,7 +147,7 @@ class Columns:
             features = [at for at in features if not self._numbers_rows(at)]
         for at in sorted(free - {*features, label}):
             name = quoted(self.names[at]) if self.names[at] else at + 1
-            why = "numbers the rows" if self.numeric[at] else "holds no numbers"
+            why = "numbers the rows" if self.numeric[at] else "holds no numbers (see --text)"
             warnings.warn(f"Column {name} {why}, so it is left out.", stacklevel=2)
         return features, label
 

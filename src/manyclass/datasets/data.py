@@ -12,6 +12,7 @@ from .arrays import read_dataset
 from .dataset import Dataset, Schema
 from .folders import read_folder
 from .libsvm import is_libsvm, read_libsvm
+from .lines import is_lines, read_lines
 from .streams import as_file, is_stream
 
 _ARRAYS, _PARQUET = (".npz", ".npy"), (".parquet", ".pq")
@@ -43,9 +44,13 @@ def read_data(
             return read_data(copy, None, schema, labelled)
     if (suffix := _suffix(path)) in _ADVICE and not path.is_dir():
         raise ValueError(f"{path} cannot be read: {_ADVICE[suffix]}.")
+    is_unnamed = schema.takes_text and not (labelled or is_data(path) or _is_image(path))
+    if is_unnamed and is_lines(path, schema):
+        return read_lines(path)
     dataset = _read_table(path, schema, labelled)
     if dataset is None:
-        if schema.id or schema.ignored or (schema.features and not schema.n_features):
+        names_columns = (schema.features or schema.text) and not schema.n_features
+        if schema.id or schema.ignored or names_columns:
             raise ValueError(f"{path} is not a table, so it has no columns to name.")
         dataset = _read_other(path, schema, labelled)
     if dataset.needs_encoding:
@@ -54,12 +59,13 @@ def read_data(
 
 
 def _read_table(path: Path, schema: Schema, labelled: bool) -> Dataset | None:
-    """These readers need DuckDB, which is imported only for them."""
+    """These readers are imported only when they are needed."""
     if files := _parquet_files(path):
         from .parquet import read_parquet
 
         return read_parquet(path, files, schema, labelled)
-    if _suffix(path) in _TABLES if is_data(path) else not (_is_image(path) or is_libsvm(path)):
+    is_other = not is_data(path) and (_is_image(path) or (not schema.text and is_libsvm(path)))
+    if _suffix(path) in _TABLES if is_data(path) else not is_other:
         from .tables import read_table
 
         return None if path.is_dir() else read_table(path, schema, labelled)

@@ -11,6 +11,7 @@ from ..runtime.rows import Array, Rows
 
 PARTS = ("train", "val", "test")
 NO_LABEL = ""
+_SAVED = ("features", "label", "first_index", "text", "label_separator")
 
 
 @dataclass(frozen=True)
@@ -21,29 +22,35 @@ class Schema:
     features: tuple[str, ...] | None = None  # the columns' names
     label: str | None = None
     first_index: int | None = None  # of LIBSVM text
+    text: tuple[str, ...] | None = None  # the columns that are read as text, in place of features
+    label_separator: str | None = None
     # What a command asks of one file, which is not saved.
     ignored: tuple[str, ...] = ()
     id: str | None = None
+    takes_text: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        return {"features": self.features, "label": self.label, "first_index": self.first_index}
+        return {name: getattr(self, name) for name in _SAVED}
 
     @classmethod
     def from_json(cls, stored: Any, source: object) -> Self:
-        match {"features": None, "label": None, "first_index": None} | stored:
+        match dict.fromkeys(_SAVED) | stored:
             case {
                 "features": None | list() as names,
                 "label": None | str() as label,
                 "first_index": None | 0 | 1 as first,
+                "text": None | list() as texts,
+                "label_separator": None | str() as separator,
             }:
-                return cls(None, tuple(map(str, names)) if names else None, label, first)
+                features, text = (tuple(map(str, own)) if own else None for own in (names, texts))
+                return cls(None, features, label, first, text, separator)
         raise ValueError(f"{source} is damaged: its description of the inputs makes no sense.")
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    X: Rows  # or image paths, until they are encoded
-    y: Array | None = None
+    X: Rows  # or image paths or texts, until they are encoded
+    y: Array | None = None  # a label a row, or a set of them
     groups: Array | None = None
     parts: Array | None = None  # one of PARTS a row
     paths: Array | None = None
@@ -56,7 +63,13 @@ class Dataset:
 
     @property
     def needs_encoding(self) -> bool:
-        return self.X is self.paths
+        return self.kind != "features"
+
+    @property
+    def kind(self) -> str:
+        if self.X is self.paths:
+            return "images"
+        return "text" if self.schema.text is not None and self.X.ndim == 1 else "features"
 
     def require_labels(self) -> Array:
         if self.y is None:
@@ -70,7 +83,7 @@ class Dataset:
         names = ("y", "groups", "parts", "paths", "places", "ids")
         columns = {name: getattr(self, name) for name in names}
         taken = {name: column[rows] for name, column in columns.items() if column is not None}
-        return replace(self, X=taken["paths"] if self.needs_encoding else self.X[rows], **taken)
+        return replace(self, X=taken["paths"] if self.X is self.paths else self.X[rows], **taken)
 
     def labelled(self) -> Self:
         """Return the rows that have labels: an image folder's may not all."""

@@ -3,19 +3,23 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import duckdb
 import numpy as np
 
 from .columns import LABEL_NAMES, folded
 from .dataset import Schema
 from .numbers import is_number, parse
+from .text import MAX_LINE_LENGTH
 
 _SNIFF = "SELECT Delimiter FROM sniff_csv(?, all_varchar=1, null_padding=1, strict_mode=0)"
 _DECIMAL_COMMA = re.compile(r"\d,\d+;")
+
+SEPARATORS, NO_SEPARATOR = ",\t;|", "\x1f"
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
 Record = tuple[int, int, list[str]]  # a row's line, its place among the rows, and its cells
 
@@ -34,8 +38,33 @@ def records(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
             raise ValueError(f"Line {last + 1} has a stray quote or a huge cell.") from error
 
 
-def separator_of(lines: list[str]) -> str:
+def separator_for(lines: list[str], schema: Schema) -> str:
+    """Cells of text hold every separator, so a header with a name that is known decides."""
+    if found := separator_naming(lines, schema.text or ()):
+        return found
+    sniffed = _sniffed(lines)
+    for name in [schema.label] if schema.label else LABEL_NAMES:
+        if found := separator_naming(lines, [name], (sniffed, *SEPARATORS)):
+            return found
+    return NO_SEPARATOR if sniffed == " " and (schema.takes_text or schema.text) else sniffed
+
+
+def separator_naming(
+    lines: list[str], names: Sequence[str], among: Sequence[str] = (NO_SEPARATOR, *SEPARATORS)
+) -> str | None:
+    """Return the separator under which one of the first lines has all of these names."""
+    wanted = {folded(name) for name in names if not name.isdecimal()}
+    first = [line[:4096] for line in lines if line.strip(SEPARATORS + " \r\n")][:5]
+    for separator, line in product(among if wanted else (), first):
+        if any(wanted <= set(map(folded, cells)) for *_, cells in records([line], separator)):
+            return separator
+    return None
+
+
+def _sniffed(lines: list[str]) -> str:
     """DuckDB knows nothing of spaces, nor that a comma before a semicolon marks decimals."""
+    import duckdb  # which a table with known columns of text need not wait for
+
     lines = [line.rstrip("\r\n")[:4096] for line in lines if line.strip()]
     with TemporaryDirectory() as folder, duckdb.connect() as database:
         (path := Path(folder, "sample.csv")).write_text("\n".join(lines), "utf-8")
@@ -50,6 +79,10 @@ def separator_of(lines: list[str]) -> str:
 
 def find_header(rows: list[list[str]], schema: Schema) -> tuple[int, list[str]]:
     """Return where the data starts, and the header if there is one. Titles are narrower."""
+    texts = {folded(name) for name in schema.text or () if not name.isdecimal()}
+    for at, cells in enumerate(rows if texts else ()):
+        if texts <= set(map(folded, cells)):
+            return at + 1, cells
     labels, features = {*LABEL_NAMES, folded(schema.label or "label")}, set(schema.features or ())
     named = [bool(labels & set(map(folded, r))) or set() < features <= set(r) for r in rows]
     filled = [sum(map(bool, map(str.strip, cells))) for cells in rows]
@@ -66,8 +99,13 @@ def find_header(rows: list[list[str]], schema: Schema) -> tuple[int, list[str]]:
             break
     else:
         at = len(rows)
-    if heading:
-        at = max(heading, key=lambda at: (named[at], filled[at]))
+    if heading:  # with no numbers to tell them by, every row looks like a header
+        at = max(heading if usual else heading[:3], key=lambda at: (named[at], filled[at]))
+        comes_again = any(
+            a == b != "" for row in rows[at + 1 :] for a, b in zip(rows[at], row, strict=False)
+        )
+        if not (usual or named[at]) and comes_again:
+            return at, []
     return (at + 1, rows[at]) if heading else (at, [])
 
 

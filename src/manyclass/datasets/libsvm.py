@@ -3,15 +3,16 @@
 import re
 import warnings
 from array import array
-from itertools import islice
+from collections.abc import Iterable
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
 
-from ..runtime.labels import as_number, text_labels
+from ..runtime.labels import as_number, label_sets, text_labels
 from ..runtime.rows import Array
 from .dataset import Dataset, Schema
-from .text import check_label, lines_of, quoted
+from .text import check_label, lines_of, quoted, split_labels
 
 MAX_FEATURES = 2**27
 _PAIR = re.compile(r"\d{1,18}:[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
@@ -56,7 +57,7 @@ def read_libsvm(path: Path, schema: Schema, labelled: bool) -> Dataset:
     X = scipy.sparse.csr_array(entries, shape=(len(rows.labels), width))
     X.sort_indices()
     groups = np.array(rows.queries) if all(rows.queries) else None
-    return Dataset(X, rows.single_labels(labelled), groups, schema=Schema(first_index=first))
+    return Dataset(X, rows.all_labels(labelled), groups, schema=Schema(first_index=first))
 
 
 def _first_index(indices: Array, rows: "_Rows", schema: Schema) -> int:
@@ -99,20 +100,30 @@ class _Rows:
         self.labels.append(start["label"] or "")
         self.queries.append(start["query"] or "")
 
-    def single_labels(self, needed: bool) -> Array | None:
-        for number, label in zip(self.lines, self.labels, strict=True):
-            place = f"{self.path}, line {number}"
-            if not label or "," in label:
-                fault = f"{place} has {'several labels' if label else 'no label'}"
+    def all_labels(self, needed: bool) -> Array | None:
+        """If any row has several, each has a set, which may be empty."""
+        places = (f"{self.path}, line {number}" for number in self.lines)
+        if any("," in own for own in self.labels):
+            lists = list(map(split_labels, self.labels, repeat(","), places))
+            spelt = _one_spelling(chain.from_iterable(lists))
+            return label_sets(map(spelt.get, own) for own in lists)
+        for label, place in zip(self.labels, places, strict=True):
+            if not check_label(label, place):
                 if needed:
-                    raise ValueError(f"{fault}, but manyclass learns one class a row.")
+                    raise ValueError(f"{place} has no label.")
                 if any(self.labels):
-                    warnings.warn(f"{fault}, so the labels are not used.", stacklevel=3)
+                    warnings.warn(
+                        f"{place} has no label, so the labels are not used.", stacklevel=3
+                    )
                 return None
-            check_label(label, place)
-        # LIBLINEAR reads labels as numbers, so +1, 1 and 1.0 are one class.
-        first: dict[str, str] = {}
-        spelt = {own: first.setdefault(as_number(own), own) for own in dict.fromkeys(self.labels)}
-        for own, usual in islice(((a, b) for a, b in spelt.items() if a != b), 1):
-            warnings.warn(f"Labels such as {usual} and {own} count as one class.", stacklevel=3)
+        spelt = _one_spelling(self.labels)
         return text_labels([spelt[label] for label in self.labels])
+
+
+def _one_spelling(labels: Iterable[str]) -> dict[str, str]:
+    """LIBLINEAR reads labels as numbers, so +1, 1 and 1.0 are one class."""
+    first: dict[str, str] = {}
+    spelt = {own: first.setdefault(as_number(own), own) for own in dict.fromkeys(labels)}
+    for own, usual in islice(((a, b) for a, b in spelt.items() if a != b), 1):
+        warnings.warn(f"Labels such as {usual} and {own} count as one class.", stacklevel=4)
+    return spelt

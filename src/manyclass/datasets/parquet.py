@@ -8,12 +8,12 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from ..runtime.labels import text_labels
+from ..runtime.labels import label_sets, text_labels
 from ..runtime.memory import require_memory
 from ..runtime.rows import Array
 from .columns import Columns
 from .dataset import Dataset, Schema
-from .text import SAMPLE_LINES, check_label, quoted
+from .text import SAMPLE_LINES, check_label, quoted, split_labels
 
 _FRACTIONS, _LISTS = ("boolean", "float", "double", "decimal"), ("list", "array")
 _PANDAS = "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = 'pandas'"
@@ -57,7 +57,8 @@ class _Table:
         numeric = list(map(_is_numeric, self.kinds))
         columns = Columns(str(self.path), self.names, numeric, samples, True, index)
         features, label, own_id, found = columns.choose(schema, labelled)
-        X, y = self._features(features), None if label is None else self._labels(label, labelled)
+        X = self._texts(features) if found.text else self._features(features)
+        y = None if label is None else self._labels(label, labelled, schema.label_separator)
         columns.check_labels(y if labelled else None, schema)
         ids = None if own_id is None else np.ma.filled(self._fetch({own_id: "VARCHAR"})[0], "")
         return Dataset(X, y, ids=ids, schema=found)
@@ -81,7 +82,20 @@ class _Table:
             self._refuse(~np.isfinite(columns[-1]).all(1), at, "the value is not a finite number")
         return np.hstack(columns)
 
-    def _labels(self, at: int, labelled: bool) -> Array | None:
+    def _texts(self, columns: list[int]) -> Array:
+        if not len(self.table):
+            raise ValueError(f"{self.path} has no rows.")
+        cells = (np.ma.filled(own, "") for own in self._fetch(dict.fromkeys(columns, "VARCHAR")))
+        return np.array(list(map("\n".join, zip(*cells, strict=True))), object)
+
+    def _labels(self, at: int, labelled: bool, separator: str | None) -> Array | None:
+        if self.kinds[at].id in _LISTS:
+            lists = self.table.project(f"coalesce(#{at + 1}, [])").fetchall()
+            return label_sets([label for label in own if label is not None] for (own,) in lists)
+        if separator:
+            return label_sets(
+                split_labels(own, separator, str(self.path)) for own in self._texts([at])
+            )
         kind = {"ubigint": "UBIGINT", "blob": "BLOB"}.get(self.kinds[at].id)
         (y,) = self._fetch({at: kind or ("BIGINT" if _is_whole(self.kinds[at]) else "VARCHAR")})
         if (missing := np.ma.getmaskarray(y)).all() and not labelled:

@@ -60,5 +60,9 @@ def check_label(label: str, place: str) -> str:
     return sys.intern(label)  # so that a class's rows share one
 
 
+def split_labels(cell: str, separator: str, place: str) -> list[str]:
+    return [check_label(own, place) for own in map(str.strip, cell.split(separator)) if own]
+
+
 def quoted(cell: str) -> str:
     return repr(cell if len(cell) <= 40 else cell[:40] + "...")

@@ -19,6 +19,12 @@ def accuracies(predicted: Array, top_labels: Array, y: Array) -> dict[str, float
     }
 
 
+def precision_at(k: int, top_labels: Array, sets: Array) -> float:
+    """The share of each row's k best labels that are in its set."""
+    rows = zip(top_labels[:, :k].tolist(), sets, strict=True)
+    return float(np.mean([len(true.intersection(found)) for found, true in rows]) / k)
+
+
 def mean_class_accuracy(predicted: Array, y: Array) -> float:
     classes = numbered(y)[1]
     return float(np.mean(np.bincount(classes, predicted == y) / np.bincount(classes)))

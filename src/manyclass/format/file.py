@@ -108,8 +108,10 @@ class ModelFile:
             return named(model, None if names and names[0].startswith("#") else names)
 
     def steps(self) -> list[Any]:
-        """The records of a pipeline's steps, or else the model's own."""
+        """The records of a pipeline's or a text model's steps, or else the model's own."""
         with naming(self.path):
+            if self.record["type"] == "text_classifier":
+                return [dict(self.record["fitted"][name]) for name in ("encoder", "model")]
             if self.record["type"] != "pipeline":
                 return [self.record]
             if not self.record["steps"]:
@@ -125,7 +127,7 @@ class ModelFile:
             inner = [fitted[name] for name in ("coder", "compressed", "head") if name in fitted]
             is_enough = inner and record["type"] != "centroid"  # which scales rows and scores
             model = build(inner[0] if bare and is_enough else record)
-            if not any(hasattr(model, use) for use in ("top_k", "fit", "identity")):
+            if not any(hasattr(model, use) for use in ("top_k", "fit", "encode")):
                 raise ValueError("it holds no model")
             if "parameters" in record and not fitted:
                 raise ValueError("its estimator is not fitted")

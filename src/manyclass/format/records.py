@@ -11,7 +11,7 @@ from .errors import NewerFileError
 from .forms.form import Fields, Form, Stored
 
 # Searched in this order, so that a head is read and written without importing scikit-learn.
-_FORM_MODULES = ("heads", "images", "estimators")
+_FORM_MODULES = ("heads", "texts", "images", "estimators")
 
 
 def forms() -> Iterator[Form]:

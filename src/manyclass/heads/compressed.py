@@ -12,7 +12,7 @@ from ..runtime.blocks import blocks
 from ..runtime.labels import read_only
 from ..runtime.names import Names, by_name
 from ..runtime.partitions import over_partitions
-from ..runtime.rows import Array, to_dense
+from ..runtime.rows import Array, PlainCsr, Rows, to_dense
 from .edited import edited
 from .edits import Edit, renamed
 from .enrolment import takes_new_classes
@@ -20,6 +20,7 @@ from .linear import LinearHead, like
 from .ranker import Ranker
 from .report import Report, voided, with_names
 from .search import Search
+from .sparse import SparseWeights
 from .stages import nbytes
 from .weights import DroppedWeights, Weights
 
@@ -182,6 +183,17 @@ def without_head(fast: CompressedHead) -> CompressedHead:
         replace(fast._search, weights=weights, usual=usual),
         replace(fast.report, head_bytes=0),
     )
+
+
+def for_search(model: Any, X: Rows) -> Rows:
+    """Only a search of sparse weights, with no screen, can do without SciPy's own matrix."""
+    search = getattr(model, "_search", None)
+    is_native = (
+        isinstance(search, Search)
+        and not search.screen
+        and isinstance(search.weights, SparseWeights)
+    )
+    return X.to_scipy() if isinstance(X, PlainCsr) and not is_native else X
 
 
 def search_of(head: LinearHead | CompressedHead) -> Search:

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _native
 from ..runtime.rows import Array
 from .narrow import NarrowWeights, ScatteredWeights
+from .sparse import SparseWeights
 from .weights import DroppedWeights, Float64Weights, Weights
 
 _CLAIMING = Lock()
@@ -93,8 +94,10 @@ def edited(weights: Weights, source: Array, new: Weights | None = None) -> Weigh
     """Return weights whose class c is number `source[c]` of these followed by the new ones."""
     if isinstance(weights, DroppedWeights) and new is None:
         return DroppedWeights(len(source), weights.n_features)
-    rows = np.empty((0, weights.n_features), np.float32) if new is None else new.to_array()
     bias = (weights.bias if new is None else np.append(weights.bias, new.bias)).take(source)
+    if isinstance(weights, SparseWeights):
+        return weights.edited(source, new, bias)
+    rows = np.empty((0, weights.n_features), np.float32) if new is None else new.to_array()
     if isinstance(weights, Float64Weights):  # nearly always so small that a copy is as quick
         return Weights.of(np.vstack([weights.to_array(), rows])[source], bias)
     if not isinstance(weights, EditedWeights):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..runtime.labels import as_labels
 from ..runtime.names import by_name, column_names
-from ..runtime.rows import Array
+from ..runtime.rows import Array, Rows, to_dense
 from .edited import edited
 from .edits import Edit, renamed
 from .narrow import weights_for
@@ -21,14 +21,17 @@ class LinearHead(Ranker):
 
     Parameters
     ----------
-    weights : array of shape (n_classes, n_features)
-        Half precision stays as it is, and so does float64 up to 65,536 weights, or where float32
-        would lose the scores' differences. All else is kept as float32. A contiguous array that
-        stays is not copied, so do not change it afterwards. A data frame names the features.
+    weights : array or sparse matrix of shape (n_classes, n_features)
+        A sparse matrix stays sparse. Half precision stays as it is, and so does float64 up to
+        65,536 weights, or where float32 would lose the scores' differences. All else is kept as
+        float32. A contiguous array that stays is not copied, so do not change it afterwards. A
+        data frame names the features.
     bias : array of shape (n_classes,), default zeros
         Minus infinity bars a class: it is never an answer.
     classes : labels of shape (n_classes,), default 0, 1, 2, ...
-    link : "softmax", "ovr" (normalised sigmoids) or None (no probabilities)
+    link : "softmax", "ovr", "sigmoid" or None
+        "ovr" is sigmoids that are scaled to sum to one, "sigmoid" suits several labels a row, and
+        None gives no probabilities.
     temperature : float
         Scores are divided by it before the link.
 
@@ -79,9 +82,9 @@ class LinearHead(Ranker):
         return like(self, self._search.weights, renamed(self.classes, names))
 
     @property
-    def weights(self) -> Array:
-        """Shape (n_classes, n_features). Narrow or edited weights give a read-only copy."""
-        return self._search.weights.to_array()
+    def weights(self) -> Rows:
+        """Shape (n_classes, n_features). Sparse, narrow or edited weights give a read-only copy."""
+        return self._search.weights.as_given()
 
     @weights.setter
     def weights(self, weights: Any) -> None:
@@ -94,7 +97,7 @@ class LinearHead(Ranker):
 
     @bias.setter
     def bias(self, bias: Any) -> None:
-        self._store(Weights.of(self.weights, bias))
+        self._store(weights_for(self.weights, bias))
 
     def _store(self, weights: Weights) -> None:
         super().__init__(Search(weights), self.classes, self.link, self.temperature)
@@ -129,7 +132,8 @@ def head_of_layer(
     weights: Any, bias: Any, classes: Any = None, link: str | None = "softmax"
 ) -> LinearHead:
     """A single row is a binary model's, positive for the second class."""
-    if len(weights) == 1:  # normalised sigmoids of −s and s are the binary probabilities
+    if weights.shape[0] == 1:  # normalised sigmoids of −s and s are the binary probabilities
+        weights = to_dense(weights, weights.dtype)
         bias = None if bias is None else np.outer([-1, 1], bias).ravel()
         weights, link = np.vstack([-weights, weights]), link and "ovr"
     return LinearHead(weights, bias, classes, link)

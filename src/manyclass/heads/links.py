@@ -9,7 +9,7 @@ from ..runtime.blocks import blocks
 from ..runtime.rows import Array
 from .best import Best
 
-LINKS = ("softmax", "ovr", None)
+LINKS = ("softmax", "ovr", "sigmoid", None)
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class Link:
             raise ValueError("This head has no probabilities: its link is None.")
 
     @property
+    def is_shared(self) -> bool:
+        """Whether a class's probability depends on the other classes' scores."""
+        return self.name != "sigmoid"
+
+    @property
     def native(self) -> _native.Link:
         return _native.Link(self.name == "ovr", self.temperature)
 
@@ -29,7 +34,7 @@ class Link:
         """Overwrite scores with the logarithms of their probabilities, up to a constant."""
         if self.temperature != 1:
             scores /= self.temperature
-        if self.name == "ovr":  # log of the sigmoid
+        if self.name != "softmax":  # log of the sigmoid
             scores[:] = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
         return scores
 
@@ -37,6 +42,9 @@ class Link:
         """Overwrite every class's score with its probability."""
         for rows in blocks(len(scores), scores.shape[1], 2**18):
             odds = self.log_odds(scores[rows])
+            if not self.is_shared:
+                np.exp(odds, out=odds)
+                continue
             odds -= odds.max(axis=1, keepdims=True)
             np.exp(odds, out=odds)
             odds /= odds.sum(axis=1, keepdims=True)

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _native
 from ..runtime.blocks import blocks
 from ..runtime.rows import Array, Rows, check_rows, require_finite
+from .sparse import SparseWeights
 from .weights import Float32Weights, Weights, checked_bias
 
 HALF_TYPES = ("float16", "bfloat16")
@@ -17,7 +18,9 @@ _CACHED_VALUES = 2**18
 
 
 def weights_for(matrix: Any, bias: Any) -> Weights:
-    """Check a user's arrays, and keep half precision as it is."""
+    """Check a user's arrays, and keep them sparse, or in half precision, if they are."""
+    if hasattr(matrix, "tocsr"):
+        return SparseWeights.of(matrix, bias)
     if not (isinstance(matrix, np.ndarray) and matrix.dtype.name in HALF_TYPES):
         return Weights.of(matrix, bias)
     bits = np.ascontiguousarray(matrix, matrix.dtype.newbyteorder("=")).view(np.uint16)

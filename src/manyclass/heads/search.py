@@ -134,6 +134,9 @@ class Search(WithCaches):
 
     def most_probable(self, X: Rows, k: int, link: Link, n_jobs: int | None = None) -> Best:
         """Return each row's best classes, with their probabilities for scores."""
+        if not link.is_shared:
+            indices, scores = self.best(X, k, n_jobs)
+            return indices, link.of_all(scores)
         if self.tail is None or not self.screens(X):
             best = self.best(X, k, n_jobs)
             return best[0], self._second_pass(X, best, link, n_jobs)
@@ -147,7 +150,7 @@ class Search(WithCaches):
     ) -> Array:
         """Draw from each row's softmax over the classes that reach its least score."""
         indices = np.empty((X.shape[0], 1), np.int32)
-        fill(partial(self._unrouted._cascade.draw, temperature), X, n_jobs, indices, seeds, least)
+        fill(partial(self.unrouted._cascade.draw, temperature), X, n_jobs, indices, seeds, least)
         return indices.ravel()
 
     def nucleus(
@@ -155,7 +158,7 @@ class Search(WithCaches):
     ) -> tuple[Best, Array]:
         """Return the k best, and the least score of those that make this share of a softmax."""
         tail = _native.Tail(self.tail.margin if self.tail else self.tail_margin, 0)
-        answer = partial(self._unrouted._cascade_for(k).nucleus, temperature, share, tail)
+        answer = partial(self.unrouted._cascade_for(k).nucleus, temperature, share, tail)
         least = np.empty(X.shape[0], np.float32)
         return run_search(answer, X, k, n_jobs, least), least
 
@@ -202,7 +205,7 @@ class Search(WithCaches):
         """All of a row's: to project, route, decode, score the mean class and check classes."""
         n_values = values_a_row(X)
         if not self.screens(X):
-            return n_values * self.weights.n_classes
+            return self.weights.entries_read(X)
         work, rank = self.work(X, k), self.plan.rank
         on_rows = (rank or 0) + 1 + work.refined + work.verified
         return n_values * on_rows + work.scanned * (rank or n_values)
@@ -227,11 +230,10 @@ class Search(WithCaches):
         )
 
     @cached_property
-    def _unrouted(self) -> "Search":
+    def unrouted(self) -> "Search":
         """For questions in which an unlikely class counts too."""
-        assert self.screen is not None
         lists = tuple(replace(own, route_margin=None) for own in self.long_lists)
-        return Search(self.weights, self.screen.without(Route), long_lists=lists)
+        return replace(self, screen=self.screen and self.screen.without(Route), long_lists=lists)
 
     def _cascade_for(self, k: int) -> _native.Cascade:
         for shortest, search in self._by_length:

@@ -1,4 +1,4 @@
-"""A head's weights and biases. Only this module, `narrow` and `edited` know how they are stored."""
+"""A head's weights and biases. Only it and its subclasses' modules know how they are stored."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property, partial
@@ -19,6 +19,7 @@ from ..runtime.rows import (
     require_finite,
     to_dense,
     to_float32,
+    values_a_row,
 )
 from .best import Best, best_of, run_exact_search, run_search
 from .by_feature import round_by_feature, rounding_pays
@@ -62,6 +63,7 @@ class Weights(WithCaches, ABC):
 
     format = "dense"
     rounds_for_sparse_rows = is_far_from_centred = False
+    by_class: Rows = None  # the matrix in CSR, where it is sparse
     value_bytes = 4  # of a weight that is verified
 
     def __init__(self, matrix: Array, bias: Array) -> None:
@@ -97,6 +99,10 @@ class Weights(WithCaches, ABC):
     def to_array(self) -> Array:
         return self._matrix
 
+    def as_given(self) -> Rows:
+        """Return the matrix, which stays sparse if it is."""
+        return self.to_array() if self.by_class is None else self.by_class
+
     def mean(self, axis: int, dtype: Any = None) -> Array:
         return self._matrix.mean(axis, dtype)
 
@@ -108,6 +114,10 @@ class Weights(WithCaches, ABC):
     def n_competing(self) -> int:
         """The classes that are not barred."""
         return int(np.count_nonzero(self.bias > -np.inf))
+
+    def entries_read(self, X: Rows) -> float:
+        """How many weights plain scoring multiplies the mean row of X by."""
+        return values_a_row(X) * self.n_classes
 
     def narrowed_to(self, X: Rows) -> tuple["Weights", Rows]:
         """Return these and X without the features that X lacks, where that spares much set-up."""

@@ -7,19 +7,19 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 
-_answerers: WeakValueDictionary[str, Any] = WeakValueDictionary()
+layers: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
 def register(layer: Any) -> str:
     """Return the layer's key. A graph may be saved, so no other process can have the same."""
-    _answerers[key := uuid4().hex] = layer
+    layers[key := uuid4().hex] = layer
     return key
 
 
 @torch.library.custom_op("manyclass::logits", mutates_args=())
 def logits(input: Tensor, weight: Tensor, bias: Tensor | None, key: str) -> Tensor:
     """A graph that has outlived its layer, or been given other weights, scores exactly."""
-    layer = _answerers.get(key)
+    layer = layers.get(key)
     if layer is None or _places(weight, bias) != _places(layer.weight, layer.bias):
         return torch.nn.functional.linear(input, weight, bias)
     with torch.no_grad():

@@ -1,6 +1,7 @@
 """A stand-in for a network's last `nn.Linear`."""
 
 import warnings
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,12 +14,17 @@ from ..heads.linear import LinearHead
 from ..heads.plan import Plan
 from ..heads.report import Report
 from ..runtime.rows import Array, check_count
+from ..screens.fixed import FixedScreen
 from ..tuning.compress import compress
+from ..tuning.fixed import portable_plan
 from ..tuning.request import Sample
-from . import operator
+from . import exported, operator
 from .device_screen import DeviceScreen, plan_for_device
 
 __all__ = ["FastLinear"]
+
+_EXPORT_ROWS = 8000
+_is_exporting = getattr(torch.compiler, "is_exporting", bool)  # from PyTorch 2.7 on
 
 
 class FastLinear(nn.Linear):
@@ -45,6 +51,7 @@ class FastLinear(nn.Linear):
 
     _device_screen: DeviceScreen | None = None
     _device_report: Report | None = None
+    _export_rows: Sample | None = None  # few layers are exported, so that plan is made only then
 
     def __init__(self, linear: nn.Linear, compressed: CompressedHead) -> None:
         require_linear(linear)
@@ -74,7 +81,8 @@ class FastLinear(nn.Linear):
         X = to_numpy(torch.as_tensor(inputs).flatten(0, -2))
         groups = None if groups is None else np.ravel(groups)
         layer = cls(linear, compress(head, X, groups=groups, **request))
-        layer._plan_for_its_device(Sample(X, None, groups), request)
+        layer._plan_for_its_device(rows := Sample(X, None, groups), request)
+        layer._export_rows = rows[np.random.default_rng(0).permutation(len(rows))[:_EXPORT_ROWS]]
         return layer
 
     @property
@@ -89,6 +97,8 @@ class FastLinear(nn.Linear):
         return Report(Plan("plain"), None, on_cpu.agreement_at, on_cpu.head_bytes, 0, note=note)
 
     def forward(self, input: Tensor) -> Tensor:
+        if _is_exporting() and not self._must_be_exact(input):
+            return self._exported(input)
         if not (torch.compiler.is_compiling() or torch.jit.is_tracing()):
             return self._answer(input)
         if self._must_be_exact(input):
@@ -110,6 +120,20 @@ class FastLinear(nn.Linear):
                 return screen.topk(input, self.weight, self.bias, k)
         values, indices = nn.Linear.forward(self, input).topk(k)
         return values, indices
+
+    @cached_property
+    def _export_plan(self) -> tuple[FixedScreen | None, Report]:
+        price = partial(exported.share_of_plain, self.out_features, self.in_features)
+        return portable_plan(
+            self.compressed, self._export_rows, self.compressed.report.agreement_at, price
+        )
+
+    def _exported(self, input: Tensor) -> Tensor:
+        tables, shortlist = _export_tables(self._key)
+        if not tables:
+            return super().forward(input)
+        k = self.compressed.report.agreement_at
+        return exported.logits(input, self.weight, self.bias, tables, shortlist, k)
 
     def _plan_for_its_device(self, rows: Sample, request: dict[str, Any]) -> None:
         if not self.weight.is_cpu:
@@ -193,6 +217,17 @@ class FastLinear(nn.Linear):
         head = self.compressed.head
         same = np.array_equal(to_numpy(self.weight), head.weights.astype(np.float32, copy=False))
         return same and np.array_equal(_bias_of(self), head.bias.astype(np.float32))
+
+
+@torch.compiler.assume_constant_result
+def _export_tables(key: str) -> tuple[tuple[Tensor, ...], int]:
+    layer = operator.layers[key]
+    if not layer._current:
+        return (), 0
+    screen, report = layer._export_plan
+    if screen is None and report.note and layer._export_rows:
+        warnings.warn(f"The exported layer scores every class. {report.note}", stacklevel=2)
+    return (exported.tables_of(screen), screen.shortlist) if screen else ((), 0)
 
 
 def to_numpy(tensor: Tensor) -> Array:

@@ -26,6 +26,15 @@ def text_labels(labels: Sequence[str]) -> Array:
     return np.array(labels, object if max(map(len, labels)) > _MAX_FIXED_LENGTH else str)
 
 
+def label_sets(rows: Iterable[Iterable[Any]]) -> Array:
+    """Return an array that holds each row's labels as one set."""
+    return np.fromiter(map(frozenset, rows), object)
+
+
+def are_sets(labels: Array | None) -> bool:
+    return labels is not None and isinstance(labels.flat[0], frozenset)
+
+
 def decoded(labels: Array) -> Array:
     """Return a file's byte strings as text."""
     if labels.dtype.kind != "S" or labels.ndim != 1:

@@ -1,7 +1,8 @@
 """Input rows: their checks, and their conversion a block at a time."""
 
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,6 +13,46 @@ NativeRows: TypeAlias = Array | tuple[Array, Array, Array, int]
 
 FLOAT32 = np.dtype(np.float32)
 LANES = 16  # the kernels take outputs and classes 16 at a time
+
+
+@dataclass(frozen=True, eq=False)
+class PlainCsr:
+    """What a native search reads of a CSR matrix. SciPy takes longer to import, or to make one of
+    a row, than that search does."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+    shape: tuple[int, int]
+
+    format, dtype, ndim = "csr", FLOAT32, 2
+
+    @classmethod
+    def stacked(cls, parts: list[Self]) -> Self:
+        data, indices = (
+            np.concatenate([getattr(p, name) for p in parts]) for name in ("data", "indices")
+        )
+        starts = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]).cumsum()
+        return cls(data, indices, starts, (len(starts) - 1, parts[0].shape[1]))
+
+    @property
+    def nnz(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, rows: Any) -> Rows:
+        if not isinstance(rows, slice) or rows.step:
+            return self.to_scipy()[rows]
+        data, indices, starts, width = to_native(self, rows)
+        return PlainCsr(data, indices, starts, (len(starts) - 1, int(width)))
+
+    def tocsr(self) -> Self:
+        return self
+
+    def to_scipy(self) -> Rows:
+        import scipy.sparse
+
+        starts = self.indptr.astype(np.int32) if self.nnz < 2**31 else self.indptr
+        return scipy.sparse.csr_array((self.data, self.indices, starts), self.shape)
 
 
 def is_sparse(X: Rows) -> bool:

@@ -125,6 +125,8 @@ class _Scores:
     def to_classes(self, matrix: Array) -> Array:
         """W @ matrix."""
         matrix = matrix.astype(self.dtype)
+        if (sparse := self.weights.by_class) is not None:
+            return sparse @ matrix - self.mean_class @ matrix
         product = np.empty((self.weights.n_classes, matrix.shape[1]), self.dtype)
         for classes, weights in self.weight_blocks():
             np.matmul(weights, matrix, out=product[classes])
@@ -132,10 +134,33 @@ class _Scores:
 
     def to_features(self, matrix: Array) -> Array:
         """W.T @ matrix."""
+        if (sparse := self.weights.by_class) is not None:
+            return sparse.T @ (matrix - matrix.mean(axis=0) * self.centre).astype(float)
         product = np.zeros((self.weights.n_features, matrix.shape[1]))
         for classes, weights in self.weight_blocks():
             product += weights.T @ matrix[classes].astype(self.dtype)
         return product
+
+    def prior_variances(self) -> Array:
+        """The diagonal of `prior_covariance`."""
+        if (sparse := self.weights.by_class) is None:
+            return np.concatenate([weights**2 @ self.prior for _, weights in self.weight_blocks()])
+        pull = self.mean_class * self.prior
+        return sparse.power(2) @ self.prior - 2 * (sparse @ pull) + self.mean_class @ pull
+
+    def prior_covariance(self) -> Array:
+        """Of the scores, if features were independent."""
+        n_classes, n_features = self.weights.shape
+        if (sparse := self.weights.by_class) is not None:
+            pull = sparse @ (self.mean_class * self.prior)
+            square = (sparse.multiply(self.prior).tocsr() @ sparse.T).toarray()
+            return square - pull - pull[:, None] + self.mean_class**2 @ self.prior
+        total = np.zeros((n_classes, n_classes))
+        for columns in blocks(n_features, n_classes, 2**22):
+            weights = self.weights[:, columns] - self.mean_class[columns]
+            weights = weights * np.sqrt(self.prior[columns])
+            total += weights @ weights.T
+        return total
 
     def from_class_vectors(self, values: Array, vectors: Array) -> tuple[Array, Array]:
         deviations = np.sqrt(values)
@@ -173,15 +198,11 @@ def _on_feature_side(scores: _Scores, rank: int) -> _Solution:
 
 
 def _on_class_side(scores: _Scores, rank: int) -> _Solution:
-    n_rows, (n_classes, n_features) = scores.X.shape[0], scores.weights.shape
-    spread, prior = np.zeros((2, n_classes, n_classes))
+    n_rows, prior = scores.X.shape[0], scores.prior_covariance()
+    spread = np.zeros_like(prior)
     for block in scores.score_blocks(n_rows):
         block = block.astype(np.float64)
         spread += block.T @ block / n_rows
-    for columns in blocks(n_features, n_classes, 2**22):
-        weights = scores.weights[:, columns] - scores.mean_class[columns]
-        weights = weights * np.sqrt(scores.prior[columns])
-        prior += weights @ weights.T
     spread += scores.prior_weight(spread.trace(), prior.trace()) * prior
     values, vectors = _leading(spread, rank)
     return *scores.from_class_vectors(values, vectors), spread.diagonal().copy(), values
@@ -193,7 +214,7 @@ def _by_subspace_iteration(scores: _Scores, rank: int, rng: np.random.Generator)
     variance = np.zeros(scores.weights.n_classes)
     for block in scores.score_blocks(n_sampled):
         variance += np.einsum("ij,ij->j", block, block, dtype=np.float64) / n_sampled
-    prior = np.concatenate([weights**2 @ scores.prior for _, weights in scores.weight_blocks()])
+    prior = scores.prior_variances()
     prior_weight = scores.prior_weight(variance.sum(), prior.sum())
 
     def times_covariance(vectors: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A screen whose every shape is known beforehand, for devices that must not wait for the host.
+"""A screen whose every shape is known beforehand, for GPUs and exported graphs.
 
 That rules out the margin rule, and sorting all estimates would cost more than making them. So the
 shortlist comes from a tournament. Class c runs in heat c mod HEATS, and the heats' winners are
@@ -23,6 +23,7 @@ from .factorise import Factors
 HEATS, QUOTA = 8192, 8
 RANK_STEP = 64
 _NO_CLASS = -1e30  # the offset of padding: finite, since a GPU keeps an index in its lowest bits
+_CLASS_PEAK = 63  # with a full 8 bits on both sides, AVX2's pairs of products would saturate
 _ROOM = 1.5  # for rows whose largest code is beyond any that was seen
 
 
@@ -52,7 +53,7 @@ class FixedScreen:
         codes, scale = np.zeros((n_entries, len(projection)), np.int8), np.zeros(n_entries, "f")
         for classes in blocks(len(decoder), len(size), CACHED_VALUES):
             block = decoder[classes] * to_float32(step / np.sqrt(size))
-            scale[classes] = np.maximum(np.abs(block).max(axis=1) / 127, 1e-30)
+            scale[classes] = np.maximum(np.abs(block).max(axis=1) / _CLASS_PEAK, 1e-30)
             codes[classes, : len(size)] = np.rint(block / scale[classes, None])
         offset = weights.bias + weights @ factors.mean_row - factors.mean_class @ factors.mean_row
         return cls(

@@ -7,6 +7,7 @@ correlated with it (GPTQ: Frantar and others, 2023). The bias takes up the mean 
 import numpy as np
 
 from ..heads.narrow import Int8Weights
+from ..heads.sparse import SparseWeights
 from ..heads.weights import Weights
 from ..runtime.blocks import blocks, slices
 from ..runtime.moments import Moments, covariance
@@ -18,7 +19,9 @@ _WINNING_ROWS, _ALL_CLASSES = 512, 0.1
 _SHRINKAGE, _FEATURES_AT_ONCE = 0.03, 32
 
 
-def in_int8(weights: Weights, X: Rows | None) -> Int8Weights:
+def in_int8(weights: Weights, X: Rows | None) -> Weights:
+    if isinstance(weights, SparseWeights):
+        return weights.in_int8()
     classes = Moments.of(weights)
     gain, centre = _gain(weights, classes, X), to_float32(classes.mean)
     rows = Moments.of(np.zeros((1, weights.n_features)) if X is None else X)

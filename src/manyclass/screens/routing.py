@@ -16,7 +16,7 @@ from ..heads.search import Search
 from ..heads.stages import Route, Table
 from ..heads.weights import DroppedWeights, Weights
 from ..runtime.blocks import blocks, slices
-from ..runtime.rows import LANES, Array, Rows, to_float32
+from ..runtime.rows import LANES, Array, Rows, to_dense, to_float32
 from ..runtime.threads import map_threads
 from .factorise import Factors
 
@@ -83,6 +83,9 @@ class Buckets:
                 part = self._full_width.part(classes)
                 search = Search(DroppedWeights(len(classes), X.shape[1]), part)
                 scores = search.estimate(X, np.empty((len(X), len(classes)), np.float32))
+            elif (sparse := self.weights.by_class) is not None:
+                scores = to_dense(X @ sparse[classes].T) - (X @ self.mean_class)[:, None]
+                scores += self.weights.bias[classes]
             else:
                 scores = (
                     X @ (self.weights[classes] - self.mean_class).T + self.weights.bias[classes]

@@ -10,13 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 from ..runtime.blocks import slices
 from ..runtime.memory import WORKING_BYTES, require_memory
 from ..runtime.partitions import Partitioned
-from ..runtime.rows import Array, Rows, is_sparse
+from ..runtime.rows import Array, Rows, is_sparse, stack_rows, to_dense
 from ..runtime.threads import blas_threads, count_threads, map_threads
-from . import row_span
+from . import rare_classes, row_span
 from .data import MAX_GRAM_FEATURES, Examples
 from .least_squares import LeastSquares
 from .primal import Primal
 from .problems import Bank, Objective, Solution, Stage
+from .pruning import usual_values
 from .scorers import Scorers
 from .working_sets import WorkingSets
 
@@ -38,23 +39,16 @@ def solve_with_probes(
 
     Those rows join late, which shows at little cost how the scorers treat unseen ones.
     """
-    n_features = examples.X.shape[1]
-    small = len(bank) * n_features <= 2**16 and examples.X.dtype == np.float64
-    require_memory(
-        4 * len(bank) * n_features + WORKING_BYTES,
-        f"Training {len(bank):,} scorers of {n_features:,} features",
-    )
-    weights = np.empty((len(bank), n_features), np.float64 if small else np.float32)
-    found = Scorers(weights, np.empty(len(bank)))
+    found = _Pruned() if objective.pruning else _Whole(examples, bank)
     probe_scores = np.empty((len(probes), len(bank)), np.float32)
     method = _method(examples, bank, objective)
     spans = slices(len(bank), _block_size(examples, len(bank), method, n_jobs))
-    prepare = partial(_Job, method, examples.on(None), objective, probes)
+    prepare, n_iters = partial(_Job, method, examples.on(None), objective, probes), [1]
 
     def keep(span: slice, block: tuple[Solution, Array]) -> int:
         (scorers, converged, n_iter), probe_scores[:, span] = block
-        found.n_iter = max(found.n_iter, n_iter)
-        found.weights[span], found.bias[span] = scorers[:, :-1], scorers[:, -1]
+        found.keep(span, scorers)
+        n_iters.append(n_iter)
         return int(np.sum(~converged))
 
     if isinstance(examples.X, Partitioned):
@@ -69,7 +63,39 @@ def solve_with_probes(
             )
     if n_unsolved:
         warn_unconverged(f"{n_unsolved:,} of {len(bank):,} scorers")
-    return found, probe_scores
+    weights, bias = found.weights_and_bias()
+    return Scorers(weights, bias, max(n_iters)), probe_scores
+
+
+class _Whole:
+    def __init__(self, examples: Examples, bank: Bank) -> None:
+        n_features = examples.X.shape[1]
+        small = len(bank) * n_features <= 2**16 and examples.X.dtype == np.float64
+        require_memory(
+            4 * len(bank) * n_features + WORKING_BYTES,
+            f"Training {len(bank):,} scorers of {n_features:,} features",
+            "One-vs-all can prune its weights instead." * (bank.rest < 0),
+        )
+        self._weights = np.empty((len(bank), n_features), np.float64 if small else np.float32)
+        self._bias = np.empty(len(bank))
+
+    def keep(self, span: slice, scorers: Array) -> None:
+        self._weights[span], self._bias[span] = scorers[:, :-1], scorers[:, -1]
+
+    def weights_and_bias(self) -> tuple[Array, Array]:
+        return self._weights, self._bias
+
+
+class _Pruned:
+    def __init__(self) -> None:
+        self._blocks: dict[int, Rows] = {}
+
+    def keep(self, span: slice, scorers: Rows) -> None:
+        self._blocks[span.start] = scorers
+
+    def weights_and_bias(self) -> tuple[Rows, Array]:
+        scorers = stack_rows([self._blocks.pop(start) for start in sorted(self._blocks)])
+        return scorers[:, :-1], to_dense(scorers[:, -1:], float).ravel()
 
 
 def warn_unconverged(what: str) -> None:
@@ -78,6 +104,8 @@ def warn_unconverged(what: str) -> None:
 
 
 def _block_size(examples: Examples, n_problems: int, method: Any, n_jobs: int | None) -> int:
+    if method is rare_classes.RareClasses:  # which solves one at a time
+        return min(4 * _BLOCK_PROBLEMS, -(-n_problems // (2 * count_threads(n_jobs))))
     size = min(_BLOCK_PROBLEMS, 2**24 // max(*examples.X.shape, examples.n_classes))
     if method is WorkingSets and is_sparse(examples.X):
         # No BLAS is at work, so only blocks can use the threads, and their size changes no digit.
@@ -86,6 +114,8 @@ def _block_size(examples: Examples, n_problems: int, method: Any, n_jobs: int | 
 
 
 def _method(examples: Examples, bank: Bank, objective: Objective) -> Any:
+    if rare_classes.pays(examples, bank, objective):
+        return rare_classes.RareClasses
     if objective.loss == "squared" and not bank.ignores_classes():
         return LeastSquares
     n_rows, n_features = examples.X.shape
@@ -110,8 +140,14 @@ class _Job:
             rough = max(objective.tol, _PROBE_TOLERANCE)
             stages.insert(0, Stage(labels.without(probes).weight, rough))
         self.probe_rows, self.method = X[probes], method(labels.on(X), objective, stages)
+        self.prune = None
+        if objective.pruning and method is not rare_classes.RareClasses:  # which prunes its own
+            self.prune = partial(objective.pruning.applied_to, usual=usual_values(X))
 
     def run(self, bank: Bank) -> tuple[Solution, Array]:
         solutions = self.method.fit(bank)
-        early = solutions[0].scorers
-        return solutions[-1], self.probe_rows @ early[:, :-1].T + early[:, -1]
+        early, final = solutions[0].scorers, solutions[-1]
+        if self.prune:
+            early, final = self.prune(early), final._replace(scorers=self.prune(final.scorers))
+        scores = to_dense(self.probe_rows @ early[:, :-1].T, float)
+        return final, scores + to_dense(early[:, -1:], float).T

@@ -44,6 +44,9 @@ class Examples:
         part = self.take(np.flatnonzero(np.isin(self.y, classes)))
         return replace(part, y=np.searchsorted(classes, part.y), n_classes=len(classes))
 
+    def of_some_classes(self, most: int) -> Self:
+        return self.of_classes(np.arange(0, self.n_classes, -(-self.n_classes // most)))
+
     def without(self, rows: Array) -> Self:
         weight = self.weight.copy()
         weight[rows] = 0

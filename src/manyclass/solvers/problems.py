@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from ..runtime.rows import Array, Rows
+from .pruning import Pruning
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Objective:
     tol: float = 5e-3
     max_iter: int = 300  # passes over X
     seed: int = 0
+    pruning: Pruning | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Stage:
 
 
 class Solution(NamedTuple):
-    scorers: Array  # (n_problems, n_features + 1), the intercept last
+    scorers: Rows  # (n_problems, n_features + 1), the intercept last; sparse once pruned
     converged: Array
     n_iter: int = 1
 

@@ -13,7 +13,7 @@ from ..runtime.rows import LANES, Array, Rows, is_sparse, to_float32, to_native
 
 @dataclass(eq=False)
 class Scorers(WithCaches):
-    weights: Array  # (n_scorers, n_features)
+    weights: Rows  # (n_scorers, n_features); pruned ones are sparse, and serve only as a head
     bias: Array
     n_iter: int = 1
 

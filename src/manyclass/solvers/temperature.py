@@ -1,4 +1,6 @@
-"""Probabilities for scores that have none: a softmax, at a temperature fitted on unseen rows."""
+"""Probabilities for scores that have none, at a temperature fitted on unseen rows."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -26,9 +28,32 @@ def fit_temperature(scores: Array, y: Array, weight: Array) -> float:
     doubt = 1 / (len(y) + 2)
     targets = (1 - doubt) * scores[own] + doubt * rivals.max(axis=1)
 
-    def loss(log_temperature: float) -> float:
-        sharpness = float(np.exp(-log_temperature))
+    def loss(sharpness: float) -> float:
         return weight @ (np.log(np.exp(sharpness * scores).sum(axis=1)) - sharpness * targets)
 
-    best = minimize_scalar(loss, bounds=(-14, 8), method="bounded", options={"xatol": 0.02})
+    return _best(loss)
+
+
+def fit_sigmoid_temperature(scores: Array, is_positive: Array, weight: Array) -> float:
+    """The same where each label has a probability of its own."""
+    if not len(scores):
+        return DEFAULT_TEMPERATURE
+    margins = np.where(is_positive, scores, -scores)
+    doubt = 1 / (margins.size + 2)
+    return _best(
+        lambda sharpness: (
+            weight
+            @ (np.logaddexp(0, -sharpness * margins) + doubt * sharpness * margins).sum(axis=1)
+        )
+    )
+
+
+def _best(loss: Callable[[float], float]) -> float:
+    """`loss` takes one over the temperature."""
+    best = minimize_scalar(
+        lambda log: loss(float(np.exp(-log))),
+        bounds=(-14, 8),
+        method="bounded",
+        options={"xatol": 0.02},
+    )
     return float(np.exp(np.round(best.x, 2)))

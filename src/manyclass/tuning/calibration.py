@@ -100,6 +100,8 @@ class Calibration:
         # Agreement asks for the head's mistakes too, so ranking is tried only where scores fail.
         wanted = request.screen is None and (request.on_accuracy or not rungs)
         best_price = min([budget, *(rung.price for rung in rungs)])
+        # Sparse weights are so cheap to score that no ranking has been seen to pay for its fit.
+        wanted = wanted and tuner.plain.weights.by_class is None
         wanted = wanted and ranking_may_pay(self.head.n_classes, fit.X, best_price)
         if not (wanted or request.screen == "ranking"):
             return rungs
@@ -188,7 +190,11 @@ class Calibration:
 def _require_room(head: LinearHead, rows: Sample | None) -> None:
     """For the least that any screen takes: two int8 tables, a decoder and an eigenproblem."""
     n_classes, n_features = head.n_classes, head.n_features
-    tables = 0 if rows is None or is_sparse(rows.X) else 2 * n_classes * n_features
+    tables = (
+        0
+        if rows is None or is_sparse(rows.X) or weights_of(head).by_class is not None
+        else 2 * n_classes * n_features
+    )
     side = min(n_classes, n_features, MAX_DIRECT_SIDE)
     job = f"Compressing {n_classes:,} classes of {n_features:,} features"
     require_memory(tables + 4 * n_classes * min(side, 128) + 32 * side**2, job)

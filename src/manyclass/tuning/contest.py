@@ -14,7 +14,7 @@ from ..screens.factorise import Factors
 from ..screens.low_rank import Projected
 from ..screens.routing import Buckets
 from .margins import Ladder
-from .prices import Calls, scan_price
+from .prices import Calls, projection_price, scan_price
 from .truth import Truth
 
 RANKS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
@@ -22,6 +22,7 @@ _LOW_BIT_RANKS, _MIN_LOW_BIT_RANK = (160, 288, 416, 544), 96  # whole chunks aft
 # A higher rank and wider margins are taken where they cost this little, as cover against drift.
 _INSURANCE, _WIDENINGS = 1.06, (1.1, 1.2, 1.35, 1.5, 2.0)
 PRICE_ROWS = 384
+_SMALL_PROJECTION = 2**20  # weights
 # Past this many classes, screens first compete on a sample of them.
 _MAX_CLASSES, _SAMPLED_CLASSES = 2**18, 2**15
 
@@ -46,17 +47,27 @@ class Contest:
     def hold(self, rank: int | None, exact: Search) -> None:
         """Enter the screens that may be cheapest, at this rank or at any."""
         builder, shape = self.builder, exact.shape
-        if shape[0] > _MAX_CLASSES and (plan := self._best_on_a_sample(rank)):
+        worthwhile = [r for r in RANKS if r <= 0.7 * min(shape)] or list(RANKS[:1])
+        if (sparse := builder.weights.by_class) is not None:
+            # Such a head is so small and quick that a projection alone may outweigh it.
+            largest = max(_SMALL_PROJECTION, 4 * sparse.nnz) / shape[1]
+            worthwhile = [
+                r
+                for r in worthwhile
+                if r <= largest and projection_price(builder.X, r) < self.budget / 2
+            ]
+        elif shape[0] > _MAX_CLASSES and (plan := self._best_on_a_sample(rank)):
             self._enter_only(plan)
             return
-        worthwhile = [r for r in RANKS if r <= 0.7 * min(shape)] or RANKS[:1]
+        if not (worthwhile := [rank] if rank else worthwhile):
+            return
         may_pack = not is_sparse(builder.X) and worthwhile[-1] >= _MIN_LOW_BIT_RANK
         factors = builder.factors(rank or (_LOW_BIT_RANKS[-1] if may_pack else worthwhile[-1]))
         buckets = builder.buckets(factors)
         if buckets and not rank and exact.screen:
             self._enter(builder.routed(builder.full_width, buckets))
 
-        ranks = {min(r, factors.rank) for r in ([rank] if rank else worthwhile)}
+        ranks = {min(r, factors.rank) for r in worthwhile}
         previous = np.inf
         for r in track(sorted(ranks, reverse=True), "Tuning"):
             low_rank, lowest = builder.low_rank(factors, r), np.inf

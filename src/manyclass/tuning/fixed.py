@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..heads.compressed import CompressedHead, search_of, weights_of
+from ..heads.linear import LinearHead
 from ..heads.plan import Plan
 from ..heads.report import Report
 from ..heads.search import Search
 from ..heads.stages import nbytes
+from ..heads.weights import Weights
 from ..runtime.progress import track
 from ..runtime.rows import Array
 from ..screens.factorise import factorise
@@ -36,7 +39,7 @@ class Shape(NamedTuple):
 
 def fixed_plan(
     exact: Search,
-    rows: Sample,
+    rows: Sample | None,
     request: Request,
     find: Callable[[FixedScreen, Array, int], Array],
     price: Callable[[Shape], float],
@@ -48,7 +51,7 @@ def fixed_plan(
     the share of plain scoring's time that a shape takes there.
     """
     weights, k = exact.weights.in_float32, request.agreement_at
-    rows, n_repeats = without_repeats(rows, weights, request, rng)
+    rows, n_repeats = (None, 0) if rows is None else without_repeats(rows, weights, request, rng)
 
     def report(screen: FixedScreen | None, **figures: Any) -> tuple[FixedScreen | None, Report]:
         plan = screen.plan if screen else Plan("plain")
@@ -58,7 +61,7 @@ def fixed_plan(
     if weights.n_competing < weights.n_classes:
         return report(None, note="A plan of fixed shapes cannot bar classes.")
     split, shortage = split_to_tune(rows, request, rng)
-    if split is None:
+    if split is None or rows is None:
         return report(None, note=shortage)
     ranks = [rank for rank in _RANKS if rank < min(weights.shape) + RANK_STEP]
     shapes = sorted(starmap(Shape, product(ranks, _SHORTLISTS)), key=price)
@@ -88,6 +91,26 @@ def fixed_plan(
     if not passed:
         return report(None, note=f"No screen could certify {request} on {len(unseen.X):,} rows.")
     return report(screen(passed[-1]), **agreement_figures(unseen, misses(passed[-1], unseen)))
+
+
+def portable_plan(
+    head: LinearHead | CompressedHead, rows: Sample | None, k: int, price: Callable[[Shape], float]
+) -> tuple[FixedScreen | None, Report]:
+    """The same for a graph that will run elsewhere, at the head's own promise or else the usual."""
+    weights, own = weights_of(head).in_float32, getattr(head, "report", None)
+    if weights.by_class is not None:  # a graph gathers dense rows
+        weights = Weights.of(weights.to_array(), weights.bias).in_float32
+    request = Request(own and (own.promise or own.promise_before_edits), k)
+
+    def find(screen: FixedScreen, X: Array, k: int) -> Array:
+        return screen.best(weights, X, k)[0]
+
+    screen, report = fixed_plan(
+        search_of(head).exact, rows, request, find, price, np.random.default_rng(0)
+    )
+    if own and own.score_error is not None:
+        report = replace(report, note=f"{report.note} Agreement is with the int8 weights.".strip())
+    return screen, report
 
 
 def _ladder_to(last: Shape, shapes: list[Shape]) -> list[Shape]:

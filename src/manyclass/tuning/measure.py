@@ -21,6 +21,7 @@ from .timing import speedups
 from .truth import Truth
 
 _SAMPLE_ROWS, _FITTING_ROWS, _SCORED_ROWS, _MOMENT_ROWS = 128, 768, 32, 8192
+_LIST_ROWS = 2048  # a few unusual rows make most of a long list's misses
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +60,13 @@ def finish(
     if unseen is not None and search.screen is not None:
         sample, spare = unseen[:_SAMPLE_ROWS], unseen[-_FITTING_ROWS:]
         if promised and truth and not promised.on_accuracy:
-            lists = long_lists(search, truth.exact, spare, promised.calls, promised.kept)
+            lists = long_lists(
+                search, truth.exact, unseen[-_LIST_ROWS:], promised.calls, promised.kept
+            )
             search = replace(search, long_lists=lists)
         figures["dot_products"] = search.dot_products(sample, k)
         figures["multiply_adds"] = search.multiply_adds(sample, k)
-        if head.link is not None:
+        if head.link not in (None, "sigmoid"):  # which need no other class's score
             link = Link(head.link, head.temperature)
             search = fit_tail(search, ProbabilityError(original, link, spare[-_SAMPLE_ROWS:]))
             figures["probability_error"] = ProbabilityError(original, link, sample)(search)

@@ -39,6 +39,7 @@ RATES = {
     "far sparse product": 1 / 4,
     "far feature": 10,
     "rounded product": 1 / 16,
+    "listed weight": 0.7,
     "dense class": 1,
     "sparse class": 0.2,
     "rounded class": 0.3,
@@ -64,6 +65,10 @@ class Calls:
 def scan_price(n_classes: float, width: int) -> float:
     """No screen that scans all these classes can cost less."""
     return _total(_scan(n_classes, width))
+
+
+def projection_price(X: Rows, rank: int) -> float:
+    return _total(_product(X, rank))
 
 
 def screen_may_pay(n_classes: int, X: Rows) -> bool:
@@ -123,6 +128,8 @@ def _rounded(X: Rows, n_outputs: int) -> Bill:
 
 def _plain(weights: Weights, X: Rows) -> Bill:
     n_classes, n_features = weights.shape
+    if weights.by_class is not None:
+        return {"listed weight": weights.entries_read(X), "sparse class": n_classes}
     if not is_sparse(X):
         if weights.dtype == np.float64:
             return {"float64 class": n_classes, "float64 product": n_classes * n_features}
@@ -146,6 +153,9 @@ def _product(X: Rows, n_outputs: int) -> Bill:
 
 
 def _verify(weights: Weights, X: Rows, n_classes: float) -> Bill:
+    if weights.by_class is not None:
+        n_read = values_a_row(weights.by_class) + 2 * values_a_row(X)
+        return {"gathered class": n_classes, "listed weight": n_classes * n_read}
     if not is_sparse(X):
         return _gather(weights, n_classes, weights.value_bytes)
     where = "near" if weights.nbytes <= _CACHE_BYTES else "far"

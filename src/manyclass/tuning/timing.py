@@ -15,10 +15,14 @@ from ..runtime.rows import Array, Rows, is_sparse
 def baseline(head: LinearHead, sparse: bool) -> Callable[[Rows], Array]:
     """Return what a user would write: ``X @ W.T + b`` in blocks, then argmax."""
     weights = weights_of(head).in_float32
-    by_feature = np.ascontiguousarray(weights.to_array().T) if sparse else weights.to_array().T
+    if weights.by_class is not None:
+        by_feature = weights.by_class.T.tocsr()
+    else:
+        by_feature = np.ascontiguousarray(weights.to_array().T) if sparse else weights.to_array().T
 
     def best_class(X: Rows) -> Array:
         scores = X @ by_feature
+        scores = scores.toarray() if is_sparse(scores) else scores
         scores += weights.bias
         return scores.argmax(axis=1)
 

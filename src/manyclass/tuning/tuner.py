@@ -5,6 +5,7 @@ All of this is settled on the tuning rows, before certification sees a row of it
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -26,6 +27,9 @@ _RUNGS = (1 / 256, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 _LIKELY_RUNG = 3 / 4
 # Many a miss costs no accuracy, since the head was wrong too.
 _LENIENT_RUNGS = (*_RUNGS, 2.0, 4.0, 8.0)
+# A winner's need is to reach its best rival's score. Where that rival is its near twin, and so is
+# missed with it, far narrower margins do. These are added while real misses stay rare.
+_BOLDER_RUNGS = (1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _MIN_RUNGS, _DEAREST = 5, 4
 _ROUGH_PRICE_ROWS = 32
 
@@ -77,6 +81,7 @@ class Tuner:
     def by_margin(self, truth: Truth, request: Request, n_tests: int, budget: float) -> list[Rung]:
         """Return the cheapest screen at margins that `n_tests` rows may certify, safest first."""
         miss_rate, headroom = passable_miss_rate(request.kept, n_tests), headroom_for(request.kept)
+        miss_rate /= 2 if request.precision else 1  # the rounded weights take the other half
         contest = Contest(
             self.builder, truth, self.calls, miss_rate * _LIKELY_RUNG, headroom, budget
         )
@@ -84,7 +89,10 @@ class Tuner:
         if (ladder := contest.insured_winner()) is None:
             return []
         shares = _LENIENT_RUNGS if request.on_accuracy else _RUNGS
-        searches = (ladder.at(min(miss_rate * share, 0.99)) for share in shares)
+        searches = [ladder.at(min(miss_rate * share, 0.99)) for share in shares]
+        if not request.on_accuracy:
+            bolder = (ladder.at(min(miss_rate * share, 0.99)) for share in _BOLDER_RUNGS)
+            searches += takewhile(lambda own: truth.misses(own).mean() < miss_rate / 3, bolder)
         rungs = self._rungs(searches, truth, budget)
         # The dearest rungs take the longest to test, and hardly ever decide.
         while len(rungs) > _MIN_RUNGS and rungs[0].price > _DEAREST * contest.best_price:

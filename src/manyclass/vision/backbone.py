@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from inspect import signature
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from ..datasets.images import UnreadableImageError, open_image
 from ..runtime.blocks import slices
+from ..runtime.pretrained import pinned, require_torch
 from ..runtime.rows import Array, Rows, check_count
 from ..runtime.threads import map_threads
 from .batches import sort_out
@@ -55,16 +55,7 @@ class BackboneEncoder(ImageEncoder):
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Fetch the model. Nothing is learned from X."""
         check_count(self.batch_size, "batch_size")
-        _require_torch()
-        if Path(self.model).is_dir():
-            source, revision = str(Path(self.model).resolve()), None
-        else:
-            from huggingface_hub import hf_hub_download
-
-            config = hf_hub_download(
-                source := str(self.model), "config.json", revision=self.revision
-            )
-            revision = Path(config).parent.name
+        source, revision = pinned(self.model, self.revision)
         _load(source, revision, self.device)
         self.source_, self.revision_ = source, revision
         return self
@@ -133,7 +124,7 @@ class _Backbone:
 
 @lru_cache(maxsize=1)
 def _load(source: str, revision: str | None, device: str | None) -> _Backbone:
-    _require_torch()
+    require_torch()
     import torch
     from transformers import AutoModel
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
@@ -160,11 +151,3 @@ def _load(source: str, revision: str | None, device: str | None) -> _Backbone:
     if np.ptp(backbone.features([picture, picture]), axis=0).max() > 1e-3:
         raise ValueError(f"{source} gives one picture other features each time.")
     return backbone
-
-
-def _require_torch() -> None:
-    try:
-        import torch  # noqa: F401
-        import transformers  # noqa: F401
-    except ImportError as error:
-        raise ImportError("A backbone needs PyTorch: install manyclass's [torch] extra.") from error

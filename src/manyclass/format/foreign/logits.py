@@ -42,7 +42,9 @@ def scaled(config: dict[str, Any], values: Array) -> Array:
 def link_of(source: str, config: dict[str, Any]) -> str | None:
     if any(_number(config, name) for name in _CAPS):
         why = "caps its logits. The head gives the same labels, and scores from before the cap"
-    elif config.get("problem_type") in ("multi_label_classification", "regression"):
+    elif config.get("problem_type") == "multi_label_classification":
+        return "sigmoid"
+    elif config.get("problem_type") == "regression":
         why = "scores each label on its own. The head gives the same scores"
     else:
         return "softmax"

@@ -20,8 +20,13 @@ from ...classifiers.score_decomposition import ScoreDecompositionClassifier
 from ...classifiers.trees.label_tree import LabelTreeClassifier
 from ...classifiers.trees.tree import Tree
 from ...heads.linear import LinearHead
+from ...heads.ranker import Ranker
 from ...solvers.data import Statistics
 from ...solvers.scorers import Scorers
+from ...text.classifier import TextClassifier
+from ...text.encoders import EmbeddingEncoder, NgramEncoder
+from ...text.ngrams import Vocabulary
+from ...text.sentences import SentenceModel
 from ...vision.backbone import BackboneEncoder
 from ...vision.coder import Coder, coder_of
 from ...vision.sift_llc import SiftLlcEncoder
@@ -101,6 +106,23 @@ def _restore_backbone(encoder: BackboneEncoder, fitted: Stored) -> None:
     coder_of(encoder)  # which checks the parameters
 
 
+def _text_encoder(tag: str, kind: type, coder: type) -> Form:
+    def restore(encoder: Any, fitted: Stored) -> None:
+        encoder.coder_ = field(fitted, "coder", coder)
+
+    return _estimator(tag, kind, lambda encoder: Fields(coder=encoder.coder_), restore)
+
+
+def _write_text_classifier(model: TextClassifier) -> Fields:
+    return Fields(encoder=model.encoder_, model=model.model_, label_form=model.label_form_)
+
+
+def _restore_text_classifier(model: TextClassifier, fitted: Stored) -> None:
+    model.encoder_ = field(fitted, "encoder", NgramEncoder | EmbeddingEncoder)
+    model.model_ = field(fitted, "model", (Ranker, *_ESTIMATORS))
+    model.label_form_ = field(fitted, "label_form", str | None)
+
+
 def _write_pipeline(pipeline: Pipeline) -> Fields:
     return Fields(steps=[Fields(name=name, model=model) for name, model in pipeline.steps])
 
@@ -114,7 +136,7 @@ def _read_pipeline(stored: Stored) -> Pipeline:
 
 
 # An estimator with non-linear scorers has those in place of a head, and is refused for them.
-_LINEAR = ("head", "scorers", "n_iter", "class_means", "statistics", "edited")
+_LINEAR = ("head", "scorers", "n_iter", "class_means", "statistics", "edited", "label_form")
 _CODE = ("scorers", "decoder", "decoding_loss")
 _ESTIMATOR_FORMS = (
     _classifier("discriminant", DiscriminantClassifier, *_LINEAR),
@@ -143,6 +165,9 @@ _ESTIMATOR_FORMS = (
         lambda encoder: Fields(source=encoder.source_, revision=encoder.revision_),
         _restore_backbone,
     ),
+    _text_encoder("ngram_encoder", NgramEncoder, Vocabulary),
+    _text_encoder("embedding_encoder", EmbeddingEncoder, SentenceModel),
+    _estimator("text_classifier", TextClassifier, _write_text_classifier, _restore_text_classifier),
 )
 _ESTIMATORS = tuple(form.kind for form in _ESTIMATOR_FORMS)
 

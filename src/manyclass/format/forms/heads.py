@@ -15,6 +15,7 @@ from ...heads.ranker import names_of
 from ...heads.report import ClassMisses, Report
 from ...heads.screen import Screen
 from ...heads.search import Search
+from ...heads.sparse import SparseWeights
 from ...heads.stages import (
     Balancer,
     Encoder,
@@ -39,7 +40,7 @@ _Number = int | float
 
 def _write_linear(head: LinearHead) -> Fields:
     stored = weights_of(head).tidied()
-    is_record = isinstance(stored, DroppedWeights | ScatteredWeights)
+    is_record = isinstance(stored, DroppedWeights | ScatteredWeights | SparseWeights)
     return Fields(
         weights=stored if is_record else stored.to_array(),
         bias=None if is_record else head.bias,
@@ -112,6 +113,15 @@ FORMS = (
         scale=ndarray,
         gain=ndarray,
         centre=ndarray,
+    ),
+    Form.listing(
+        "sparse_weights",
+        SparseWeights,
+        starts=ndarray,
+        classes=ndarray,
+        values=ndarray,
+        scales=ndarray | None,
+        bias=ndarray,
     ),
     Form.listing(
         "edited_weights",

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ...heads.compressed import search_of
 from ...heads.decoding_plan import AfterHead, DecodingPlan
 from ...heads.guard import Guard
+from ...heads.links import Link
 from ...heads.weights import DroppedWeights
 from ...runtime.rows import Array
 from ..torch import FastLinear, to_numpy
@@ -84,17 +85,29 @@ class DecodingHead(FastLinear):
         if not normalises:
             outputs, tokens = self._best_on_cpu(rows, k, states.dtype)
             return tokens, after_head.apply(self.after, outputs, tokens).float(), 0.0
-        found = (self.guard or self.compressed).top_k(rows, k, True, torch.get_num_threads())
-        tokens, probabilities = map(torch.from_numpy, found)
+        if self.guard:
+            found = self.guard.top_k(rows, k, True, torch.get_num_threads())
+        else:  # a miss in any beam can change the text, and most misses are the router's
+            search, link = (
+                search_of(self.compressed).unrouted,
+                Link("softmax", self.compressed.temperature),
+            )
+            found = search.most_probable(
+                rows, min(k, search.n_competing), link, torch.get_num_threads()
+            )
+        tokens, probabilities = torch.from_numpy(found[0]).long(), torch.from_numpy(found[1])
         outputs = (self.weight[tokens].float() @ states.float()[:, :, None])[..., 0]
         outputs = outputs if self.bias is None else outputs + self.bias[tokens]
         logits = after_head.apply(self.after, outputs.to(states.dtype), tokens).float()
         return tokens, logits, logits[:, :1] - probabilities[:, :1].log()
 
     def exact(self, states: Tensor, tokens: Any) -> Tensor:
-        """Return every row's logits for these tokens."""
-        bias = None if self.bias is None else self.bias[tokens]
-        outputs = nn.functional.linear(states, self.weight[tokens], bias)
+        """Return every row's logits for these sorted tokens."""
+        rows = tokens
+        if tokens is not ... and tokens[-1] - tokens[0] + 1 == len(tokens):
+            rows = slice(tokens[0], tokens[-1] + 1)  # which copies no weight
+        bias = None if self.bias is None else self.bias[rows]
+        outputs = nn.functional.linear(states, self.weight[rows], bias)
         return after_head.apply(self.after, outputs, tokens).float()
 
     def greedy_logits(self, input: Tensor) -> Tensor:

@@ -1,0 +1,46 @@
+// The core's objects, from a file's records. They borrow from the file and from these parts.
+#pragma once
+
+#include "../core/cascade.h"
+#include "../core/lists.h"
+#include "file.h"
+
+namespace manyclass {
+
+class Parts {
+ public:
+  explicit Parts(const File& file) : file_(file) {}
+
+  // These two take a `linear_head`.
+  Head head(const Record&);
+  const Search& plain_search(const Record&);
+
+  Screen screen(const Record&, const Head&);
+  std::vector<std::string> labels(const Record&) const;
+
+  template <class T, class... Arguments>
+  T& keep(Arguments&&... arguments) {
+    const auto part = std::make_shared<T>(std::forward<Arguments>(arguments)...);
+    kept_.push_back(part);
+    return *part;
+  }
+
+ private:
+  View<const float> floats(const Record& record, const char* field) const {
+    return file_.view<float>(record.at(field));
+  }
+  template <int N>
+  View<const float, N> narrowed(const Record& doubles);
+  Head narrow_head(const Record&) const;
+  const FeatureLists& feature_lists(const Record&);
+  Head sparse_head(const Record&);
+  InterleavedTable table(const Record&) const;
+  Balancer balancer(const Record&) const;
+  const Encoder* encoder(const Record&);
+  Stage stage(const Record&);
+
+  const File& file_;
+  std::vector<std::shared_ptr<void>> kept_;
+};
+
+}  // namespace manyclass

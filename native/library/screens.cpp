@@ -1,0 +1,77 @@
+// A screen's stages, with their tables and encoders.
+#include "parts.h"
+
+namespace manyclass {
+
+Screen Parts::screen(const Record& record, const Head& head) {
+  if (tag_of(record) != "screen") refuse_part(record);
+  std::vector<Stage> stages;
+  for (const Record& own : record.at("stages")) stages.push_back(stage(own));
+  std::optional<Roster> appendix;
+  if (has(record, "appendix")) {
+    const Record& own = record.at("appendix");
+    appendix = Roster{table(own.at("table")), file_.view<int32_t>(own.at("order"))};
+  }
+  return {head, floats(record, "mean_class"), file_.view<int32_t>(record.at("order")), stages,
+          appendix};
+}
+
+Stage Parts::stage(const Record& record) {
+  const std::string tag = tag_of(record);
+  if (tag == "route") {
+    return Route{table(record.at("table")), integer(record.at("bucket_size")),
+                 number(record.at("margin"))};
+  }
+  if (tag == "scan" || tag == "ranking_scan") {
+    Scan scan{
+        encoder(record.at("encoder")), table(record.at("table")), number(record.at("margin")), {}};
+    if (has(record, "shortlist")) scan.shortlist = integer(record.at("shortlist"));
+    if ((scan.ranks = tag == "ranking_scan")) scan.limit = integer(record.at("limit"));
+    return scan;
+  }
+  if (tag != "refine") refuse_part(record);
+  const Record& own = record.at("table");
+  if (tag_of(own) != "int8_table") refuse_part(own);
+  Refine refine{encoder(record.at("encoder")),
+                {file_.view<uint8_t, 2>(own.at("codes")), floats(own, "scale"),
+                 floats(own, "offset"), floats(own, "spread")}};
+  if (has(record, "entries")) refine.entries = file_.view<int32_t>(record.at("entries"));
+  return refine;
+}
+
+InterleavedTable Parts::table(const Record& record) const {
+  const bool is_packed = tag_of(record) == "packed_table";
+  if (!is_packed && tag_of(record) != "int8_table") refuse_part(record);
+  return {file_.view<uint8_t, 4>(record.at("codes")),
+          floats(record, "scale"),
+          floats(record, "offset"),
+          floats(record, "spread"),
+          is_packed ? integer(record.at("packed")) : 0,
+          is_packed ? integer(record.at("bits")) : 8};
+}
+
+Balancer Parts::balancer(const Record& record) const {
+  if (tag_of(record) != "balancer") refuse_part(record);
+  return {floats(record, "mean"), floats(record, "gain"), number(record.at("error_weight"))};
+}
+
+const Encoder* Parts::encoder(const Record& record) {
+  const std::string tag = tag_of(record);
+  if (tag == "projector") {
+    return &keep<Projector>(file_.view<float, 2>(record.at("weights")), floats(record, "bias"),
+                            floats(record, "spread_weights"));
+  }
+  if (tag == "int8_projector") {
+    return &keep<RoundedProjector>(file_.view<int8_t, 2>(record.at("codes")),
+                                   file_.view<float, 2>(record.at("grids")), floats(record, "bias"),
+                                   integer(record.at("rank")));
+  }
+  if (tag == "table_projector") {
+    return &keep<TableProjector>(balancer(record.at("balancer")), table(record.at("table")),
+                                 floats(record, "spread_weights"),
+                                 number(record.at("balanced_weight")));
+  }
+  return &keep<Balancer>(balancer(record));
+}
+
+}  // namespace manyclass

@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from . import options
+from .printing import beside, print_figures, tell
+
+
+def export(
+    model: options.Model,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")
+    ],
+    calibrate: Annotated[
+        Path | None,
+        Option(metavar="DATA", help="Rows to certify a screen on. With none, it is exact."),
+    ] = None,
+    top: Annotated[int, Option(min=1, help="The number of classes a row.")] = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Write a linear model as ONNX."""
+    from ..format.onnx import export_onnx
+    from .encoding import kind_for
+    from .models import Predictor, read_verified
+
+    options.check_output(output, model, calibrate)
+    predictor = Predictor.of(read_verified(model), bare_encoder=True)
+    if predictor.encoder is not None:
+        raise ValueError(
+            f"{model} takes {kind_for(predictor.encoder)}, and ONNX has no such encoder."
+        )
+    rows = None if calibrate is None else predictor.encoded(predictor.read(calibrate), -1)
+    report = export_onnx(predictor.model, output, rows and rows.X, top, groups=rows and rows.groups)
+    with beside(output):
+        print_figures(report.to_dict(), as_json) if as_json else print(report)
+    tell(f"Exported {len(predictor.classes):,} classes to {output}.")

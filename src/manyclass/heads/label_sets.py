@@ -1,0 +1,38 @@
+"""Every label of a row that reaches a threshold."""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime.labels import indices_among
+from ..runtime.rows import Array, Rows
+from .ranker import Ranker
+
+AS_LISTS, AS_SPARSE = "lists", "sparse"  # any other form is a dense matrix's type
+_FIRST_DEPTH, _GROWTH = 8, 4
+
+
+def passing(
+    head: Ranker, X: Rows, n_jobs: int | None, allowed: Any = None, min_score: Any = None
+) -> tuple[Array, Array]:
+    """Return each row's best labels, and which of them reach `min_score`, by default 0."""
+    least, k = 0 if min_score is None else min_score, _FIRST_DEPTH
+    while True:
+        limits = {"allowed": allowed, "min_score": least, "unknown": head.classes[0]}
+        labels, scores = head.top_k(X, k, False, n_jobs, **limits)
+        if scores.shape[1] < k or (scores[:, -1] == -np.inf).all():
+            return labels, scores > -np.inf
+        k *= _GROWTH
+
+
+def in_form(form: str, labels: Array, passes: Array, classes: Array) -> Any:
+    """Return what `passing` found in the form that the training labels had."""
+    if form == AS_LISTS:
+        return [own[kept].tolist() for own, kept in zip(labels, passes, strict=True)]
+    import scipy.sparse
+
+    places = np.nonzero(passes)[0], indices_among(classes, labels[passes])
+    matrix = scipy.sparse.csr_array(
+        (np.ones(len(places[0]), int), places), (len(labels), len(classes))
+    )
+    return matrix if form == AS_SPARSE else matrix.toarray().astype(form)

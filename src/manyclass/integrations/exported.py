@@ -1,0 +1,53 @@
+"""A screen of fixed shapes in PyTorch's stock operators, for `torch.export`."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..runtime.rows import to_float32
+from ..screens.fixed import HEATS, QUOTA, FixedScreen
+from ..tuning.fixed import Shape
+
+
+def share_of_plain(n_classes: int, n_features: int, shape: Shape) -> float:
+    """A rough model of time, in multiply-adds. No int8 product is fast on every backend."""
+    scan = (n_classes + -n_classes % HEATS) * (shape.rank + 64)
+    return (scan + n_features * (shape.rank + 30 * shape.shortlist)) / (n_classes * n_features)
+
+
+def tables_of(screen: FixedScreen) -> tuple[Tensor, ...]:
+    decoder = screen.codes.T * screen.scale
+    by_feature = np.stack([screen.mean_row, screen.gain, screen.mean_class])
+    arrays = by_feature, screen.projection.T, decoder, screen.offset
+    return tuple(torch.from_numpy(to_float32(array)) for array in arrays)
+
+
+def logits(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    tables: tuple[Tensor, ...],
+    shortlist: int,
+    k: int,
+) -> Tensor:
+    """The finalists' logits are exact, and the others are below the k best. See `FixedScreen`."""
+    (mean, gain, mean_class), projection, decoder, offset = (own.to(input.device) for own in tables)
+    (n_classes, n_features), n_pools = weight.shape, shortlist // QUOTA
+    X = input.reshape(-1, n_features).float()
+    rows = (X - mean) * gain
+    size = rows.square().mean(1, keepdim=True).sqrt().clamp(min=1e-30)
+    estimates = torch.addmm(
+        offset, (rows / size @ projection).round().clamp(-127, 127) * size, decoder
+    )
+
+    winners, lanes = estimates.unflatten(1, (-1, HEATS)).max(1)
+    seats = winners.unflatten(1, (-1, n_pools)).topk(QUOTA, 1).indices
+    heats = (seats * n_pools + torch.arange(n_pools, device=input.device)).flatten(1)
+    chosen = (lanes.gather(1, heats) * HEATS + heats).clamp(max=n_classes - 1)
+    exact = (weight[chosen].float() @ X[:, :, None])[:, :, 0]
+    exact = (exact if bias is None else exact + bias[chosen]).to(input.dtype)
+
+    last = exact.topk(k).values[:, -1:]
+    ceiling = last - (2 * torch.finfo(input.dtype).eps * last.abs()).clamp(min=1e-7)
+    others = (estimates[:, :n_classes] + (X @ mean_class)[:, None]).to(input.dtype)
+    return others.minimum(ceiling).scatter(1, chosen, exact).reshape(*input.shape[:-1], n_classes)
