@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from manyclass.integrations.transformers import accelerate, restore, stats
 
@@ -21,7 +22,7 @@ model = AutoModelForCausalLM.from_pretrained(name)
 
 def generate():
     prompt = tokenizer("A function definition is", return_tensors="pt")
-    set_seed(0)
+    torch.manual_seed(0)
     started = time.perf_counter()
     tokens = model.generate(**prompt, max_new_tokens=40, do_sample=True, pad_token_id=0)
     print(f"{time.perf_counter() - started:.2f} s: {tokenizer.decode(tokens[0])!r}")

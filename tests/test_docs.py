@@ -109,7 +109,7 @@ def test_a_pages_links_lead_somewhere(page):
 def example(monkeypatch, capsys):
     def run(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *arguments])
-        runpy.run_path(ROOT / "examples" / name)
+        runpy.run_path(str(ROOT / "examples" / name))
         return capsys.readouterr().out
 
     return run

@@ -46,6 +46,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_kernels(avx512bw ${avx512})
   add_kernels(avx512 ${avx512} -mavx512vnni)
+  # Here only processors from before AVX2 run these, and fully unrolled they are half of the library.
+  set_property(SOURCE kernels/portable.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND NOT MSVC)
   add_kernels(neon -march=armv8.2-a+dotprod)
 endif()

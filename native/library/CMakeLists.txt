@@ -16,6 +16,11 @@ set_target_properties(manyclass PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 PUBLIC_HEADER ../manyclass.h
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
+# The reader runs once, so it is built for size. The core is not.
+if(NOT MSVC)
+  set_source_files_properties(file.cpp labels.cpp screens.cpp weights.cpp PROPERTIES COMPILE_OPTIONS -Os)
+endif()
+
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/manyclass)
 install(TARGETS manyclass EXPORT manyclassConfig)
 install(EXPORT manyclassConfig NAMESPACE manyclass:: DESTINATION ${package})

@@ -210,3 +210,13 @@ def test_a_gallery_predicts_cosines_and_leaves_strangers_empty(run):
     np.save("rows.npy", [[0, 4, 3], [-1, -1, -1]])
     lines = run("predict gallery rows.npy --top 3 --min-score 0.5").out.splitlines()
     assert lines[1:] == ["0,1,b,0.8", "0,2,c,0.6", "1,1,,"]
+
+
+def test_export_writes_the_models_answers(run):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    head, X = decaying(4000, 200, 1500)
+    mc.save(head, "m")
+    np.save("rows.npy", X[:1200])
+    assert json.loads(run("export m -o m.onnx --calibrate rows.npy --json").out)["plan"]["rank"]
+    indices, _ = onnxruntime.InferenceSession("m.onnx").run(None, {"X": X[1200:]})
+    assert np.mean(indices[:, 0] == head.predict(X[1200:])) >= 0.99

@@ -154,7 +154,7 @@ def test_the_extreme_classification_header(read):
     [
         ("1 1:1\n2 1:1 2:x\n", "line 2, column 7: '2:x' is not index:value"),
         ("1 1:1 1:2\n", "line 1 gives a feature twice"),
-        ("1,2 1:1\n", "line 1 has several labels"),
+        ("1 1:1\n2:1 3:1\n", "line 2 has no label"),
         ("3 4 2\n1 1:1\n", "first line promises 3"),
         ("1 99999999999:1\n", "past the limit"),
     ],

@@ -148,14 +148,16 @@ def test_a_checkpoints_head_gives_the_models_logits(name, tmp_path):
     "config",
     [
         {"text_config": {"final_logit_softcapping": 30}},
-        {"problem_type": "multi_label_classification"},
+        {"problem_type": "regression"},
     ],
 )
-def test_a_cap_or_sigmoids_leave_no_softmax(config, tmp_path):
+def test_a_cap_or_a_regression_leaves_no_probabilities(config, tmp_path):
     save_file({"classifier.weight": np.eye(3)}, tmp_path / "model.safetensors")
     (tmp_path / "config.json").write_text(json.dumps(config))
     with pytest.warns(UserWarning, match="no probabilities"):
         assert mc.load_head(tmp_path).link is None
+    (tmp_path / "config.json").write_text('{"problem_type": "multi_label_classification"}')
+    assert mc.load_head(tmp_path).predict_proba([[0, 0, 0]]).tolist() == [[0.5] * 3]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,12 @@ def test_the_graph_finds_what_its_twin_does(n_classes, shortlist, k, tmp_path):
     head, X = decaying(n_classes, 100, 700)
     weights = weights_of(head)
     screen = FixedScreen.of(
-        weights, factorise(weights, X[:500], 5, np.random.default_rng(0)), X[:500], 5, shortlist
+        weights,
+        factorise(weights, X[:500], 5, np.random.default_rng(0)),
+        X[:500],
+        5,
+        shortlist,
+        False,
     )
     exporter._write(
         screened_graph(weights, screen, k),

@@ -131,7 +131,9 @@ def test_the_page_is_enough_to_answer_from(name):
     assert n_sure  # some of these screens were stored with margins that miss on purpose
 
 
-@pytest.mark.parametrize("path", sorted(stored.FOLDER.glob("format-2/*")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path", sorted(stored.FOLDER.glob("format-2/*.safetensors")), ids=lambda p: p.stem
+)
 def test_every_tensor_starts_on_a_cache_line(path, tmp_path):
     mc.save(mc.load(path), tmp_path / "model")
     content = (tmp_path / "model").read_bytes()

@@ -1,5 +1,7 @@
 """What the tuner must choose, and on which rows. A wrong choice still gives right answers."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from problems import brute_top_k, clustered, decaying, scores64
@@ -110,3 +112,14 @@ def test_rows_alike_within_groups_bound_agreement_as_the_originals_would(request
     n_originals = report.n_rows / 3.5
     assert report.plan.mode == "screen"
     assert report.agreement_bound <= lower_bound(report.agreement * n_originals, n_originals) + 1e-9
+
+
+def test_classes_with_near_twins_are_not_given_margins_to_spare():
+    head, X = clustered(1000, 96, 9000)
+    noise = np.random.default_rng(0).normal(size=(4000, 96)) * head.weights.std() / 30
+    twins = mc.LinearHead(np.tile(head.weights, (4, 1)) + noise, np.tile(head.bias, 4))
+    fast = mc.compress(twins, X[:6000])
+    with mock.patch("manyclass.tuning.tuner._BOLDER_RUNGS", ()):
+        timid = mc.compress(twins, X[:6000])
+    assert agreement(fast, X[6000:]) >= 0.99
+    assert fast.report.multiply_adds < timid.report.multiply_adds

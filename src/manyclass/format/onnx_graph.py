@@ -45,7 +45,7 @@ def exact_graph(weights: Weights, k: int) -> Graph:
 
 
 def screened_graph(weights: Weights, screen: FixedScreen, k: int) -> Graph:
-    """`FixedScreen.best` is its twin."""
+    """`FixedScreen.best` is its twin. The screen must not size its rows."""
     graph, n_pools = Graph(), screen.shortlist // QUOTA
     add = graph.add
     # A small head needs fewer heats: the others would hold only padding.
@@ -78,13 +78,11 @@ def screened_graph(weights: Weights, screen: FixedScreen, k: int) -> Graph:
 def _estimates(graph: Graph, screen: FixedScreen, n_entries: int) -> str:
     add, middle = graph.add, np.uint8(128)
     rows = add("Mul", add("Sub", "X", screen.mean_row), screen.gain)
-    size = add("Max", add("Sqrt", add("ReduceMean", add("Mul", rows, rows), axes=[1])), 1e-30)
-    outputs = add("MatMul", add("Div", rows, size), to_float32(screen.projection.T))
+    outputs = add("MatMul", rows, to_float32(screen.projection.T))
     codes = add("QuantizeLinear", add("Clip", outputs, -127.0, 127.0), 1.0, middle)
     table = np.ascontiguousarray(screen.codes[:n_entries].T)
     sums = add("Cast", add("MatMulInteger", codes, table, middle, np.int8(0)), to=_FLOAT)
-    return add(
-        "Add",
-        add("Mul", add("Mul", sums, screen.scale[:n_entries]), size),
-        screen.offset[:n_entries],
-    )
+    # ONNX Runtime fuses all this with the product, but only if the scale is not a constant.
+    one = add("Cast", add("Min", add("Size", "X"), 1), to=_FLOAT)
+    scaled = add("Mul", sums, add("Mul", one, screen.scale[:n_entries]))
+    return add("Add", scaled, screen.offset[:n_entries])

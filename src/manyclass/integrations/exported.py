@@ -34,11 +34,8 @@ def logits(
     (mean, gain, mean_class), projection, decoder, offset = (own.to(input.device) for own in tables)
     (n_classes, n_features), n_pools = weight.shape, shortlist // QUOTA
     X = input.reshape(-1, n_features).float()
-    rows = (X - mean) * gain
-    size = rows.square().mean(1, keepdim=True).sqrt().clamp(min=1e-30)
-    estimates = torch.addmm(
-        offset, (rows / size @ projection).round().clamp(-127, 127) * size, decoder
-    )
+    codes = ((X - mean) * gain @ projection).round().clamp(-127, 127)
+    estimates = torch.addmm(offset, codes, decoder)
 
     winners, lanes = estimates.unflatten(1, (-1, HEATS)).max(1)
     seats = winners.unflatten(1, (-1, n_pools)).topk(QUOTA, 1).indices

@@ -7,7 +7,7 @@ their likely classes together, and this dealing keeps those apart.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,19 +34,30 @@ class FixedScreen:
     mean_row: Array
     gain: Array  # brings features to unit variance
     mean_class: Array
-    projection: Array  # float16, (rank, n_features): from a balanced row of unit RMS to its codes
+    projection: Array  # float16, (rank, n_features): from a balanced row to its codes
     codes: Array  # int8, (n_classes in whole heats, rank)
     scale: Array
     offset: Array
     shortlist: int  # a power of two, from QUOTA on
+    # Whether each row is brought to unit size. In a graph, undoing that takes a pass of its own.
+    sizes_rows: bool = True
 
     @classmethod
-    def of(cls, weights: Weights, factors: Factors, X: Array, rank: int, shortlist: int) -> Self:
+    def of(
+        cls,
+        weights: Weights,
+        factors: Factors,
+        X: Array,
+        rank: int,
+        shortlist: int,
+        sizes_rows: bool = True,
+    ) -> Self:
         """X holds rows that set the range of the codes."""
         decoder, size = factors.leading(rank)
         mean_row, gain = to_float32(factors.mean_row), to_float32(1 / Moments.of(X).deviation())
         projection = factors.projection[:, :rank] * np.sqrt(size) / gain[:, None]
-        step = _ROOM * max(np.abs(_balanced(X, mean_row, gain)[0] @ projection).max(), 1e-30) / 127
+        rows = _balanced(X, mean_row, gain, sizes_rows)[0]
+        step = _ROOM * max(np.abs(rows @ projection).max(), 1e-30) / 127
         projection = pad(projection / step, RANK_STEP).T.clip(-6e4, 6e4)
 
         n_entries = weights.n_classes + -weights.n_classes % HEATS
@@ -65,6 +76,7 @@ class FixedScreen:
             scale,
             pad(to_float32(offset), HEATS, fill=_NO_CLASS),
             shortlist,
+            sizes_rows,
         )
 
     @property
@@ -73,7 +85,7 @@ class FixedScreen:
 
     def estimates(self, X: Array) -> Array:
         """Return every entry's score less the mean class's: (n, n_classes in whole heats)."""
-        unit, size = _balanced(X, self.mean_row, self.gain)
+        unit, size = _balanced(X, self.mean_row, self.gain, self.sizes_rows)
         rows = np.rint(unit @ to_float32(self.projection.T)).clip(-127, 127)
         sums = [
             rows @ to_float32(heat).T for heat in np.split(self.codes, len(self.codes) // HEATS)
@@ -98,8 +110,8 @@ class FixedScreen:
         return np.take_along_axis(winners, seats[:, -QUOTA:], axis=1).reshape(n_rows, -1)
 
 
-def _balanced(X: Array, mean_row: Array, gain: Array) -> tuple[Array, Array]:
-    """Return the rows at unit root mean square, and the size that each was divided by."""
+def _balanced(X: Array, mean_row: Array, gain: Array, sizes_rows: bool) -> tuple[Array, Any]:
+    """Return the rows, if asked at unit root mean square, and the size that each was divided by."""
     rows = to_float32((X - mean_row) * gain)
-    size = np.maximum(np.sqrt(np.mean(rows**2, axis=1, keepdims=True)), 1e-30)
+    size = np.sqrt(np.mean(rows**2, axis=1, keepdims=True)).clip(1e-30) if sizes_rows else 1
     return rows / size, size

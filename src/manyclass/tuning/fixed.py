@@ -27,8 +27,9 @@ from .truth import Truth
 
 _RANKS = (64, 128, 256, 384, 512, 768, 1024, 1536, 2048)
 _SHORTLISTS = (16, 32, 64, 128, 256)
-# Of the misses that could pass. A fixed shortlist does not grow for unusual rows, so it needs room.
-_LIKELY_SHARE = 1 / 2
+# Of the misses that could pass. A fixed shortlist does not grow for unusual rows, so on other
+# documents than those of the calibration rows it misses some five times as often.
+_LIKELY_SHARE = 1 / 8
 _RANGE_ROWS = 4096
 
 
@@ -44,6 +45,7 @@ def fixed_plan(
     find: Callable[[FixedScreen, Array, int], Array],
     price: Callable[[Shape], float],
     rng: np.random.Generator,
+    sizes_rows: bool = True,
 ) -> tuple[FixedScreen | None, Report]:
     """Return the cheapest screen that keeps the agreement asked for, if any does, and its report.
 
@@ -72,7 +74,7 @@ def fixed_plan(
 
     @cache
     def at_rank(rank: int) -> FixedScreen:
-        return FixedScreen.of(weights, factors, fit[:_RANGE_ROWS], rank, _SHORTLISTS[0])
+        return FixedScreen.of(weights, factors, fit[:_RANGE_ROWS], rank, _SHORTLISTS[0], sizes_rows)
 
     def screen(shape: Shape) -> FixedScreen:
         return replace(at_rank(shape.rank), shortlist=shape.shortlist)
@@ -106,7 +108,13 @@ def portable_plan(
         return screen.best(weights, X, k)[0]
 
     screen, report = fixed_plan(
-        search_of(head).exact, rows, request, find, price, np.random.default_rng(0)
+        search_of(head).exact,
+        rows,
+        request,
+        find,
+        price,
+        np.random.default_rng(0),
+        sizes_rows=False,
     )
     if own and own.score_error is not None:
         report = replace(report, note=f"{report.note} Agreement is with the int8 weights.".strip())
