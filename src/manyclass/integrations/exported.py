@@ -12,7 +12,7 @@ from ..tuning.fixed import Shape
 def share_of_plain(n_classes: int, n_features: int, shape: Shape) -> float:
     """A rough model of time, in multiply-adds. No int8 product is fast on every backend."""
     scan = (n_classes + -n_classes % HEATS) * (shape.rank + 64)
-    return (scan + n_features * (shape.rank + 30 * shape.shortlist)) / (n_classes * n_features)
+    return (scan + n_features * (shape.rank + 100 * shape.shortlist)) / (n_classes * n_features)
 
 
 def tables_of(screen: FixedScreen) -> tuple[Tensor, ...]:

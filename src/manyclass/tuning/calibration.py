@@ -21,7 +21,7 @@ from ..screens.int8_weights import in_int8
 from .measure import Outcome, finish
 from .prices import ranking_may_pay
 from .ranked import RankingRows, ranking_ladders
-from .request import Request, Sample, Subset
+from .request import DEFAULT_AGREEMENT, Request, Sample, Subset
 from .rungs import Rung, cheapest_ladder
 from .split import Split, split_to_tune, without_repeats
 from .tuner import Tuner
@@ -31,6 +31,8 @@ _UNTUNED_RANK, _UNTUNED_SHORTLIST = 128, 100
 _MIN_TUNING_ROWS = 400
 # A loss of accuracy that only just passes is exceeded on about one later sample in twelve.
 _COMFORT = 0.9
+# Rows from other documents miss about three times as often. Up to this price, a plan allows for it.
+_DRIFT_COVER = 1.15
 
 
 class Calibration:
@@ -152,6 +154,10 @@ class Calibration:
             return self._exact(tuner.fastest_exact(), why)
         if request.on_accuracy:
             passed = truth.certifier.certify(passed, losses, _COMFORT * limit) or passed
+        elif request.kept >= DEFAULT_AGREEMENT:
+            dearest = _DRIFT_COVER * min(rung.price for rung in passed)
+            affordable = [rung for rung in passed if rung.price <= dearest]
+            passed = [r for r in affordable if losses(r).mean() <= limit / 4] or affordable[:1]
         return Outcome(min(passed, key=lambda rung: rung.price).search, "", truth, unseen.y)
 
     def _as_given(self) -> CompressedHead:
