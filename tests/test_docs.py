@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from drawings import write_folder
-from sklearn.metrics import pairwise_distances_argmin
 
 from manyclass.vision import SiftLlcEncoder
 
@@ -53,9 +52,9 @@ def test_every_page_with_code_is_run_below():
 def test_the_readme_screens_and_agrees():
     page = run_page("README.md")
     test = page.X[8000:]
-    nearest = pairwise_distances_argmin(test, page.words)
+    nearest = (test @ page.words.T).argmax(axis=1)
     assert page.fast.report.plan.mode == "screen"
-    assert np.mean(page.fast.predict(test) == nearest) >= 0.99
+    assert np.mean(page.labels == nearest) >= 0.99
 
 
 def test_the_guide_screens_and_its_commands_label_the_rows():

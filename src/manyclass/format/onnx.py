@@ -93,8 +93,8 @@ def _head_of(model: Any) -> LinearHead | CompressedHead:
 
 
 def _share_of_plain(n_classes: int, n_features: int, shape: Shape) -> float:
-    """A rough model of a runtime's time, in float32 multiply-adds."""
-    scan = n_classes * (shape.rank / 3 + 40)
+    """A rough model of a runtime's time, in float32 multiply-adds, between a batch and one row."""
+    scan = n_classes * (shape.rank / 1.5 + 40)
     return (scan + n_features * (shape.rank + 100 * shape.shortlist)) / (n_classes * n_features)
 
 
