@@ -36,7 +36,7 @@ sanitise: .venv/test-tools
 		tests/screens/test_exact_mode.py tests/tuning/test_questions.py \
 		tests/classifiers/test_trees.py tests/vision/test_sift*.py tests/text/test_ngrams.py \
 		tests/solvers/test_pruning.py
-	MANYCLASS_FUZZ=10000 CFLAGS="$(SANITISERS)" CXXFLAGS="$(SANITISERS)" \
+	MANYCLASS_FUZZ=10000 CMAKE_BUILD_TYPE=Debug CFLAGS="$(SANITISERS)" CXXFLAGS="$(SANITISERS)" \
 		$(BIN)/pytest -q tests/library -k damaged
 
 clean:

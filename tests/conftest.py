@@ -1,8 +1,15 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 from manyclass import _native
+
+# Triton reads this when it is imported, which PyTorch may do at any time.
+if not shutil.which("nvidia-smi"):
+    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=[*HealthCheck]

@@ -16,8 +16,8 @@ from manyclass.screens.factorise import factorise
 from manyclass.screens.fixed import FixedScreen
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-if DEVICE == "cpu":
-    os.environ["TRITON_INTERPRET"] = "1"
+if DEVICE == "cpu" and "TRITON_INTERPRET" not in os.environ:
+    pytest.skip("PyTorch cannot use this machine's GPU.", allow_module_level=True)
 pytest.importorskip("triton")
 on_a_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="There is no GPU.")
 
