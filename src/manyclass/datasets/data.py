@@ -39,12 +39,12 @@ def read_data(
         schema, labelled = replace(schema, label=label), True
     if is_stream(path):
         with as_file(path) as copy:
-            if images.is_image(copy):
+            if not schema.takes_text and images.is_image(copy):  # which is slow to ask
                 raise ValueError("An image must be a file, and not on a pipe.")
             return read_data(copy, None, schema, labelled)
     if (suffix := _suffix(path)) in _ADVICE and not path.is_dir():
         raise ValueError(f"{path} cannot be read: {_ADVICE[suffix]}.")
-    is_unnamed = schema.takes_text and not (labelled or is_data(path) or _is_image(path))
+    is_unnamed = schema.takes_text and not (labelled or is_data(path) or suffix in images.SUFFIXES)
     if is_unnamed and is_lines(path, schema):
         return read_lines(path)
     dataset = _read_table(path, schema, labelled)
