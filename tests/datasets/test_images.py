@@ -93,7 +93,9 @@ def test_ilsvrcs_layout_with_its_development_kit(tmp_path):
 
 @pytest.mark.parametrize("name", ["dim.png", "dim.tif", "dim.pgm"])
 def test_a_dim_picture_in_16_bits_stays_dim(name, tmp_path):
-    Image.fromarray((PIXELS // 3).astype(np.uint16) * 257).save(tmp_path / name)
+    Image.fromarray((PIXELS // 3).astype(np.int32 if "pgm" in name else np.uint16) * 257).save(
+        tmp_path / name
+    )
     np.testing.assert_array_equal(open_image(tmp_path / name, "L"), PIXELS // 3)
 
 
