@@ -67,10 +67,6 @@ class LabelSets:
         holders = self.members[np.unique(sets, return_index=True)[1]].T != 0
         return sets, Bank(holders.astype(np.int8).tocsr(), rest=-1)
 
-    def as_lists(self) -> list[list[Any]]:
-        labels = self.classes[self.members.indices].tolist()
-        return [labels[start:end] for start, end in pairwise(self.members.indptr)]
-
 
 def share_right(predicted: Any, y: Any, sample_weight: Any) -> float:
     """Of rows whose whole set of labels is right. Both are lists of labels."""

@@ -1,6 +1,6 @@
 """Weights that are mostly zero, kept as a list of classes for each feature."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -89,17 +89,15 @@ class SparseWeights(Float32Weights):
     def best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
         return run_search(self._lists.top_k, X, k, n_jobs)
 
-    def best_listed(
-        self, X: Rows, k: int, classes: Array, spans: Array, n_jobs: int | None
-    ) -> Best:
-        answer = partial(self._lists.top_k_listed, classes)
-        return run_search(answer, X, k, n_jobs, np.full(X.shape[0], -np.inf, np.float32), spans)
-
     @cached_property
     def native(self) -> _native.Head:
         """For a screen, which verifies a class at a time."""
         rows: Any = to_native(self.by_class)
         return _native.Head(rows, self.bias)
+
+    @cached_property
+    def _list_search(self) -> _native.Search:
+        return self._lists
 
     @cached_property
     def _lists(self) -> _native.FeatureLists:
