@@ -22,7 +22,7 @@ def train(
         str,
         Option(
             metavar="NAME",
-            help=f"One of: {', '.join(catalogue.METHODS)}. Those up to ova-pruned are compressed.",
+            help=f"One of: {', '.join(catalogue.METHODS)}. Those up to ova-squared are compressed.",
         ),
     ] = "decomposition",
     cost: options.Cost = None,

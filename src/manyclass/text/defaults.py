@@ -1,4 +1,4 @@
-"""What learns from encoded texts when nothing is asked. docs/text.md has the measurements."""
+"""What learns from encoded texts when nothing is asked. docs/benchmarks.md has the figures."""
 
 from typing import Any
 

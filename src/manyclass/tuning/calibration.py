@@ -102,7 +102,7 @@ class Calibration:
         # Agreement asks for the head's mistakes too, so ranking is tried only where scores fail.
         wanted = request.screen is None and (request.on_accuracy or not rungs)
         best_price = min([budget, *(rung.price for rung in rungs)])
-        # Sparse weights are so cheap to score that no ranking has been seen to pay for its fit.
+        # Sparse weights are already cheap to score, so they get a ranking only on request.
         wanted = wanted and tuner.plain.weights.by_class is None
         wanted = wanted and ranking_may_pay(self.head.n_classes, fit.X, best_price)
         if not (wanted or request.screen == "ranking"):
