@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import dask.array as da
 import numpy as np
@@ -17,10 +18,16 @@ import manyclass as mc
 from manyclass.cli.main import main
 
 
+@contextmanager
+def cluster_of(n_workers):
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
 @pytest.fixture(scope="module")
 def client():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+    with cluster_of(2) as client:
         yield client
 
 
@@ -85,10 +92,11 @@ def test_a_fit_survives_the_death_of_a_worker(client):
             time.sleep(0.005)
         os.kill(pids[busy[0]], signal.SIGKILL)
         np.testing.assert_array_equal(fit.result(300).coef_, model.fit(X, y).coef_)
+    client.wait_for_workers(2, timeout=120)  # so that no later test meets a half-started one
 
 
-def test_a_lazy_prediction_holds_nothing_that_a_worker_could_lose(client):
+def test_a_lazy_prediction_outlives_the_cluster_that_it_was_made_on():
     head, X = decaying(50, 8, 400)
-    lazy = head.predict(da.from_array(X, chunks=(100, 8)))
-    client.restart()
-    np.testing.assert_array_equal(lazy.compute(), head.predict(X))
+    with cluster_of(1):
+        lazy = head.predict(da.from_array(X, chunks=(100, 8)))
+    np.testing.assert_array_equal(lazy.compute(scheduler="synchronous"), head.predict(X))
