@@ -10,8 +10,6 @@ constexpr int kBlockFloats = 64 * 1024;  // a block of rows stays in the second-
 constexpr int kMaxBlockRows = 512;
 constexpr int kWorthTransposing = 6;  // rows
 
-int32_t itself(int index) { return index; }
-
 // Some dense rows, each with the floor that its collector last gave.
 struct Block {
   const Question& question;

@@ -9,6 +9,8 @@ namespace manyclass {
 
 constexpr char kOverflow[] = "The scores overflow float32: scale X or the weights down.";
 
+inline int32_t itself(int index) { return index; }
+
 struct Question {
   Collector& collector;
   const Selector* selector = kAllClasses;
@@ -62,7 +64,7 @@ class Search {
   void answer_from(const Question& question, int64_t row, float* scores, int n,
                    int32_t* positions) const {
     Collector& collector = question.collector;
-    question.strike_out(row, scores, n, [](int index) { return index; });
+    question.strike_out(row, scores, n, itself);
     float lane_peaks[kLanes];
     kernels.lane_peaks(scores, n, lane_peaks);
     const float cut = reached_by(collector.most(), lane_peaks);

@@ -53,10 +53,13 @@ int integer(const Record& value) {
   return value.get<int>();
 }
 
+float narrow(double value) {
+  return std::abs(value) > FLT_MAX ? std::copysign(INFINITY, value) : float(value);
+}
+
 float number(const Record& value) {
   if (value.is_object()) return std::strtof(value.at("value").get<std::string>().c_str(), nullptr);
-  const double wide = value.get<double>();
-  return std::abs(wide) <= FLT_MAX ? float(wide) : std::copysign(INFINITY, wide);
+  return narrow(value.get<double>());
 }
 
 void refuse_part(const Record& record) {

@@ -7,10 +7,6 @@
 namespace manyclass {
 namespace {
 
-float narrow(double value) {
-  return std::abs(value) > FLT_MAX ? std::copysign(INFINITY, value) : float(value);
-}
-
 // For the heads that float32 would spoil. Scores are offered less the best, to keep their order.
 class Float64Search final : public Search {
  public:

@@ -87,4 +87,6 @@ def within_budget(method: str, n_classes: int, budget: int) -> dict[str, Any]:
 
 def bare(model: Any) -> Any:
     """The part of a fitted model that predicts. A head loads without scikit-learn."""
+    if hasattr(model, "origin_"):  # a gallery scales its rows and scores, which its head does not
+        return model
     return getattr(model, "compressed_", None) or getattr(model, "head_", model)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
+from ..classifiers.catalogue import bare
 from ..heads.compressed import CompressedHead, weights_of
 from ..heads.linear import LinearHead
 from ..heads.ranker import names_of
@@ -83,9 +84,7 @@ def export_onnx(
 
 
 def _head_of(model: Any) -> LinearHead | CompressedHead:
-    head = getattr(model, "compressed_", None) or getattr(model, "head_", model)
-    # A gallery scales its rows and its scores, which its head alone does not.
-    if not isinstance(head, LinearHead | CompressedHead) or hasattr(model, "metric"):
+    if not isinstance(head := bare(model), LinearHead | CompressedHead):
         raise ValueError(
             f"{type(model).__name__} cannot be exported: only a fitted linear model can."
         )

@@ -58,8 +58,7 @@ class FastLinear(nn.Linear):
         super().__init__(linear.in_features, linear.out_features, bias=False, device="meta")
         self.weight, self.bias, self.training = linear.weight, linear.bias, linear.training
         self.compressed = compressed
-        if compressed.head.weights.shape != self.weight.shape or not self._has_same_weights():
-            raise ValueError("compressed was built from other weights than this layer's.")
+        self._require_same_weights()
         self._checked, self._current, self._key = self._stamp(), True, operator.register(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -212,6 +211,10 @@ class FastLinear(nn.Linear):
     def _stamp(self) -> list[tuple[int, int]]:
         parameters = (p for p in (self.weight, self.bias) if p is not None)
         return [(p.data_ptr(), 0 if p.is_inference() else p._version) for p in parameters]
+
+    def _require_same_weights(self) -> None:
+        if search_of(self.compressed).shape != self.weight.shape or not self._has_same_weights():
+            raise ValueError("compressed was built from other weights than this layer's.")
 
     def _has_same_weights(self) -> bool:
         head = self.compressed.head

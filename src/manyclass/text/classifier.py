@@ -6,11 +6,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from ..classifiers import catalogue
+from ..classifiers.catalogue import bare
 from ..classifiers.multi_label import LabelSets, share_right
-from ..heads.compressed import CompressedHead, for_search
+from ..heads.compressed import for_search
 from ..heads.label_sets import AS_LISTS, in_form, passing
-from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..runtime.rows import Array, Rows
 from .defaults import default_estimator, rounded
@@ -70,7 +69,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             rows, y, **({} if sample_weight is None else {"sample_weight": sample_weight})
         )
         self.encoder_, self.label_form_ = encoder, sets.form if sets else None
-        self.model_ = rounded(_bare(estimator)) if is_default else _bare(estimator)
+        self.model_ = rounded(bare(estimator)) if is_default else bare(estimator)
         return self
 
     @property
@@ -144,13 +143,6 @@ def assembled(encoder: Any, model: Any) -> TextClassifier:
     whole.encoder_, whole.model_ = encoder, model
     whole.label_form_ = AS_LISTS if getattr(model, "link", None) == "sigmoid" else None
     return whole
-
-
-def _bare(estimator: Any) -> Any:
-    """A gallery scales its rows and scores, so its head is not enough."""
-    head = catalogue.bare(estimator)
-    is_enough = isinstance(head, LinearHead | CompressedHead) and not hasattr(estimator, "metric")
-    return head if is_enough else estimator
 
 
 def _given(**arguments: Any) -> dict[str, Any]:

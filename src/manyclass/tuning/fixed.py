@@ -108,7 +108,7 @@ def portable_plan(
         return screen.best(weights, X, k)[0]
 
     screen, report = fixed_plan(
-        search_of(head).exact,
+        Search(weights_of(head)) if rows is None else search_of(head).exact,
         rows,
         request,
         find,

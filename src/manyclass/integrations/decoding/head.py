@@ -37,7 +37,7 @@ class DecodingHead(FastLinear):
     def __init__(self, linear: nn.Linear, plan: DecodingPlan, audit: float | None) -> None:
         if plan.search.shape != linear.weight.shape or checksum(linear) != plan.checksum:
             raise ValueError("This head was made for other weights than the model's.")
-        self._checksum, self._is_new = plan.checksum, True
+        self._checksum = plan.checksum
         super().__init__(linear, plan.applied_to(shared_head(linear, plan.after)))
         self.after, self.top_k, self.steps = plan.after, plan.top_k, Counter[str]()
         self._audit, self.guard = audit, None if audit is None else Guard(self.compressed, audit)
@@ -134,12 +134,13 @@ class DecodingHead(FastLinear):
         lowest = exact.new_full((len(rows), self.out_features), torch.finfo(exact.dtype).min)
         return lowest.scatter_(1, classes, exact)
 
+    def _require_same_weights(self) -> None:
+        """The plan's checksum has shown it, with no float32 copy."""
+
     def _has_same_weights(self) -> bool:
         """If they have only moved, the search follows them."""
         if self._checksum is None:
             return super()._has_same_weights()
-        if vars(self).pop("_is_new", False):
-            return True
         if checksum(self) != self._checksum:
             return False
         self.compressed = self.plan.applied_to(shared_head(self, self.after))
