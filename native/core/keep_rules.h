@@ -88,8 +88,8 @@ class ByMargin : public KeepRule {
       bounds.values[positions_[i]] = -INFINITY;
     }
     const int n = collect(bounds, contest.floor);
-    Pending* pending = extend(contest.pending, n);
-    for (int i = 0; i < n; ++i) pending[i] = {collected(bounds, i)};
+    Pending* pending = contest.pending.extend(n);
+    for (int i = 0; i < n; ++i) pending[i] = {collected(bounds, i), 0};
     for (int i = 0; verifier_.tail && i < n; ++i) {
       pending[i].estimate = pending[i].score + to_tail(contest) * bounds.spreads[positions_[i]];
       bounds.values[positions_[i]] = -INFINITY;
@@ -116,7 +116,7 @@ class Shortlist : public KeepRule {
 
   void finish(Contest& contest) {
     for (Candidate leader : contest.leaders.unordered()) {
-      contest.pending.push_back({{INFINITY, leader.index}});
+      *contest.pending.extend(1) = {{INFINITY, leader.index}, 0};
     }
     verifier_.finish(contest);
   }
@@ -134,7 +134,7 @@ class NearLeaders : public Shortlist {
     const std::size_t n_wanted = std::min<std::size_t>(collector.most(), leaders.size());
     for (Candidate leader : leaders) {
       if (leader.score < leaders[n_wanted - 1].score - screen.scan.margin) break;
-      contest.pending.push_back({{INFINITY, leader.index}});
+      *contest.pending.extend(1) = {{INFINITY, leader.index}, 0};
     }
     const bool unopposed = contest.pending.size() == 1 && screen.unscreened.empty();
     if (unopposed && !collector.needs_scores()) {

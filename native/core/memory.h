@@ -35,11 +35,37 @@ class Scratch {
   std::unique_ptr<char[]> bytes_;
 };
 
-// Makes room for n more. push_back would stall on reading whole an item written by the field.
+// A list of plain items. Unlike a vector it does not write to the room that it makes, and unlike
+// push_back it lets an item be written by the field, with no stall on reading it whole.
 template <class T>
-T* extend(std::vector<T>& items, std::size_t n) {
-  items.resize(items.size() + n);
-  return items.data() + items.size() - n;
-}
+class Growing {
+ public:
+  T* data() const { return items_.get(); }
+  T* begin() const { return data(); }
+  T* end() const { return data() + size_; }
+  T& operator[](std::size_t i) const { return items_[i]; }
+  std::size_t size() const { return size_; }
+  bool empty() const { return !size_; }
+  void clear() { size_ = 0; }
+  void shorten(std::size_t size) { size_ = size; }
+
+  // Returns the first of n more items.
+  T* extend(std::size_t n) {
+    if (size_ + n > capacity_) grow(size_ + n);
+    size_ += n;
+    return end() - n;
+  }
+
+ private:
+  void grow(std::size_t size) {
+    capacity_ = std::max({size, 2 * capacity_, std::size_t(64)});
+    std::unique_ptr<T[]> larger(new T[capacity_]);
+    std::copy(begin(), end(), larger.get());
+    items_ = std::move(larger);
+  }
+
+  std::unique_ptr<T[]> items_;
+  std::size_t size_ = 0, capacity_ = 0;
+};
 
 }  // namespace manyclass

@@ -43,6 +43,8 @@ class RoutedWalk {
 
  private:
   static constexpr int kSeeds = 6, kCoarseSeeds = 4;
+  // A lone visit costs about twice a shared one, but if it finds the winner it spares most others.
+  static constexpr int kSharedPerLone = 6;
   static_assert(kCoarseSeeds <= kTileRows, "A level's bounds have room for a tile.");
 
   struct Visit {
@@ -56,13 +58,14 @@ class RoutedWalk {
         : route(route),
           run(run),
           bounds(std::size_t(kTileRows) * run),
+          promises(kCoarseSeeds * run),
           places(kCoarseSeeds * run) {}
 
     const Route& route;
     int run;  // entries that are bounded at once: all, or those of one bucket of the level above
-    Scratch<float> bounds;
+    Scratch<float> bounds, promises;
     Scratch<int32_t> places;
-    std::vector<Visit> visits;
+    Growing<Visit> visits;
   };
 
   bool is_last(const Level* level) const { return level == &levels_.back(); }
@@ -78,19 +81,46 @@ class RoutedWalk {
                bounds, lane_peaks);
   }
 
-  // Follows a row's likeliest buckets down for a floor, and books a visit to each other that then
-  // reaches it. `bounds` holds the runs that start at `firsts`.
+  // A row visits its likeliest buckets alone, for a floor, and goes on while far more still reach
+  // that. It books a visit to each of the rest. `bounds` holds the runs that start at `firsts`.
   template <class Scanner>
   void seed(Scanner& scanner, Level* level, Contest* contest, const int* firsts, int n_runs,
             float* bounds) {
-    int32_t seeds[kSeeds], buckets[kSeeds];
-    const int n = likeliest(*level, bounds, n_runs * level->run,
-                            is_last(level) ? kSeeds : kCoarseSeeds, seeds);
-    for (int i = 0; i < n; ++i) buckets[i] = firsts[seeds[i] / level->run] + seeds[i] % level->run;
+    const Route& route = level->route;
+    const int size = n_runs * level->run, most = is_last(level) ? kSeeds : kCoarseSeeds;
+    const float lift = route.order_margin.value_or(route.margin) - route.margin;
+    float* const promises = level->promises.data();
+    std::copy_n(bounds, size, promises);
+    for (int i = 0; i < n_runs; ++i) {
+      verifier_.kernels.add_scaled(route.table.spread + firsts[i], lift * contest->query->spread,
+                                   size_at(*level, firsts[i]), promises + i * level->run);
+    }
+    int n_alone = 0;
+    do {
+      int32_t places[kSeeds], buckets[kSeeds];
+      float* own[kSeeds];
+      const int n = likeliest(*level, promises, size, most, places);
+      for (int i = 0; i < n; ++i) {
+        buckets[i] = firsts[places[i] / level->run] + places[i] % level->run;
+        own[i] = &bounds[places[i]];
+        promises[places[i]] = -INFINITY;
+      }
+      visit_alone(scanner, level, contest, buckets, own, n);
+      n_alone += most;
+    } while (route.order_margin &&
+             verifier_.kernels.count(bounds, size, contest->floor) > kSharedPerLone * n_alone);
+    for (int i = 0; i < n_runs; ++i) book(*level, contest, firsts[i], bounds + i * level->run);
+  }
+
+  // The bound of a bucket that is visited is struck out.
+  template <class Scanner>
+  void visit_alone(Scanner& scanner, Level* level, Contest* contest, int32_t* buckets,
+                   float* const* bounds, int n) {
     if (is_last(level)) {
-      for (int i = 0; i < n && bounds[seeds[i]] >= contest->floor; ++i) {
+      for (int i = 0; i < n; ++i) {
+        if (!(*bounds[i] >= contest->floor)) continue;
         scan(scanner, buckets[i], buckets[std::min(i + 1, n - 1)], &contest, 1);
-        bounds[seeds[i]] = -INFINITY;
+        *bounds[i] = -INFINITY;
       }
     } else if (n) {
       Level& below = level[1];
@@ -99,11 +129,10 @@ class RoutedWalk {
       for (int i = 0; i < n; ++i) {
         bound(below, buckets[i], buckets[std::min(i + 1, n - 1)], &contest, 1,
               &below.bounds[i * below.run]);
-        bounds[seeds[i]] = -INFINITY;
+        *bounds[i] = -INFINITY;
       }
       seed(scanner, &below, contest, buckets, n, below.bounds.data());
     }
-    for (int i = 0; i < n_runs; ++i) book(*level, contest, firsts[i], bounds + i * level->run);
   }
 
   // Writes the places of the highest bounds, in order, and returns their count.
@@ -122,7 +151,7 @@ class RoutedWalk {
     int32_t* const places = level.places.data();
     const int size = size_at(level, first);
     const int n = verifier_.kernels.collect(bounds, size, contest->floor, places);
-    Visit* visit = extend(level.visits, n);
+    Visit* visit = level.visits.extend(n);
     for (int i = 0; i < n; ++i) {
       visit[i] = {contest, first + places[i], std::exchange(bounds[places[i]], -INFINITY)};
     }
@@ -132,7 +161,7 @@ class RoutedWalk {
   // Makes the booked visits a bucket at a time, so that rows share each one's bytes.
   template <class Scanner>
   void visit(Scanner& scanner, Level* level) {
-    std::vector<Visit>& visits = level->visits;
+    Growing<Visit>& visits = level->visits;
     sort_by_bucket(visits, level->route.table.size);
     Contest* tile[kTileRows];
     int n = 0;
@@ -184,7 +213,7 @@ class RoutedWalk {
   }
 
   // A row visits a bucket once, so its own order is the same by either method.
-  void sort_by_bucket(std::vector<Visit>& visits, int n_buckets) {
+  void sort_by_bucket(Growing<Visit>& visits, int n_buckets) {
     if (visits.size() * 16 < std::size_t(n_buckets)) {
       const auto earlier = [](const Visit& a, const Visit& b) { return a.bucket < b.bucket; };
       return std::sort(visits.begin(), visits.end(), earlier);
@@ -192,15 +221,16 @@ class RoutedWalk {
     std::vector<uint32_t> starts(n_buckets + 1);
     for (const Visit& visit : visits) ++starts[visit.bucket + 1];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    sorted_.resize(visits.size());
+    sorted_.clear();
+    sorted_.extend(visits.size());
     for (const Visit& visit : visits) sorted_[starts[visit.bucket]++] = visit;
-    visits.swap(sorted_);
+    std::swap(visits, sorted_);
   }
 
   Verifier& verifier_;
   const Table& table_;
   std::vector<Level> levels_;
-  std::vector<Visit> sorted_;
+  Growing<Visit> sorted_;
 };
 
 }  // namespace manyclass

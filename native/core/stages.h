@@ -12,11 +12,13 @@
 namespace manyclass {
 
 // An entry for each bucket: a run of the scan's entries. A bucket is scanned if its bound reaches
-// the row's floor. It shares the scan's queries.
+// the row's floor. It shares the scan's queries. A row takes first the buckets whose bounds at
+// `order_margin` are highest. Without one, it takes a few by their bounds and the rest as they lie.
 struct Route {
   InterleavedTable table;
   int bucket_size;
   float margin;
+  std::optional<float> order_margin = {};
 };
 
 // An entry for each class, in the screen's order. It keeps the `shortlist` best bounds, or else
@@ -32,11 +34,12 @@ struct Scan {
   int limit = 0;
 };
 
-// Its bounds are rigorous, so it loses no winner. A class with no entry passes it by.
+// At margin 1 its bounds are rigorous, so it loses no winner. A class with no entry passes it by.
 struct Refine {
   const Encoder* encoder;
   GatheredTable table;
   std::optional<View<const int32_t>> entries = {};  // each class's, or -1; by default its own index
+  float margin = 1;
 
   int entry_of(int index) const {
     return entries ? entries->data[index] : index < table.size ? index : -1;
@@ -66,8 +69,10 @@ struct Screen {
          const std::vector<Stage>&, std::optional<Roster> appendix = {});
 
   bool is_rigorous() const {
+    const auto is_whole = [](const Refine& refine) { return refine.margin >= 1; };
     return routes.empty() && !scan.shortlist && !scan.ranks && scan.margin >= 1 &&
-           scan.encoder->is_rigorous();
+           scan.encoder->is_rigorous() &&
+           std::all_of(refinements.begin(), refinements.end(), is_whole);
   }
 
   // A query whose bounds could overflow is not to be trusted.

@@ -20,22 +20,22 @@ void Verifier::drop_hopeless(Contest& contest) {
     contest.pending[kept] = candidate;
     kept += candidate.score >= contest.floor;
   }
-  contest.pending.resize(kept);
+  contest.pending.shorten(kept);
 }
 
 void Verifier::settle(Contest& contest) {
-  std::vector<Pending>& pending = contest.pending;
+  Growing<Pending>& pending = contest.pending;
   drop_hopeless(contest);
   for (std::size_t stage = 0; stage < screen.refinements.size(); ++stage) {
     if (pending.size() >= kWorthRefining && !rows.is_sparse()) refine(contest, stage);
   }
   const auto worse = [](Candidate a, Candidate b) { return Better{}(b, a); };
   std::make_heap(pending.begin(), pending.end(), worse);
-  while (!pending.empty() && pending.front().score >= contest.floor) {
-    const int index = pending.front().index;
+  while (!pending.empty() && pending[0].score >= contest.floor) {
+    const int index = pending[0].index;
     std::pop_heap(pending.begin(), pending.end(), worse);
-    pending.pop_back();
-    if (!pending.empty()) fetch(pending.front().index);
+    pending.shorten(pending.size() - 1);
+    if (!pending.empty()) fetch(pending[0].index);
     verify(contest, index);
   }
   drop_hopeless(contest);
@@ -53,7 +53,7 @@ void Verifier::finish(Contest& contest) {
 void Verifier::refine(Contest& contest, std::size_t stage) {
   const Refine& refinement = screen.refinements[stage];
   const Table& table = refinement.table;
-  std::vector<Pending>& pending = contest.pending;
+  Growing<Pending>& pending = contest.pending;
   const auto fetch_entry = [&](std::size_t i) {
     if (i >= pending.size()) return;
     const std::ptrdiff_t entry = std::max(refinement.entry_of(pending[i].index), 0);
@@ -66,8 +66,9 @@ void Verifier::refine(Contest& contest, std::size_t stage) {
   std::optional<Queries>& queries = queries_[stage];
   if (!queries) queries.emplace(kernels, *refinement.encoder, table.width, 1);
   queries->encode(rows.slice(contest.row, 1));
-  const Query& query = (*queries)[0];
+  Query query = (*queries)[0];
   if (!screen.in_range(query)) return;
+  query.spread *= refinement.margin;
 
   for (std::size_t i = 0; i < pending.size(); ++i) {
     fetch_entry(i + kPrefetchAhead);

@@ -8,7 +8,7 @@ namespace manyclass {
 
 // A class that may yet win. Its score is a bound.
 struct Pending : Candidate {
-  float estimate = 0;  // for the tail
+  float estimate;  // for the tail
 };
 
 // One row on its way through the cascade. Bounds and the floor are scores less the shift.
@@ -19,7 +19,7 @@ struct Contest {
   float shift;
   float floor;   // a bound below this cannot enter the answer
   TopK leaders;  // by bound, for the keep rule
-  std::vector<Pending> pending;
+  Growing<Pending> pending;
 };
 
 class Verifier {

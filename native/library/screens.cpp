@@ -19,8 +19,10 @@ Screen Parts::screen(const Record& record, const Head& head) {
 Stage Parts::stage(const Record& record) {
   const std::string tag = tag_of(record);
   if (tag == "route") {
-    return Route{table(record.at("table")), integer(record.at("bucket_size")),
-                 number(record.at("margin"))};
+    Route route{table(record.at("table")), integer(record.at("bucket_size")),
+                number(record.at("margin"))};
+    if (has(record, "order_margin")) route.order_margin = number(record.at("order_margin"));
+    return route;
   }
   if (tag == "scan" || tag == "ranking_scan") {
     Scan scan{
@@ -36,6 +38,7 @@ Stage Parts::stage(const Record& record) {
                 {file_.view<uint8_t, 2>(own.at("codes")), floats(own, "scale"),
                  floats(own, "offset"), floats(own, "spread")}};
   if (has(record, "entries")) refine.entries = file_.view<int32_t>(record.at("entries"));
+  if (has(record, "margin")) refine.margin = number(record.at("margin"));
   return refine;
 }
 

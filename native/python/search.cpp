@@ -40,10 +40,11 @@ void bind_stages(nb::module_& m) {
   borrowing<Vector, Vector, float>(nb::class_<Balancer, Encoder>(m, "Balancer"));
   borrowing<Balancer, InterleavedTable, Vector, float>(
       nb::class_<TableProjector, Encoder>(m, "TableProjector"));
-  borrowing<InterleavedTable, int, float>(nb::class_<Route>(m, "Route"));
+  borrowing<InterleavedTable, int, float, std::optional<float>>(nb::class_<Route>(m, "Route"));
   borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool, int>(
       nb::class_<Scan>(m, "Scan"));
-  borrowing<const Encoder*, GatheredTable, std::optional<Indices>>(nb::class_<Refine>(m, "Refine"));
+  borrowing<const Encoder*, GatheredTable, std::optional<Indices>, float>(
+      nb::class_<Refine>(m, "Refine"));
   borrowing<InterleavedTable, Indices>(nb::class_<Roster>(m, "Roster"));
   borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<Roster>>(
       nb::class_<Screen>(m, "Screen"));

@@ -129,7 +129,8 @@ int64_t PrunedTrainer::write(View<int32_t> features, View<float> weights) {
 
 void PrunedTrainer::admit(int64_t row, float signed_cost) {
   const auto [features, values, n] = X_.sparse(row);
-  int32_t* indices = extend(indices_, n);
+  indices_.resize(indices_.size() + n);
+  int32_t* indices = indices_.data() + indices_.size() - n;
   int32_t n_known = features_.size();
   features_.resize(n_known + n + 1);
   for (int64_t j = 0; j < n; ++j) {  // with no branch, as half of the features are new

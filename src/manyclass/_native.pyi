@@ -52,7 +52,14 @@ class TableProjector(Encoder):
     ) -> None: ...
 
 class Route:
-    def __init__(self, table: InterleavedTable, bucket_size: int, margin: float, /) -> None: ...
+    def __init__(
+        self,
+        table: InterleavedTable,
+        bucket_size: int,
+        margin: float,
+        order_margin: float | None,
+        /,
+    ) -> None: ...
 
 class Scan:
     def __init__(
@@ -68,7 +75,7 @@ class Scan:
 
 class Refine:
     def __init__(
-        self, encoder: Encoder, table: GatheredTable, entries: Array | None, /
+        self, encoder: Encoder, table: GatheredTable, entries: Array | None, margin: float, /
     ) -> None: ...
 
 class Roster:

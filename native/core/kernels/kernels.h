@@ -120,6 +120,8 @@ struct Kernels {
   void (*lane_peaks)(const float* values, int n, float* peaks);
   // Writes the positions of the values that reach `floor`, and returns their count.
   int (*collect)(const float* values, int n, float floor, int32_t* positions);
+  // Only that count.
+  int (*count)(const float* values, int n, float floor);
   // out[c] = row . weights[c].
   void (*score)(const float* row, const float* weights, int n_classes, int n_features, float* out);
   // The same plus the bias for many rows, as (classes, panels, 16), and for each class and panel

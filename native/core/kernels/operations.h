@@ -14,10 +14,25 @@ namespace {
 
 template <class Isa>
 constexpr Kernels make_kernels(const char* name) {
-  return {name,         peak,          project<Isa>,      project_sparse<Isa>, project_rounded<Isa>,
-          balance,      quantise<Isa>, scan<Isa>,         refine<Isa>,         lane_peaks<Isa>,
-          collect<Isa>, score<Isa>,    score_panels<Isa>, score_sparse<Isa>,   widen,
-          add_scaled,   to_odds,       add_noise};
+  return {name,
+          peak,
+          project<Isa>,
+          project_sparse<Isa>,
+          project_rounded<Isa>,
+          balance,
+          quantise<Isa>,
+          scan<Isa>,
+          refine<Isa>,
+          lane_peaks<Isa>,
+          collect<Isa>,
+          count,
+          score<Isa>,
+          score_panels<Isa>,
+          score_sparse<Isa>,
+          widen,
+          add_scaled,
+          to_odds,
+          add_noise};
 }
 
 }  // namespace

@@ -162,5 +162,11 @@ int collect(const float* values, int n, float floor, int32_t* positions) {
   return count;
 }
 
+int count(const float* values, int n, float floor) {
+  int total = 0;
+  for (int i = 0; i < n; ++i) total += values[i] >= floor;
+  return total;
+}
+
 }  // namespace
 }  // namespace manyclass

@@ -145,15 +145,22 @@ Encoder: TypeAlias = Projector | RoundedProjector | TableProjector | Balancer
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """Keeps the buckets whose best score may win. A bucket is a run of the scan's entries."""
+    """Keeps the buckets whose best score may win. A bucket is a run of the scan's entries.
+
+    Those with the highest bounds at `order_margin` go first. A route without one was certified
+    on visits in the table's order, and keeps to that.
+    """
 
     table: Table
     bucket_size: int
     margin: float = 0.0
+    order_margin: float | None = None
 
     @property
     def native(self) -> _native.Route:
-        return _native.Route(self.table.for_scanning, self.bucket_size, self.margin)
+        return _native.Route(
+            self.table.for_scanning, self.bucket_size, self.margin, self.order_margin
+        )
 
     def added_to(self, plan: Plan) -> Plan:
         return replace(plan, mode="screen", route_margin=self.margin)
@@ -200,16 +207,17 @@ class RankingScan(Scan):
 
 @dataclass(frozen=True, eq=False)
 class Refine:
-    """Keeps the candidates that may still win by rigorous bounds. Sparse rows pass it by."""
+    """Keeps the candidates that may still win, rigorously so at margin 1. Sparse rows skip it."""
 
     encoder: Encoder
     table: Table
     entries: Array | None = None  # each class's, or −1; by default its own index, if in range
+    margin: float = 1.0
 
     @property
     def native(self) -> _native.Refine:
         table = _native.GatheredTable(*self.table.arrays)
-        return _native.Refine(self.encoder.native, table, self.entries)
+        return _native.Refine(self.encoder.native, table, self.entries, self.margin)
 
     def renumbered(self, source: Array, n_sources: int) -> Self:
         own = np.arange(len(self.table.scale)) if self.entries is None else self.entries

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..heads.full_width import FourBitFullWidth, FullWidth
 from ..heads.search import Search
-from ..heads.stages import Scan
+from ..heads.stages import Refine, Scan
 from ..heads.weights import Float32Weights, Weights
 from ..runtime.moments import Moments
 from ..runtime.rows import Array, Rows, is_sparse
@@ -16,6 +16,8 @@ from .low_bit import LowBit
 from .low_rank import LowRank, Projected
 from .ranking.tables import RankingTables
 from .routing import MIN_CLASSES, Buckets
+
+_REFINED_DEVIATIONS = 6
 
 
 class Builder:
@@ -74,4 +76,9 @@ class Builder:
 
     def refined(self, search: Search) -> Search:
         assert search.screen is not None
-        return Search(self.weights, self.full_width.refining(search.screen))
+        screen = self.full_width.refining(search.screen)
+        if search.plan.rank and search.has_margin_rule:
+            # A rigorous bound is √d deviations of a sum of d independent rounding errors.
+            margin = min(1, _REFINED_DEVIATIONS / self.weights.n_features**0.5)
+            screen = screen.keeping(Refine, margin=margin)
+        return Search(self.weights, screen)

@@ -15,17 +15,19 @@ from ..heads.screen import Screen
 from ..heads.search import Search
 from ..heads.stages import Route, Table
 from ..heads.weights import DroppedWeights, Weights
-from ..runtime.blocks import blocks, slices
+from ..runtime.blocks import blocks
 from ..runtime.rows import LANES, Array, Rows, to_dense, to_float32
 from ..runtime.threads import map_threads
+from .clusters import equal_clusters
 from .factorise import Factors
 
 MIN_CLASSES, _MIN_TWO_LEVEL_CLASSES = 1024, 2**17
 _MAX_ROWS = 4096
 _BUCKETING_RANK = 128
-_SPLIT_SAMPLE = 2048
 # Least squares fits the usual row, but a bucket's best score rises faster when it holds the winner.
 _SLOPE = 1.3
+# A route's margin is set by its rare surprises. A bucket's chance to win follows a narrower one.
+_ORDER_MARGIN = 2.5
 _RIDGES, _RIDGE_SAMPLE = (0.003, 0.03, 0.3, 3.0), 256
 
 
@@ -62,7 +64,7 @@ class Buckets:
         points = _points(factors, mean_scores)
 
         def split(members: Array, size: int) -> list[Array]:
-            parts = _bisect(points, members, size, rng)
+            parts = equal_clusters(points, members, size, rng)
             # The one short bucket stays last, where the table is padded.
             return sorted(parts, key=lambda part: (len(part) < size, -mean_scores[part].max()))
 
@@ -112,12 +114,14 @@ class Buckets:
             positions = self._positions(buckets)
             weights = weights_at(table, positions.ravel())
             centroids[buckets] = weights.reshape(*positions.shape, -1).mean(axis=1)
-        routes = [Route(regression.router(centroids, self.best_scores), self.size)]
+        routes = [
+            Route(regression.router(centroids, self.best_scores), self.size, 0, _ORDER_MARGIN)
+        ]
         for size in self.sizes[:-1]:
             cuts = range(size // self.size, self.n_buckets, size // self.size)
             means = np.stack([part.mean(axis=0) for part in np.split(centroids, cuts)])
             best = np.stack([part.max(axis=0) for part in np.split(self.best_scores, cuts)])
-            routes.insert(0, Route(regression.router(means, best), size))
+            routes.insert(0, Route(regression.router(means, best), size, 0, _ORDER_MARGIN))
         return screen.with_stages(*routes, *screen.stages)
 
 
@@ -168,43 +172,3 @@ def _points(factors: Factors, mean_scores: Array) -> Array:
     points[:, -1] = mean_scores - mean_scores.mean()
     points /= max(points.max(), -points.min(), 1e-30)
     return points
-
-
-def _bisect(points: Array, members: Array, size: int, rng: np.random.Generator) -> list[Array]:
-    """Split these points by 2-means again and again, always at a multiple of `size`."""
-    buckets, unsplit = [], [members]
-    while unsplit:
-        members = unsplit.pop()
-        if len(members) <= size:
-            buckets.append(members)
-            continue
-        direction, threshold = _two_means(points[rng.permutation(members)[:_SPLIT_SAMPLE]])
-        parts = slices(len(members), _SPLIT_SAMPLE)
-        side = np.concatenate([points[members[part]] @ direction for part in parts])
-        n_buckets = -(-len(members) // size)
-        # No split is more lopsided than one to seven, which bounds the depth.
-        fewest = max(1, n_buckets // 8)
-        cut = size * np.clip(round(np.sum(side > threshold) / size), fewest, n_buckets - fewest)
-        ranked = members[np.argsort(-side, kind="stable")]
-        unsplit += [ranked[:cut], ranked[cut:]]
-    return buckets
-
-
-def _two_means(cloud: Array) -> tuple[Array, float]:
-    """Return the plane between two centres, started from the principal axis."""
-    mean = cloud.mean(axis=0)
-    cloud = cloud - mean
-    direction = cloud[0]
-    for _ in range(6):
-        direction = cloud @ direction @ cloud
-        direction /= max(np.linalg.norm(direction), 1e-30)
-    threshold = 0.0
-    for _ in range(3):
-        upper = cloud @ direction > threshold
-        n_upper = int(upper.sum())
-        if not 0 < n_upper < len(cloud):
-            break
-        total = upper.astype(cloud.dtype) @ cloud
-        high, low = total / n_upper, -total / (len(cloud) - n_upper)
-        direction, threshold = high - low, float(high @ high - low @ low) / 2
-    return direction, threshold + float(mean @ direction)

@@ -12,7 +12,7 @@ from .margins import Needs, shortfalls
 from .prices import Calls
 from .truth import Truth
 
-_LENGTHS = (10, 25, 50, 100)
+_LENGTHS = (5, 10, 25, 50, 100)
 # Of the misses that the promise allows, as a share of a list's classes and of its best ones.
 _LIST_SHARE, _TOP_SHARE = 0.2, 0.03
 _MIN_MARGIN, _PRICE_ROWS = 0.5, 48

@@ -156,7 +156,9 @@ FORMS = (
         distance=_Number | None,
         gap=_Number | None,
     ),
-    Form.listing("route", Route, table=Table, bucket_size=int, margin=_Number),
+    Form.listing(
+        "route", Route, table=Table, bucket_size=int, margin=_Number, order_margin=_Number | None
+    ),
     Form.listing("scan", Scan, encoder=Encoder, table=Table, margin=_Number, shortlist=int | None),
     Form.listing(
         "ranking_scan",
@@ -167,7 +169,9 @@ FORMS = (
         shortlist=int | None,
         limit=int,
     ),
-    Form.listing("refine", Refine, encoder=Encoder, table=Table, entries=ndarray | None),
+    Form.listing(
+        "refine", Refine, encoder=Encoder, table=Table, entries=ndarray | None, margin=_Number
+    ),
     Form.listing("int8_table", Table, codes=ndarray, scale=ndarray, offset=ndarray, spread=ndarray),
     Form.listing(
         "packed_table",
