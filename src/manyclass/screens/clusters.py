@@ -12,7 +12,7 @@ from ..runtime.blocks import blocks, slices
 from ..runtime.rows import Array
 
 _SPLIT_SAMPLE = 2048
-_STEPS, _BIDS, _CHOICES = 4, 12, 4
+_STEPS, _BIDS, _CHOICES = 3, 8, 4
 
 
 def equal_clusters(

@@ -23,7 +23,7 @@ from .factorise import Factors
 
 MIN_CLASSES, _MIN_TWO_LEVEL_CLASSES = 1024, 2**17
 _MAX_ROWS = 4096
-_BUCKETING_RANK = 128
+_MIN_POINT_RANK, _POINT_VALUES, _MEAN_SCORE_WEIGHT = 128, 2**26, 0.3
 # Least squares fits the usual row, but a bucket's best score rises faster when it holds the winner.
 _SLOPE = 1.3
 # A route's margin is set by its rare surprises. A bucket's chance to win follows a narrower one.
@@ -164,11 +164,16 @@ class _Regression:
 
 
 def _points(factors: Factors, mean_scores: Array) -> Array:
-    """Return where each class lies: its leading factors and its mean score, within ±1."""
-    decoder, size = factors.leading(_BUCKETING_RANK)
+    """Return where each class lies: the direction of its factors, and its mean score.
+
+    A class wins where a row points its way in many small factors, and a router follows the few
+    large ones well enough. So each factor counts by the root of its size.
+    """
+    decoder, size = factors.leading(max(_MIN_POINT_RANK, _POINT_VALUES // len(mean_scores)))
     points = np.empty((len(decoder), len(size) + 1), np.float32)
     for classes in blocks(len(decoder), len(size), 2**19):
-        points[classes, :-1] = decoder[classes]
-    points[:, -1] = mean_scores - mean_scores.mean()
-    points /= max(points.max(), -points.min(), 1e-30)
+        block = decoder[classes] / np.sqrt(size)
+        points[classes, :-1] = block / np.linalg.norm(block, axis=1, keepdims=True).clip(1e-300)
+    deviations = (mean_scores - mean_scores.mean()) / max(np.sqrt(factors.variance).mean(), 1e-30)
+    points[:, -1] = (_MEAN_SCORE_WEIGHT * deviations).clip(-1e3, 1e3)
     return points
