@@ -141,10 +141,17 @@ class RoutedWalk {
     int32_t* const places = level.places.data();
     verifier_.kernels.lane_peaks(bounds, size, lane_peaks);
     const int n = verifier_.kernels.collect(bounds, size, reached_by(most, lane_peaks), places);
-    const auto higher = [&](int32_t a, int32_t b) {
-      return Better{}({bounds[a], a}, {bounds[b], b});
-    };
-    return std::partial_sort_copy(places, places + n, out, out + most, higher) - out;
+    // An insertion with no branch, since each would be a coin's toss.
+    uint64_t top[kSeeds] = {};
+    for (int i = 0; i < n; ++i) {
+      uint64_t key = sort_key({bounds[places[i]], places[i]});
+      for (uint64_t& kept : top) {
+        const uint64_t swap = (kept ^ key) & -uint64_t(key > kept);
+        kept ^= swap, key ^= swap;
+      }
+    }
+    for (int i = 0; i < most; ++i) out[i] = int32_t(~top[i]);
+    return std::min(n, most);
   }
 
   void book(Level& level, Contest* contest, int first, float* bounds) {

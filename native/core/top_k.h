@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "kernels/kernels.h"
@@ -20,6 +21,15 @@ struct Better {
     return a.score > b.score || (a.score == b.score && a.index < b.index);
   }
 };
+
+// The better candidate has the larger key, whose low half is the complement of its index.
+inline uint64_t sort_key(Candidate candidate) {
+  const float score = candidate.score + 0.f;  // so that both zeros are one
+  uint32_t bits;
+  std::memcpy(&bits, &score, sizeof bits);
+  bits ^= -(bits >> 31) | 0x80000000u;
+  return uint64_t(bits) << 32 | ~uint32_t(candidate.index);
+}
 
 class TopK {
  public:

@@ -8,8 +8,8 @@
 namespace manyclass {
 namespace {
 
-// So few rows wait on memory. The second-level cache can await more lines than the first, and so
-// gets the next tile of packed codes. Whole bytes go by too fast for that to pay.
+// The second-level cache can await more lines than the first, and so gets the next tile. For so few
+// rows, whole bytes go by too fast for that to pay.
 constexpr int kWaitingRows = 3;
 
 // Adds one chunk's products of Rows queries with Blocks blocks of 16 classes to `totals`. A packed
@@ -33,11 +33,12 @@ inline void scan_chunk(const Table& table, const uint8_t* codes, std::ptrdiff_t 
   codes += (Bits < 8 ? start / kFields : start + table.entry_bytes - table.width) * kLanes;
   std::ptrdiff_t j = start;
   do {
-    if constexpr (Rows <= kWaitingRows) {
-      MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
-        const uint8_t* at = codes + b * block_bytes;
-        if (Bits < 8) MANYCLASS_PREFETCH(at + ahead, 0, 2);
-        if (Bits == 8) MANYCLASS_PREFETCH(at + 1024);
+    MANYCLASS_UNROLL for (int b = 0; b < Blocks; ++b) {
+      const uint8_t* at = codes + b * block_bytes;
+      if (Bits < 8 || Rows > kWaitingRows) {
+        MANYCLASS_PREFETCH(at + ahead, 0, 2);
+      } else {
+        MANYCLASS_PREFETCH(at + 1024);
       }
     }
     MANYCLASS_UNROLL for (int field = 0; field < kFields; ++field, j += 4) {
