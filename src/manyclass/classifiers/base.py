@@ -105,8 +105,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _rows(self, X: Any) -> Rows:
         """Check rows to predict."""
-        check_is_fitted(self)
-        # scikit-learn's check costs more than a fast prediction, and has nothing to add here.
+        # scikit-learn's checks cost more than a fast prediction, and have nothing to add here.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         if (
             (type(X) is np.ndarray or getattr(X, "format", None) == "csr")
             and X.dtype.kind == "f"

@@ -224,6 +224,8 @@ class CentroidClassifier(WithHead):
         if is_sparse(X):
             return normalize(scipy.sparse.csr_array(X, dtype=float))
         lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=float))
+        if len(X) == 1 and X.dtype == np.float32 and 0 < (length := lengths.item()) < np.inf:
+            return X * (1 / length)  # the same, without steps that outlast a lone row's search
         factors = 1 / np.where((lengths > 0) & (lengths < np.inf), lengths, 1)
         return X * factors[:, None].astype(np.float32 if X.dtype == np.float32 else float)
 

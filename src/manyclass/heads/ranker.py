@@ -14,6 +14,8 @@ from .draws import Lottery
 from .links import LINKS, Link
 from .search import Search
 
+_LARGEST = float(np.finfo(np.float32).max)
+
 
 class Searcher(Protocol):
     """A head without its labels: it knows classes by index, and takes rows that were checked."""
@@ -193,8 +195,9 @@ def names_of(head: Ranker) -> Names:
 
 
 def _for_each_row(min_score: Any, n_rows: int) -> Array:
+    if type(min_score) is float and abs(min_score) <= _LARGEST:
+        return np.full(n_rows, min_score)  # at once, since a search takes only microseconds
     least = np.asarray(min_score)
     if least.dtype.kind not in "fiu" or least.shape not in ((), (n_rows,)) or np.isnan(least).any():
         raise ValueError(f"min_score must be a number, or one for each row, not {min_score!r}.")
-    limit = np.finfo(np.float32).max
-    return np.full(n_rows, least.astype(float).clip(-limit, limit))
+    return np.full(n_rows, least.astype(float).clip(-_LARGEST, _LARGEST))
