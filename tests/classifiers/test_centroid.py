@@ -62,4 +62,13 @@ def test_a_growing_gallery_is_screened_and_stays_right(metric):
     model.remove_classes(y[:100])
     exact = model.classes_[scores_of(model, head.weights, y, rows).argmax(axis=1)]
     assert np.mean(model.predict(rows) == exact) >= 0.99
-    assert model.report_.plan.mode == "screen" and model.dot_products(rows) < 300
+    assert model.report_.plan.mode == "screen" and model.dot_products(rows) < len(y) / 4
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+def test_a_lone_row_gets_the_scores_that_it_gets_in_a_batch(dtype):
+    head, rows = clustered(320, 64, 50)
+    model = mc.CentroidClassifier().fit(head.weights, np.arange(320))
+    rows = (100 * rows * (np.arange(50) > 0)[:, None]).astype(dtype)
+    alone = [model.top_k(row[None], 3, min_score=0.0, unknown=-1)[1][0] for row in rows]
+    np.testing.assert_array_equal(alone, model.top_k(rows, 3, min_score=0, unknown=-1)[1])

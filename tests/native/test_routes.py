@@ -6,21 +6,48 @@ from unittest import mock
 import numpy as np
 import pytest
 from problems import clustered, scores64
+from sklearn.preprocessing import normalize
 
 import manyclass as mc
 from manyclass.heads.compressed import search_of
 from manyclass.heads.stages import Route, Scan
+from manyclass.heads.weights import Weights
+from manyclass.screens.builder import Builder
 from manyclass.screens.routing import bucket_sizes
+from manyclass.tuning.contest import Contest
 from native import twin
 
 HEAD, ROWS = clustered(20_100, 64, 5000)
 X = ROWS[4000:]
 
 
+two_levels = mock.patch("manyclass.screens.routing._MIN_TWO_LEVEL_CLASSES", 0)
+
+
 @pytest.fixture(scope="module")
 def fast():
-    with mock.patch("manyclass.screens.routing._MIN_TWO_LEVEL_CLASSES", 0):
+    with two_levels, mock.patch.object(Contest, "_enter_either_way", Contest._enter_refined_or_not):
         return mc.compress(HEAD, ROWS[:4000], rank=48)
+
+
+def test_a_coarse_route_that_does_not_pay_is_left_out():
+    with two_levels:
+        search = search_of(mc.compress(HEAD, ROWS[:4000], rank=48))
+    assert [route.bucket_size for route in search.screen.all_of(Route)] == [32]
+
+
+@pytest.mark.parametrize("sizes", [(32,), (512, 32)])
+def test_a_clear_match_spares_a_row_most_other_buckets(sizes):
+    rng = np.random.default_rng(0)
+    members = normalize(rng.standard_normal((32_768, 96), np.float32))
+    copies = members[:1500] + 0.03 * rng.standard_normal((1500, 96), np.float32)
+    builder = Builder(Weights.of(members, np.zeros(len(members), np.float32)), copies[300:], rng)
+    with mock.patch("manyclass.screens.routing.bucket_sizes", return_value=sizes):
+        search = builder.routed(builder.full_width, builder.buckets(builder.factors(96)))
+    ordered = replace(search, screen=search.screen.keeping(Route, margin=14.0))
+    as_they_lie = replace(search, screen=ordered.screen.keeping(Route, order_margin=None))
+    assert ordered.work(copies[:300], 1).visits < 0.7 * as_they_lie.work(copies[:300], 1).visits
+    np.testing.assert_array_equal(ordered.winners(copies[:300]), np.arange(300))
 
 
 def test_the_promise_holds_and_most_of_the_second_route_is_skipped(fast, tmp_path):

@@ -13,7 +13,7 @@ from manyclass import _native
 from manyclass.heads.compressed import search_of, weights_of
 from manyclass.heads.links import Link
 from manyclass.heads.questions import Tail
-from manyclass.heads.stages import Route, Scan
+from manyclass.heads.stages import Refine, Route, Scan
 from manyclass.screens.builder import Builder
 from native import twin
 
@@ -45,7 +45,7 @@ def searches():
     }
 
 
-@pytest.mark.parametrize("k", [10, 30, 50, 100])
+@pytest.mark.parametrize("k", [5, 10, 30, 50, 100])
 def test_a_long_list_has_nearly_all_its_classes(fast, k):
     found, truth = fast.top_k(X, k)[0], brute_top_k(HEAD, X, k)
     assert np.mean(list(map(np.isin, truth, found))) >= 0.995
@@ -55,8 +55,21 @@ def test_a_long_list_has_nearly_all_its_classes(fast, k):
 def test_a_long_list_has_margins_of_its_own(fast):
     search = search_of(fast)
     plain = replace(search, long_lists=())
-    assert search.work(X, 9) == plain.work(X, 9)
+    assert search.work(X, 4) == plain.work(X, 4)
     assert search.work(X, 50).collected < plain.work(X, 50).collected
+
+
+def test_a_screens_refinement_verifies_fewer_and_loses_nothing(searches):
+    narrow = searches["refined"]
+    rigorous = replace(narrow, screen=narrow.screen.keeping(Refine, margin=1.0))
+    assert narrow.work(X, 50).verified < 0.95 * rigorous.work(X, 50).verified
+    np.testing.assert_equal(narrow.best(X, 50), rigorous.best(X, 50))
+
+
+def test_exact_mode_and_a_shortlist_are_refined_rigorously(searches):
+    builder = Builder(weights_of(HEAD), ROWS[:1000], np.random.default_rng(0))
+    listed = builder.refined(builder.shortlisted(builder.low_rank(builder.factors(32), 32), 20))
+    assert [s.screen.all_of(Refine)[0].margin for s in (searches["exact"], listed)] == [1, 1]
 
 
 @pytest.mark.parametrize("k", [1, 5, 50])

@@ -115,7 +115,7 @@ def test_rows_alike_within_groups_bound_agreement_as_the_originals_would(request
 
 
 def test_classes_with_near_twins_are_not_given_margins_to_spare():
-    head, X = clustered(1000, 96, 9000)
+    head, X = clustered(1000, 96, 9000, noise=3)
     noise = np.random.default_rng(0).normal(size=(4000, 96)) * head.weights.std() / 30
     twins = mc.LinearHead(np.tile(head.weights, (4, 1)) + noise, np.tile(head.bias, 4))
     fast = mc.compress(twins, X[:6000])

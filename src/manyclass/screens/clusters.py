@@ -5,6 +5,8 @@ bring them together again, and an auction keeps the sizes: a cluster that too ma
 raises its price until those with the best other choice leave.
 """
 
+from itertools import chain, islice
+
 import numpy as np
 import scipy.sparse
 
@@ -12,84 +14,116 @@ from ..runtime.blocks import blocks, slices
 from ..runtime.rows import Array
 
 _SPLIT_SAMPLE = 2048
-_STEPS, _BIDS, _CHOICES = 3, 8, 4
+_STEPS, _BIDS, _SEATINGS, _CHOICES, _NEAR_GROUPS = 3, 8, 16, 4, 4
 
 
-def equal_clusters(
-    points: Array, members: Array, size: int, rng: np.random.Generator
-) -> list[Array]:
-    """Divide these points into clusters of `size`, and at most one that is smaller."""
-    clusters = _bisect(points, members, size, rng)
-    if len(clusters) == 1:
-        return clusters
-    members, sizes = np.concatenate(clusters), np.array(list(map(len, clusters)))
-    owners, prices = np.arange(len(sizes)).repeat(sizes), np.zeros(len(sizes), np.float32)
-    for _ in range(_STEPS):
-        shares = (1 / sizes[owners]).astype(np.float32)
-        centres = (
-            scipy.sparse.csr_array((shares, (owners, members)), (len(sizes), len(points))) @ points
+def grouped_clusters(
+    points: Array, size: int, group_size: int, rng: np.random.Generator
+) -> list[list[Array]]:
+    """Divide points into groups, and those into clusters. At most one of each is not full."""
+    market = _Market(points, _bisect(points, np.arange(len(points)), group_size, rng))
+    groups = [_bisect(points, group, size, rng) for group in market.settled()]
+    districts = None
+    if len(groups) > _NEAR_GROUPS:  # a point may leave its group, but tries only the nearest
+        near, ends = market.choices(_NEAR_GROUPS)[0], np.cumsum(list(map(len, groups)))
+        by_group = np.split(
+            np.argsort(near, axis=None),
+            np.bincount(near.ravel(), minlength=len(groups)).cumsum()[:-1],
         )
-        auction = _Auction(points, members, centres, sizes, prices)
-        owners, prices = auction.owners(), auction.prices
-    return np.split(members[np.argsort(owners, kind="stable")], sizes.cumsum()[:-1])
+        districts = list(zip(by_group, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+    clusters = iter(_Market(points, list(chain(*groups)), districts).settled())
+    return [list(islice(clusters, len(group))) for group in groups]
 
 
-class _Auction:
-    """A cluster is worth to a point minus half their squared distance, less its price."""
+class _Market:
+    """A cluster is worth to a point minus half their squared distance, less its price.
+
+    With `districts`, a point bids only in some. Each gives its visits, as the point's number plus
+    the count of points for each district that it prefers, and its clusters.
+    """
 
     def __init__(
-        self, points: Array, members: Array, centres: Array, sizes: Array, prices: Array
+        self,
+        points: Array,
+        clusters: list[Array],
+        districts: list[tuple[Array, Array]] | None = None,
     ) -> None:
-        self.points, self.members, self.centres, self.sizes = points, members, centres, sizes
-        self.prices, self.halves = prices.copy(), np.vecdot(centres, centres) / 2
+        self.points, self.districts, self.sizes = (
+            points,
+            districts,
+            np.array(list(map(len, clusters))),
+        )
+        self.prices, self.owners = (
+            np.zeros(len(clusters), np.float32),
+            np.empty(len(points), np.int32),
+        )
+        self.owners[np.concatenate(clusters)] = np.arange(len(clusters)).repeat(self.sizes)
 
-    def owners(self) -> Array:
-        """Return each member's cluster."""
-        waiting, room = np.arange(len(self.members)), self.sizes.copy()
-        owners, regrets = self._bid(*self._choices(waiting, np.arange(len(room))))
-        # Bidding stops early, so the few that are left over take the nearest room.
-        while True:
-            order, places = _queues(owners[waiting], regrets)
-            fits = places < room[owners[waiting := waiting[order]]]
-            room -= np.bincount(owners[waiting[fits]], minlength=len(room))
-            if not len(waiting := waiting[~fits]):
-                return owners
-            choices, worth = self._choices(waiting, np.flatnonzero(room), 2)
-            owners[waiting], regrets = choices[0], worth[0] - worth[-1]
+    def settled(self) -> list[Array]:
+        for _ in range(_STEPS if len(self.sizes) > 1 else 0):
+            shares = (1 / self.sizes[self.owners]).astype(np.float32)
+            members = scipy.sparse.csc_array((shares, self.owners, np.arange(len(shares) + 1)))
+            self.centres = members @ self.points
+            self.halves = np.vecdot(self.centres, self.centres) / 2
+            self._seat(self._bid(*self.choices(_CHOICES)))
+        return np.split(np.argsort(self.owners, kind="stable"), self.sizes.cumsum()[:-1])
 
-    def _choices(self, bidders: Array, clusters: Array, n: int = _CHOICES) -> tuple[Array, Array]:
-        """Return the n best of these clusters for each bidder, and their worth: (n, bidders)."""
+    def choices(self, n: int) -> tuple[Array, Array]:
+        """Return every point's n or more best clusters, and their worth: (n, points) each."""
+        n_points = len(self.points)
+        if self.districts is None:
+            return self._best(np.arange(n_points), np.arange(len(self.sizes)), n)
+        shape = 2, _NEAR_GROUPS * n_points
+        choices, worth = np.zeros(shape, np.int32), np.full(shape, -np.inf, np.float32)
+        for visits, clusters in self.districts:
+            at = slice(len(clusters)), visits
+            choices[at], worth[at] = self._best(visits % n_points, clusters, 2)
+        return choices.reshape(-1, n_points), worth.reshape(-1, n_points)
+
+    def _best(self, bidders: Array, clusters: Array, n: int) -> tuple[Array, Array]:
         shape = min(n, len(clusters)), len(bidders)
         choices, worth = np.empty(shape, np.int32), np.empty(shape, np.float32)
         centres, costs = self.centres[clusters].T, (self.halves + self.prices)[clusters]
         for at in blocks(len(bidders), max(centres.shape), 2**18):
-            table = self.points[self.members[bidders[at]]] @ centres
+            table = self.points[bidders[at]] @ centres
             table -= costs
             for choice, own in zip(choices, worth, strict=True):
                 best = np.arange(len(table)), table.argmax(axis=1)
                 choice[at], own[at], table[best] = clusters[best[1]], table[best], -np.inf
         return choices, worth
 
-    def _bid(self, choices: Array, worth: Array) -> tuple[Array, Array]:
-        """Return each member's first choice at the last prices, and its lead over the second."""
-        unpriced, owners, regrets = (
-            worth + self.prices[choices],
-            choices[0].copy(),
-            worth[0] - worth[1],
-        )
+    def _bid(self, choices: Array, worth: Array) -> Array:
+        """Give each point its first choice at the last prices. Return its lead over the second."""
+        unpriced, owners = worth + self.prices[choices], self.owners
+        regrets, bidders = np.empty(len(owners), np.float32), np.arange(len(owners))
         for _ in range(_BIDS):
-            is_crowded = np.bincount(owners, minlength=len(self.sizes)) > self.sizes
-            if not len(bidders := np.flatnonzero(is_crowded[owners])):
-                break
-            order, places = _queues(owners[bidders], regrets[bidders])
-            first_out = bidders[order[places == self.sizes[owners[bidders[order]]]]]
-            self.prices[owners[first_out]] += regrets[first_out] * 1.001
             own = choices[:, bidders]
             worth = unpriced[:, bidders] - self.prices[own]
             best = worth.argmax(axis=0), np.arange(len(bidders))
             owners[bidders], top, worth[best] = own[best], worth[best], -np.inf
             regrets[bidders] = top - worth.max(axis=0)
-        return owners, regrets
+
+            is_crowded = np.bincount(owners, minlength=len(self.sizes)) > self.sizes
+            bidders = np.flatnonzero(is_crowded[owners])
+            order, places = _queues(owners[bidders], regrets[bidders])
+            first_out = bidders[order[places == self.sizes[owners[bidders[order]]]]]
+            self.prices[owners[first_out]] += regrets[first_out] * 1.001
+        return regrets
+
+    def _seat(self, regrets: Array) -> None:
+        """Bidding stops early, so the few who find no room take the nearest that is left."""
+        owners, waiting, room = self.owners, np.arange(len(regrets)), self.sizes.copy()
+        for _ in range(_SEATINGS):
+            order, places = _queues(owners[waiting], regrets)
+            waiting = waiting[order]
+            fits = places < room[owners[waiting]]
+            room -= np.bincount(owners[waiting[fits]], minlength=len(room))
+            if not len(waiting := waiting[~fits]):
+                return
+            choices, worth = self._best(waiting, np.flatnonzero(room), 2)
+            owners[waiting], regrets = choices[0], worth[0] - worth[-1]
+        # Equal points all want one cluster, and would take a round for each.
+        owners[waiting] = np.arange(len(room)).repeat(room)
 
 
 def _queues(owners: Array, regrets: Array) -> tuple[Array, Array]:

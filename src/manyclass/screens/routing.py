@@ -18,7 +18,7 @@ from ..heads.weights import DroppedWeights, Weights
 from ..runtime.blocks import blocks
 from ..runtime.rows import LANES, Array, Rows, to_dense, to_float32
 from ..runtime.threads import map_threads
-from .clusters import equal_clusters
+from .clusters import grouped_clusters
 from .factorise import Factors
 
 MIN_CLASSES, _MIN_TWO_LEVEL_CLASSES = 1024, 2**17
@@ -63,15 +63,17 @@ class Buckets:
         mean_scores = weights.scores(factors.mean_row[None])[0]
         points = _points(factors, mean_scores)
 
-        def split(members: Array, size: int) -> list[Array]:
-            parts = equal_clusters(points, members, size, rng)
-            # The one short bucket stays last, where the table is padded.
+        def in_order(parts: list[Array], size: int) -> list[Array]:
+            """The one short bucket stays last, where the table is padded."""
             return sorted(parts, key=lambda part: (len(part) < size, -mean_scores[part].max()))
 
-        buckets = [np.arange(weights.n_classes)]
-        for size in self.sizes:
-            buckets = [part for bucket in buckets for part in split(bucket, size)]
-        self.order, self.n_buckets = np.concatenate(buckets).astype(np.int32), len(buckets)
+        group_size = self.sizes[0] if len(self.sizes) > 1 else weights.n_classes
+        groups = grouped_clusters(points, self.size, group_size, rng)
+        runs = [np.concatenate(in_order(group, self.size)) for group in groups]
+        self.order, self.n_buckets = (
+            np.concatenate(in_order(runs, group_size)).astype(np.int32),
+            sum(map(len, groups)),
+        )
 
     @cached_property
     def best_scores(self) -> Array:

@@ -136,7 +136,17 @@ class Contest:
                 previous = own
 
     def _enter_either_way(self, search: Search) -> float:
-        """Enter a screen with and without refinement. Return the lower price."""
+        """Enter a screen with and without a coarse route. Return the lower price."""
+        price, screen = self._enter_refined_or_not(search), search.screen
+        if screen is None or len(routes := screen.all_of(Route)) < 2:
+            return price
+        # Small clusters of classes may lie so far apart that no larger bucket can be ruled out.
+        if scan_price(len(routes[-1].table.scale), screen.scan.table.width) >= self.best_price:
+            return price
+        finer = replace(search, screen=screen.with_stages(*screen.stages[1:]))
+        return min(price, self._enter_refined_or_not(finer))
+
+    def _enter_refined_or_not(self, search: Search) -> float:
         if is_sparse(self.builder.X):
             return self._enter(search)
         refined = self._enter(self.builder.refined(search))
