@@ -40,7 +40,7 @@ def fit(
 
 
 def _slimmed(fast: CompressedHead, X: Array) -> CompressedHead:
-    """Refinement changes no answer, so it can go."""
+    """Refinement only saves time, so it can go."""
     search = search_of(fast)
     if (
         not search.screen
