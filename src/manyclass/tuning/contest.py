@@ -20,7 +20,7 @@ from .truth import Truth
 RANKS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 _LOW_BIT_RANKS, _MIN_LOW_BIT_RANK = (160, 288, 416, 544), 96  # whole chunks after the fine part
 # A higher rank and wider margins are taken where they cost this little, as cover against drift.
-_INSURANCE, _WIDENINGS = 1.06, (1.1, 1.2, 1.35, 1.5, 2.0)
+_FOR_RANK, _FOR_MARGINS, _WIDENINGS = 1.08, 1.12, (1.1, 1.15, 1.2, 1.25, 1.35, 1.5, 2.0)
 PRICE_ROWS = 384
 _SMALL_PROJECTION = 2**20  # weights
 # Past this many classes, screens first compete on a sample of them.
@@ -86,7 +86,7 @@ class Contest:
             return None
         for widening in _WIDENINGS:
             wider = replace(widest, widening=widening)
-            if self._price(wider) > _INSURANCE * self.best_price:
+            if self._price(wider) > _FOR_MARGINS * self.best_price:
                 break
             widest = wider
         return widest
@@ -156,8 +156,9 @@ class Contest:
 
     def _enter(self, search: Search) -> float:
         ladder = Ladder.of(search, self.truth, self.headroom)
-        is_safer = self.best and (search.plan.rank or 0) > (self.best.search.plan.rank or np.inf)
-        limit = min(_INSURANCE * self.best_price, self.budget) if is_safer else self.best_price
+        limit, ranks = self.best_price, (search.plan.rank, self.best and self.best.search.plan.rank)
+        if ranks[0] and ranks[1] and ranks[0] != ranks[1]:  # whichever came first
+            limit = min(limit * (_FOR_RANK if ranks[0] > ranks[1] else 1 / _FOR_RANK), self.budget)
         if (own := self._price(ladder)) < limit:
             self.best, self.best_price = ladder, own
         return own
