@@ -48,15 +48,10 @@ class _Market:
         clusters: list[Array],
         districts: list[tuple[Array, Array]] | None = None,
     ) -> None:
-        self.points, self.districts, self.sizes = (
-            points,
-            districts,
-            np.array(list(map(len, clusters))),
-        )
-        self.prices, self.owners = (
-            np.zeros(len(clusters), np.float32),
-            np.empty(len(points), np.int32),
-        )
+        self.points, self.districts = points, districts
+        self.sizes = np.array(list(map(len, clusters)))
+        self.prices = np.zeros(len(clusters), np.float32)
+        self.owners = np.empty(len(points), np.int32)
         self.owners[np.concatenate(clusters)] = np.arange(len(clusters)).repeat(self.sizes)
 
     def settled(self) -> list[Array]:

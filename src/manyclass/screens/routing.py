@@ -70,10 +70,8 @@ class Buckets:
         group_size = self.sizes[0] if len(self.sizes) > 1 else weights.n_classes
         groups = grouped_clusters(points, self.size, group_size, rng)
         runs = [np.concatenate(in_order(group, self.size)) for group in groups]
-        self.order, self.n_buckets = (
-            np.concatenate(in_order(runs, group_size)).astype(np.int32),
-            sum(map(len, groups)),
-        )
+        self.order = np.concatenate(in_order(runs, group_size)).astype(np.int32)
+        self.n_buckets = sum(map(len, groups))
 
     @cached_property
     def best_scores(self) -> Array:
