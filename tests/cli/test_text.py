@@ -141,3 +141,21 @@ def test_a_pruned_text_model_starts_without_the_slow_imports(run):
         check=True,
     )
     assert not {"sklearn", "scipy", "duckdb"} & set(done.stdout.split())
+
+
+def test_several_files_in_another_encoding_with_rows_not_labelled_yet(run):
+    texts, y = [f"é {text}" for text in TEXTS], [*Y[:-3], "", "", ""]
+    records = [{"Team": label, "subject": text} for text, label in zip(texts, y, strict=True)]
+    write("a.csv", texts[:60], y[:60], header=["subject", "team"])
+    Path("a.csv").write_bytes(Path("a.csv").read_bytes().decode().encode("cp1252"))
+    Path("b.json").write_text(json.dumps(records[60:]))
+    train = "train a.csv b.json --label team -o m"
+    assert "--encoding" in run(train).err
+    assert run(f"{train} --encoding base64").code == 2
+    assert "rows with no label are left out: 3." in run(f"{train} --encoding cp1252").err
+    assert mc.load("m").classes_.tolist() == sorted(set(Y))
+    assert [row["label"] for row in answers(run("predict m a.csv --encoding cp1252"))] == Y[:60]
+    assert len(answers(run("predict m b.json"))) == 60
+    assert json.loads(run("evaluate m b.json --json").out)["rows"] == 57
+    assert json.loads(run("inspect b.json --label team --json").out)["unlabelled_rows"] == 3
+    assert "is an input" in run("train a.csv b.json -o b.json").err

@@ -18,21 +18,15 @@ Y = ["007", "NA", "7"]
 CLEAN = "a,b,label\n1.5,-2,007\n1250.25,0,NA\n0.5,3,7\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_data(tmp_path / name, **{"labelled": "schema" not in options} | options)
-
-    return read
-
-
 @pytest.mark.parametrize(
     "content",
     [
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.encode("utf-16"),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
+        CLEAN.replace("007\n", "007\na,b,label\n"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace(",", " "),
@@ -82,15 +76,14 @@ def test_columns_are_matched_by_name_at_prediction(read):
         (CLEAN + "1,nan,7\n", "line 5, column 2"),
         (CLEAN + "1e99,1,7\n", "line 5, column 1"),
         (CLEAN + ",1,7\n", "line 5, column 1 ('a'): the cell is empty"),
-        (CLEAN + "1,1,\n", "line 5, column 3 ('label'): the label is missing"),
         (CLEAN + "1,1,7,8\n", "line 5 has 4 cells"),
-        (CLEAN + '1,1,"7\n2,2,8\n', "Line 5 has a stray quote"),
+        (CLEAN + '1,1,"7\n2,2,8\n', "line 5 has a stray quote"),
         ("a;label\n1,234;x\n5;y\n", "line 2, column 1 ('a'): the comma in '1,234' may mark"),
         ("a,b,c\n1,2,3\n4,5,6\n", "choose one of 'a', 'b', 'c' with --label"),
         ("a,a,label\n1,2,x\n", "2 columns named 'a'"),
         ("a,b,label\n", "no rows"),
         ("", "no rows"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ((CLEAN + "1,1,é").encode("cp1252"), "not UTF-8 text: name its encoding with --encoding"),
     ],
 )
 def test_a_fault_is_named_with_its_place(read, content, message):
@@ -154,7 +147,6 @@ def test_the_extreme_classification_header(read):
     [
         ("1 1:1\n2 1:1 2:x\n", "line 2, column 7: '2:x' is not index:value"),
         ("1 1:1 1:2\n", "line 1 gives a feature twice"),
-        ("1 1:1\n2:1 3:1\n", "line 2 has no label"),
         ("3 4 2\n1 1:1\n", "first line promises 3"),
         ("1 99999999999:1\n", "past the limit"),
     ],

@@ -39,6 +39,7 @@ def compare(
     features: options.Features = None,
     ignore: options.Ignore = None,
     text: options.Text = None,
+    encoding: options.Encoding = None,
     encoder: options.Encoder = None,
     cost: options.Cost = None,
     seed: options.Seed = 0,
@@ -51,7 +52,7 @@ def compare(
     from ..evaluation.paper import Experiments
     from ..runtime.files import replacing
     from ..runtime.labels import are_sets
-    from .models import read_to_learn
+    from .models import labelled_rows, read_to_learn
 
     if paper and (methods or budget):
         raise ValueError("--paper sets its own methods and budgets.")
@@ -60,7 +61,7 @@ def compare(
         raise ValueError("-o names the HTML page, and the JSON goes beside it.")
     for path in (output, beside):
         options.check_output(path, data)
-    dataset = read_to_learn(data, label, features, ignore, text).labelled()
+    dataset = labelled_rows(read_to_learn([data], label, features, ignore, text, encoding))
     if are_sets(dataset.y):
         raise ValueError("The methods that are compared learn one label a row, and not several.")
     parts = _parts(dataset, encoder, paper, seed, jobs)

@@ -29,6 +29,7 @@ def compress(
         str | None, Option(metavar="NAME", help="Which of a checkpoint's tensors is the head.")
     ] = None,
     label: options.Label = None,
+    encoding: options.Encoding = None,
     agreement: options.Agreement = None,
     agreement_at: options.AgreementAt = 1,
     rank: options.Rank = None,
@@ -46,6 +47,7 @@ def compress(
     """Speed up a classifier that you already have."""
     from ..datasets.dataset import Schema
     from ..tuning.compress import compress
+    from .models import labelled_rows
     from .scheduler import on_cluster
 
     options.check_drop_head(drop_head, shortlist)
@@ -53,8 +55,10 @@ def compress(
     predictor, dataset, y = _read_head(head, tensor), None, None
     needs_labels = max_accuracy_loss is not None
     if calibrate is not None:
-        dataset = predictor.read(calibrate, label).first_part("val")
-        dataset = predictor.encoded(dataset.labelled() if needs_labels else dataset, jobs)
+        dataset = predictor.read(calibrate, encoding, label).first_part("val")
+        if needs_labels or (screen == "ranking" and dataset.y is not None):
+            dataset = labelled_rows(dataset)
+        dataset = predictor.encoded(dataset, jobs)
         if dataset.y is not None and (needs_labels or screen == "ranking"):
             y = predictor.own_labels(dataset)
         if predictor.schema == Schema():

@@ -17,6 +17,7 @@ def evaluate(
     label: options.Label = None,
     text: options.Text = None,
     multi_label: options.MultiLabel = None,
+    encoding: options.Encoding = None,
     fail_under: Annotated[
         float | None,
         Option(min=0, max=1, help="Exit with 3 if agreement with the exact head is below this."),
@@ -38,7 +39,7 @@ def evaluate(
 
     predictor = Predictor.of(read_verified(model), bare_encoder=True)
     dataset = predictor.encoded(
-        _test_rows(predictor.read(data, label, None, text, multi_label)), jobs
+        _test_rows(predictor.read(data, encoding, label, None, text, multi_label)), jobs
     )
     X, y = dataset.X, dataset.y
     require_finite(X)
@@ -107,8 +108,12 @@ def _failures(
 
 def _test_rows(dataset: "Dataset") -> "Dataset":
     """Of a split folder, the test part, or val where only that has labels."""
-    labelled = dataset if dataset.y is None else dataset.labelled()
-    rows = labelled.first_part("test", "val")
+    from .models import labelled_rows
+
+    if dataset.y is not None:
+        # A split folder's test part often has no labels, which is nothing to warn of.
+        dataset = labelled_rows(dataset) if dataset.parts is None else dataset.labelled()
+    rows = dataset.first_part("test", "val")
     if rows.parts is not None:
         tell(f"Evaluating the {rows.parts[0]} part.")
     return rows

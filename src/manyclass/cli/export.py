@@ -16,6 +16,7 @@ def export(
         Path | None,
         Option(metavar="DATA", help="Rows to certify a screen on. With none, it is exact."),
     ] = None,
+    encoding: options.Encoding = None,
     top: Annotated[int, Option(min=1, help="The number of classes a row.")] = 1,
     as_json: options.Json = False,
 ) -> None:
@@ -30,7 +31,7 @@ def export(
         raise ValueError(
             f"{model} takes {kind_for(predictor.encoder)}, and ONNX has no such encoder."
         )
-    rows = None if calibrate is None else predictor.encoded(predictor.read(calibrate), -1)
+    rows = None if calibrate is None else predictor.encoded(predictor.read(calibrate, encoding), -1)
     report = export_onnx(predictor.model, output, rows and rows.X, top, groups=rows and rows.groups)
     with beside(output):
         print_figures(report.to_dict(), as_json) if as_json else print(report)

@@ -12,6 +12,7 @@ from .printing import print_figures
 def inspect(
     path: Annotated[Path, Argument(metavar="MODEL_OR_DATA")],
     label: options.Label = None,
+    encoding: options.Encoding = None,
     as_json: options.Json = False,
 ) -> None:
     """Describe a model file or a data set."""
@@ -27,7 +28,7 @@ def inspect(
             raise ValueError(f"{error} Give it to manyclass compress.") from error
         predictor = None
     if predictor is None:
-        return print_figures(_describe_data(path, label), as_json)
+        return print_figures(_describe_data(path, label, encoding), as_json)
     figures: dict[str, Any] = {
         "model": type(predictor.model).__name__,
         "classes": len(predictor.classes),
@@ -41,12 +42,12 @@ def inspect(
     return None
 
 
-def _describe_data(path: Path, label: str | None) -> dict[str, Any]:
+def _describe_data(path: Path, label: str | None, encoding: str | None) -> dict[str, Any]:
     from ..datasets.data import read_data
-    from ..datasets.dataset import PARTS
+    from ..datasets.dataset import PARTS, Schema
     from ..runtime.labels import are_sets
 
-    dataset = read_data(path, label)
+    dataset = read_data(path, label, Schema(encoding=encoding))
     figures: dict[str, Any] = {
         "rows": len(dataset),
         "features": None if dataset.needs_encoding else dataset.X.shape[1],
@@ -57,6 +58,8 @@ def _describe_data(path: Path, label: str | None) -> dict[str, Any]:
             figures[f"{name}_rows"] = len(part)
     if dataset.y is not None:
         y = dataset.labelled().require_labels()
+        if len(y) < len(dataset):
+            figures["unlabelled_rows"] = len(dataset) - len(y)
         counts = list(Counter(chain.from_iterable(y) if are_sets(y) else y.tolist()).values()) or [
             0
         ]

@@ -7,8 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..datasets.columns import folded
 from ..datasets.data import read_data
 from ..datasets.dataset import Dataset, Schema
+from ..datasets.joining import read_all
 from ..datasets.text import listing, quoted
 from ..format.file import ModelFile, read, save_with_inputs
 from ..heads.compressed import CompressedHead, search_of, weights_of, without_head
@@ -35,11 +37,12 @@ def read_verified(path: Path) -> ModelFile:
 
 
 def read_to_learn(
-    path: Path,
+    paths: list[Path],
     label: str | None,
     features: list[str] | None,
     ignored: list[str] | None,
     text: list[str] | None,
+    encoding: str | None,
     separator: str | None = None,
 ) -> Dataset:
     """Read labelled rows, and say which columns were taken for what."""
@@ -47,17 +50,31 @@ def read_to_learn(
         raise ValueError("A model learns from --features or from --text, and not from both.")
     if separator == "":
         raise ValueError("--multi-label needs what stands between labels, such as a comma.")
-    numbers, texts = (tuple(own) if own else None for own in (features, text))
     asked = Schema(
-        features=numbers, text=texts, label_separator=separator, ignored=tuple(ignored or ())
+        features=tuple(features) if features else None,
+        text=tuple(text) if text else None,
+        label_separator=separator,
+        ignored=tuple(ignored or ()),
+        text_is_chosen=bool(text),
+        encoding=encoding,
     )
-    found = (dataset := read_data(path, label, asked, labelled=True)).schema
+    found = (dataset := read_all(paths, label, asked)).schema
     if found.label is not None:
         names = found.text or found.features
         taken = listing(list(map(quoted, names))) if names else "all the others"
         kind = "Text" if found.text else f"Features ({dataset.X.shape[1]:,})"
         tell(f"Label: column {quoted(found.label)}. {kind}: {taken}.")
     return dataset
+
+
+def labelled_rows(dataset: Dataset) -> Dataset:
+    """Leave out the rows with no label yet, and say how many."""
+    if n_left := len(dataset) - len(labelled := dataset.labelled()):
+        rows = (
+            "rows with no label" if dataset.paths is None else "files outside every class's folder"
+        )
+        tell(f"Warning: {rows} are left out: {n_left:,}.")
+    return labelled
 
 
 @dataclass(frozen=True)
@@ -124,6 +141,7 @@ class Predictor:
     def read(
         self,
         path: Path,
+        encoding: str | None,
         label: str | None = None,
         id_column: str | None = None,
         text: list[str] | None = None,
@@ -139,8 +157,14 @@ class Predictor:
             takes_text=takes_text,
             text=tuple(text) if text else self.schema.text,
             label_separator=separator or self.schema.label_separator,
+            text_is_chosen=bool(text),
+            encoding=encoding,
+            classes=self.classes,
         )
-        return read_data(path, label, schema)
+        found = (dataset := read_data(path, label, schema)).schema.text
+        if found and not text and folded(found[0]) not in map(folded, schema.text or ()):
+            tell(f"Text: column {quoted(found[0])}.")
+        return dataset
 
     def comparable(self, labels: Array, dataset: Dataset) -> Array:
         """Where either side has numbers, as LIBSVM text does, "+1", "1.0" and 1 are one class."""

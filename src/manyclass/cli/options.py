@@ -1,15 +1,34 @@
 """Arguments and options that several commands share."""
 
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 DATA_HELP = (
-    "Images, .npz (arrays X and y), .npy, CSV, Parquet, LIBSVM or lines; - is standard input."
+    "CSV, JSON, xlsx, Parquet, fastText or LIBSVM text, lines, images, .npz (arrays X and y) or "
+    ".npy; - is standard input."
 )
 
+
+def _text_encoding(name: str | None) -> str | None:
+    try:
+        TextIOWrapper(BytesIO(), name or "utf-8")
+    except LookupError as error:
+        raise BadParameter(f"{name} is not the name of a text encoding.") from error
+    return name
+
+
 Data = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
+Encoding = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        callback=_text_encoding,
+        help="Of text files with no byte-order mark, such as cp1252. By default, UTF-8.",
+    ),
+]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
 Label = Annotated[
@@ -84,9 +103,12 @@ def check_drop_head(drop_head: bool, shortlist: int | None) -> None:
 
 def check_output(output: Path, *inputs: Path | None) -> None:
     """Refuse now what would fail, or destroy an input, after the work is done."""
+    from ..datasets.data import file_and_sheet
+
+    files = [file_and_sheet(path)[0] for path in inputs if path]
     if output.is_dir():
         raise ValueError(f"{output} is a folder: name the file to write.")
     if not output.parent.is_dir():
         raise ValueError(f"The folder {output.parent} does not exist.")
-    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+    if output.exists() and any(file.exists() and output.samefile(file) for file in files):
         raise ValueError(f"{output} is an input: write to another file.")

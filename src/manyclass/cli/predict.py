@@ -34,6 +34,7 @@ def predict(
         str | None, Option("--id", metavar="COLUMN", help="A table's column to print beside row.")
     ] = None,
     text: options.Text = None,
+    encoding: options.Encoding = None,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -44,7 +45,7 @@ def predict(
     from .scheduler import on_cluster
 
     predictor = Predictor.of(read(model), bare_encoder=True)
-    dataset = predictor.read(data, id_column=id_column, text=text)
+    dataset = predictor.read(data, encoding, id_column=id_column, text=text)
     dataset = predictor.encoded(dataset, jobs, only_to_search=scheduler is None)
     require_finite(dataset.X)  # before any output, so that a failure leaves no partial table
     keys = _keys(dataset, id_column)

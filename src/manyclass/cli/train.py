@@ -1,6 +1,7 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from ..classifiers import catalogue
 from . import options
@@ -11,13 +12,14 @@ if TYPE_CHECKING:
 
 
 def train(
-    data: options.Data,
+    data: Annotated[list[Path], Argument(metavar="DATA...", help=options.DATA_HELP)],
     output: options.Output,
     label: options.Label = None,
     features: options.Features = None,
     ignore: options.Ignore = None,
     text: options.Text = None,
     multi_label: options.MultiLabel = None,
+    encoding: options.Encoding = None,
     method: Annotated[
         str,
         Option(
@@ -45,7 +47,7 @@ def train(
     from ..runtime.labels import are_sets
     from ..tuning.request import Request
     from .encoding import encoded, fit_encoder
-    from .models import Predictor, read_to_learn
+    from .models import Predictor, labelled_rows, read_to_learn
     from .scheduler import on_cluster
 
     method = catalogue.method_named(method)
@@ -58,8 +60,9 @@ def train(
             f"{method} is not compressed, so it takes no promise, and no option for a plan."
         )
     options.check_drop_head(drop_head, shortlist)
-    options.check_output(output, data)
-    dataset = _training_rows(read_to_learn(data, label, features, ignore, text, multi_label))
+    options.check_output(output, *data)
+    dataset = read_to_learn(data, label, features, ignore, text, encoding, multi_label)
+    dataset = labelled_rows(dataset.first_part("train"))  # val and test are left for evaluate
     fitted = fit_encoder(dataset, encoder, seed, jobs)
     dataset = encoded(dataset, fitted, jobs)
 
@@ -105,11 +108,3 @@ def _describe(model: Any) -> str:
     weights = model.head_.weights
     share = weights.nnz / (weights.shape[0] * weights.shape[1])
     return f"Plan           exact scoring of {weights.nnz:,} weights: pruning kept {share:.2%}"
-
-
-def _training_rows(dataset: "Dataset") -> "Dataset":
-    """A folder's val and test parts are left for evaluate."""
-    rows = dataset.first_part("train")
-    if n_loose := len(rows) - len(labelled := rows.labelled()):
-        tell(f"Warning: files outside every class's folder are left out: {n_loose:,}.")
-    return labelled

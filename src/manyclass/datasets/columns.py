@@ -11,7 +11,7 @@ import numpy as np
 
 from ..runtime.labels import are_sets
 from ..runtime.rows import Array
-from .dataset import Schema
+from .dataset import NO_LABEL, Schema
 from .text import listing, quoted
 
 LABEL_NAMES = ("label", "labels", "class", "target", "category")
@@ -35,16 +35,19 @@ class Columns:
     samples: Sequence[Sequence[str]]  # each column's first cells
     has_header: bool
     index: Sequence[str] = ()  # what the file itself calls its index
+    header_is_a_guess: bool = False
 
     def choose(
         self, schema: Schema, labelled: bool
     ) -> tuple[list[int], int | None, int | None, Schema]:
         """Return where the features or texts, the label and the id are, and the schema of those."""
-        own_id = None if schema.id is None else self._require(schema.id)
-        free = set(range(len(self.names))) - {*self._listed(schema.ignored), own_id}
+        if self._is_laid_out_otherwise(schema):
+            schema = replace(schema, text=None, label=schema.label if labelled else None)
+        id_column = None if schema.id is None else self._require(schema.id)
+        free = set(range(len(self.names))) - {*self._listed(schema.ignored), id_column}
         if texts := self._texts(schema, labelled, free):
             label, found = self._beside_texts(texts, schema, labelled, free - set(texts))
-            return texts, label, own_id, found
+            return texts, label, id_column, found
         if features := self._given_features(schema):
             features = [at for at in features if at in free or schema.n_features]
             label = self._label(schema, labelled, free - set(features))
@@ -64,13 +67,13 @@ class Columns:
         return (
             features,
             label,
-            own_id,
+            id_column,
             Schema(None, tuple(names) or None, label_name, label_separator=schema.label_separator),
         )
 
     def check_labels(self, y: Array | None, schema: Schema) -> None:
         """Where the label was a guess, all of its values must bear that out."""
-        if y is None or schema.label or are_sets(y) or len(y) < _TELLING_ROWS:
+        if y is None or schema.label or len(y := y[y != NO_LABEL]) < _TELLING_ROWS or are_sets(y):
             return
         counts = Counter(y.tolist())
         if len(counts) > 0.9 * len(y) and not set(LABEL_NAMES) & set(map(folded, self.names)):
@@ -78,6 +81,12 @@ class Columns:
         if not self.has_header and counts[y[0]] == 1 and len(y) > 5 * len(counts):
             message = f"Only the first row has the label {quoted(str(y[0]))}. If that is a header, "
             warnings.warn(message + "give that name to --label.", stacklevel=2)
+
+    def _is_laid_out_otherwise(self, schema: Schema) -> bool:
+        """A model's numbers for its text mean nothing under a header, nor its names without one."""
+        names = () if schema.text_is_chosen or not schema.takes_text else schema.text or ()
+        lacking = [name for name in names if self._find(name) is None]
+        return bool(lacking) and (not self.has_header or all(map(str.isdecimal, names)))
 
     def _texts(self, schema: Schema, labelled: bool, free: set[int]) -> list[int]:
         """Unless it is asked for, text is read only where there are no numbers to learn from."""
@@ -176,11 +185,13 @@ class Columns:
     def _listed(self, items: Sequence[str]) -> list[int]:
         """An item that is no column's name may be several, with commas between."""
         names = ([item] if self._find(item) is not None else item.split(",") for item in items)
-        return [self._require(name) for own in names for name in own]
+        return [self._require(name) for listed in names for name in listed]
 
     def _require(self, name: str) -> int:
         if (at := self._find(name)) is None:
-            raise ValueError(f"{self.source} has no column {quoted(name)}; it has {self._all}.")
+            raise ValueError(
+                f"{self.source} has no column {quoted(name)}; it has {self._all}.{self._hint}"
+            )
         return at
 
     def _find(self, name: str) -> int | None:
@@ -200,5 +211,12 @@ class Columns:
     def _all(self) -> str:
         return listing(list(map(quoted, self.names)) if self.has_header else self.names)
 
+    @property
+    def _hint(self) -> str:
+        is_doubtful = self.header_is_a_guess and not any(self.numeric)
+        return " If that row is no header, give --text the column's number." * is_doubtful
+
     def _ask(self, fault: str) -> ValueError:
-        return ValueError(f"{self.source} {fault}: choose one of {self._all} with --label.")
+        return ValueError(
+            f"{self.source} {fault}: choose one of {self._all} with --label.{self._hint}"
+        )

@@ -10,15 +10,26 @@ from ..runtime.rows import check_rows
 from . import images
 from .arrays import read_dataset
 from .dataset import Dataset, Schema
+from .delimited import read_delimited
 from .folders import read_folder
+from .json_records import is_json, read_json
 from .libsvm import is_libsvm, read_libsvm
-from .lines import is_lines, read_lines
+from .lines import is_fasttext, is_lines, read_fasttext, read_lines
 from .streams import as_file, is_stream
+from .tables import read_table
+from .text import suffix_of
 
-_ARRAYS, _PARQUET = (".npz", ".npy"), (".parquet", ".pq")
-_TABLES, _LIBSVM = (".csv", ".tsv", ".tab"), (".svm", ".libsvm", ".svmlight")
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "CSV"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
+    **dict.fromkeys((".parquet", ".pq"), "Parquet"),
+    **dict.fromkeys((".npz", ".npy"), "NumPy"),
+    **dict.fromkeys((".svm", ".libsvm", ".svmlight"), "LIBSVM"),
+}
+_TABLES = ("CSV", "JSON", "workbook", "Parquet")
 _ADVICE = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "save the sheet as CSV"),
+    ".numbers": "export the sheet as xlsx or CSV",
     **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz"), "unpack it first"),
     **dict.fromkeys((".pkl", ".pickle", ".joblib", ".pt"), "files are never unpickled"),
 }
@@ -26,8 +37,13 @@ _ADVICE = {
 
 def is_data(path: Path) -> bool:
     """Whether the name alone says so."""
-    kinds = (*_ARRAYS, *_PARQUET, *_TABLES, *_LIBSVM)
-    return path.is_dir() or is_stream(path) or _suffix(path) in kinds
+    return path.is_dir() or is_stream(path) or suffix_of(file_and_sheet(path)[0]) in _FORMATS
+
+
+def file_and_sheet(path: Path) -> tuple[Path, str | None]:
+    """`book.xlsx#May` names a workbook's sheet."""
+    found = re.fullmatch(r"(.+?\.(?:xls[xmb]?|ods))#(.+)", path.name, re.IGNORECASE)
+    return (path.with_name(found[1]), found[2]) if found and not path.exists() else (path, None)
 
 
 def read_data(
@@ -42,64 +58,75 @@ def read_data(
             if not schema.takes_text and images.is_image(copy):  # which is slow to ask
                 raise ValueError("An image must be a file, and not on a pipe.")
             return read_data(copy, None, schema, labelled)
-    if (suffix := _suffix(path)) in _ADVICE and not path.is_dir():
-        raise ValueError(f"{path} cannot be read: {_ADVICE[suffix]}.")
-    is_unnamed = schema.takes_text and not (labelled or is_data(path) or suffix in images.SUFFIXES)
-    if is_unnamed and is_lines(path, schema):
-        return read_lines(path)
-    dataset = _read_table(path, schema, labelled)
-    if dataset is None:
-        names_columns = (schema.features or schema.text) and not schema.n_features
-        if schema.id or schema.ignored or names_columns:
-            raise ValueError(f"{path} is not a table, so it has no columns to name.")
-        dataset = _read_other(path, schema, labelled)
+    path, sheet = file_and_sheet(path)
+    kind = _format_of(path, schema, labelled)
+    chosen = schema.features if not schema.n_features else None
+    if kind not in _TABLES and (schema.id or schema.ignored or chosen or schema.text_is_chosen):
+        raise ValueError(f"{path} is not a table ({kind}), so it has no columns to name.")
+    dataset = _read(kind, path, sheet, schema, labelled)
     if dataset.needs_encoding:
         return dataset
     return replace(dataset, X=check_rows(dataset.X, schema.n_features, str(path)))
 
 
-def _read_table(path: Path, schema: Schema, labelled: bool) -> Dataset | None:
-    """These readers are imported only when they are needed."""
-    if files := _parquet_files(path):
-        from .parquet import read_parquet
-
-        return read_parquet(path, files, schema, labelled)
-    is_other = not is_data(path) and (_is_image(path) or (not schema.text and is_libsvm(path)))
-    if _suffix(path) in _TABLES if is_data(path) else not is_other:
-        from .tables import read_table
-
-        return None if path.is_dir() else read_table(path, schema, labelled)
-    return None
-
-
-def _read_other(path: Path, schema: Schema, labelled: bool) -> Dataset:
+def _format_of(path: Path, schema: Schema, labelled: bool) -> str:
+    """The name decides where it can, and otherwise the first lines."""
     if path.is_dir():
-        return read_folder(path)
-    if _suffix(path) in _ARRAYS:
-        return read_dataset(path)
-    if _is_image(path):
-        path.stat()
-        return Dataset(paths := np.array([str(path)], object), paths=paths)
-    return read_libsvm(path, schema, labelled)
+        return "Parquet" if _parquet_files(path) else "image folder"
+    if (suffix := suffix_of(path)) in _ADVICE:
+        raise ValueError(f"{path} cannot be read: {_ADVICE[suffix]}.")
+    if suffix in _FORMATS:
+        return _FORMATS[suffix]
+    if suffix in images.SUFFIXES or (not schema.takes_text and images.is_image(path)):
+        return "image"
+    if is_json(path, schema):
+        return "JSON"
+    if is_fasttext(path, schema):
+        return "fastText"
+    if schema.takes_text or schema.text:
+        has_columns = labelled or schema.id or schema.text_is_chosen or not schema.takes_text
+        return "lines" if not has_columns and is_lines(path, schema) else "CSV"
+    return "LIBSVM" if is_libsvm(path, schema) else "CSV"
+
+
+def _read(kind: str, path: Path, sheet: str | None, schema: Schema, labelled: bool) -> Dataset:
+    """Readers with a library of their own are imported only when they are needed."""
+    match kind:
+        case "CSV":
+            return read_table(read_delimited(path, schema), schema, labelled)
+        case "JSON":
+            return read_table(read_json(path, schema), schema, labelled)
+        case "workbook":
+            from .workbooks import read_workbook
+
+            return read_workbook(path, sheet, schema, labelled)
+        case "Parquet":
+            from .parquet import read_parquet
+
+            return read_parquet(path, _parquet_files(path), schema, labelled)
+        case "fastText":
+            return read_fasttext(path, schema)
+        case "lines":
+            return read_lines(path, schema)
+        case "LIBSVM":
+            return read_libsvm(path, schema)
+        case "NumPy":
+            return read_dataset(path)
+        case "image folder":
+            return read_folder(path)
+    path.stat()
+    return Dataset(paths := np.array([str(path)], object), paths=paths)
 
 
 def _parquet_files(path: Path) -> list[Path]:
     """A folder's are its own, or in subfolders such as `year=2024`. Images beside them win."""
     if not path.is_dir():
-        return [path] * (_suffix(path) in _PARQUET)
+        return [path] * (_FORMATS.get(suffix_of(path)) == "Parquet")
     children = sorted(child for child in path.iterdir() if child.name[0] not in "._")
     folders = [child for child in children if child.is_dir()]
     if any("=" not in f.name for f in folders) or any(
-        _suffix(c) in images.SUFFIXES for c in children
+        suffix_of(c) in images.SUFFIXES for c in children
     ):
         return []
     in_order = sorted(children, key=lambda c: re.sub(r"\d+", lambda n: n[0].zfill(20), c.name))
     return [file for child in in_order for file in _parquet_files(child)]
-
-
-def _is_image(path: Path) -> bool:
-    return _suffix(path) in images.SUFFIXES or (not is_data(path) and images.is_image(path))
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix

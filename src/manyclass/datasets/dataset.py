@@ -1,12 +1,12 @@
 """Rows with whatever else their file says of them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ..runtime.labels import places_in_class
+from ..runtime.labels import as_labels, places_in_class
 from ..runtime.rows import Array, Rows
 
 PARTS = ("train", "val", "test")
@@ -28,6 +28,9 @@ class Schema:
     ignored: tuple[str, ...] = ()
     id: str | None = None
     takes_text: bool = False
+    text_is_chosen: bool = False  # by --text, and not by the model
+    encoding: str | None = None
+    classes: Container[Any] = field(default=(), compare=False)  # the model's, which stay as typed
 
     def to_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _SAVED}
@@ -50,7 +53,7 @@ class Schema:
 @dataclass(frozen=True, eq=False)
 class Dataset:
     X: Rows  # or image paths or texts, until they are encoded
-    y: Array | None = None  # a label a row, or a set of them
+    y: Array | None = None  # a label a row, a set of them, or NO_LABEL
     groups: Array | None = None
     parts: Array | None = None  # one of PARTS a row
     paths: Array | None = None
@@ -86,9 +89,17 @@ class Dataset:
         return replace(self, X=taken["paths"] if self.X is self.paths else self.X[rows], **taken)
 
     def labelled(self) -> Self:
-        """Return the rows that have labels: an image folder's may not all."""
+        """Return the rows that have labels. NaN is none."""
         y = self.require_labels()
-        return self if self.paths is None or NO_LABEL not in y else self.take(y != NO_LABEL)
+        has_label = (y == y) & (y != NO_LABEL)
+        if has_label.all():
+            return self
+        if not has_label.any():
+            raise ValueError("No row has a label.")
+        rows = self.take(np.flatnonzero(has_label))
+        # Whole numbers were objects only to make room for the gaps.
+        is_whole = y.dtype == object and isinstance(y[has_label.argmax()], int)
+        return replace(rows, y=as_labels(y[has_label].tolist())) if is_whole else rows
 
     def part(self, name: str) -> Self | None:
         present = self.parts is not None and name in self.parts

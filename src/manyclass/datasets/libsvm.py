@@ -4,7 +4,7 @@ import re
 import warnings
 from array import array
 from collections.abc import Iterable
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from ..runtime.labels import as_number, label_sets, text_labels
 from ..runtime.rows import Array
 from .dataset import Dataset, Schema
-from .text import check_label, lines_of, quoted, split_labels
+from .labels import NULL_WORDS, labels_of
+from .text import lines_of, quoted
 
 MAX_FEATURES = 2**27
 _PAIR = re.compile(r"\d{1,18}:[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
@@ -22,16 +23,17 @@ _COUNTS = re.compile(r"\s*(\d+)\s+(\d+)\s+(\d+)\s*")
 _COMMENT = re.compile(r"(?<!\S)#")
 
 
-def is_libsvm(path: Path) -> bool:
-    words = (word for line in islice(lines_of(path), 50) for word in line.split(None, 3)[1:3])
+def is_libsvm(path: Path, schema: Schema) -> bool:
+    lines = islice(lines_of(path, schema.encoding), 50)
+    words = (word for line in lines for word in line.split(None, 3)[1:3])
     return any(map(_PAIR.fullmatch, words))
 
 
-def read_libsvm(path: Path, schema: Schema, labelled: bool) -> Dataset:
+def read_libsvm(path: Path, schema: Schema) -> Dataset:
     import scipy.sparse
 
     rows = _Rows(path)
-    for number, line in enumerate(lines_of(path), 1):
+    for number, line in enumerate(lines_of(path, schema.encoding), 1):
         if (line := _COMMENT.split(line, 1)[0] if "#" in line else line).strip():
             rows.add(number, line)
     if not rows.labels:
@@ -57,7 +59,7 @@ def read_libsvm(path: Path, schema: Schema, labelled: bool) -> Dataset:
     X = scipy.sparse.csr_array(entries, shape=(len(rows.labels), width))
     X.sort_indices()
     groups = np.array(rows.queries) if all(rows.queries) else None
-    return Dataset(X, rows.all_labels(labelled), groups, schema=Schema(first_index=first))
+    return Dataset(X, rows.all_labels(schema), groups, schema=Schema(first_index=first))
 
 
 def _first_index(indices: Array, rows: "_Rows", schema: Schema) -> int:
@@ -100,30 +102,25 @@ class _Rows:
         self.labels.append(start["label"] or "")
         self.queries.append(start["query"] or "")
 
-    def all_labels(self, needed: bool) -> Array | None:
+    def all_labels(self, schema: Schema) -> Array | None:
         """If any row has several, each has a set, which may be empty."""
-        places = (f"{self.path}, line {number}" for number in self.lines)
-        if any("," in own for own in self.labels):
-            lists = list(map(split_labels, self.labels, repeat(","), places))
-            spelt = _one_spelling(chain.from_iterable(lists))
-            return label_sets(map(spelt.get, own) for own in lists)
-        for label, place in zip(self.labels, places, strict=True):
-            if not check_label(label, place):
-                if needed:
-                    raise ValueError(f"{place} has no label.")
-                if any(self.labels):
-                    warnings.warn(
-                        f"{place} has no label, so the labels are not used.", stacklevel=3
-                    )
-                return None
-        spelt = _one_spelling(self.labels)
-        return text_labels([spelt[label] for label in self.labels])
+        separator = "," if any("," in label for label in self.labels) else None
+        asked = Schema(label_separator=separator, classes=schema.classes)
+        y = labels_of(
+            self.labels, asked, lambda at: f"{self.path}, line {self.lines[at]}", NULL_WORDS
+        )
+        if y is None:
+            return None
+        spelt = one_spelling(chain.from_iterable(map(sorted, y)) if separator else y.tolist())
+        if separator:
+            return label_sets(map(spelt.get, labels) for labels in y)
+        return text_labels([spelt[label] for label in y.tolist()])
 
 
-def _one_spelling(labels: Iterable[str]) -> dict[str, str]:
+def one_spelling(labels: Iterable[str]) -> dict[str, str]:
     """LIBLINEAR reads labels as numbers, so +1, 1 and 1.0 are one class."""
     first: dict[str, str] = {}
-    spelt = {own: first.setdefault(as_number(own), own) for own in dict.fromkeys(labels)}
-    for own, usual in islice(((a, b) for a, b in spelt.items() if a != b), 1):
-        warnings.warn(f"Labels such as {usual} and {own} count as one class.", stacklevel=4)
+    spelt = {label: first.setdefault(as_number(label), label) for label in dict.fromkeys(labels)}
+    for other, usual in islice(((a, b) for a, b in spelt.items() if a != b), 1):
+        warnings.warn(f"Labels such as {usual} and {other} count as one class.", stacklevel=4)
     return spelt

@@ -32,7 +32,13 @@ def is_number(cell: str) -> bool:
 
 def is_numeric(cells: Iterable[str]) -> bool:
     filled = [cell for cell in cells if cell.strip().lower() not in _SHEET_ERRORS]
-    return 2 * sum(map(is_number, filled)) >= len(filled)
+    return 2 * sum(all(map(is_number, items(cell)[:5])) for cell in filled) >= len(filled)
+
+
+def items(cell: str) -> list[str]:
+    """A cell may hold a list of numbers, such as an embedding."""
+    is_list = cell.startswith("[") and cell.endswith("]")
+    return (is_list and re.findall(r'[^\s,"]+', cell[1:-1])) or [cell]
 
 
 def finite_number(cell: str, mark: str | None) -> float:

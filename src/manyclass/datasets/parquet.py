@@ -1,6 +1,5 @@
 """Parquet tables. A column may hold a list of numbers, as embeddings are usually stored."""
 
-import glob
 import json
 from pathlib import Path
 from typing import Any
@@ -8,31 +7,27 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from ..runtime.labels import label_sets, text_labels
 from ..runtime.memory import require_memory
 from ..runtime.rows import Array
 from .columns import Columns
-from .dataset import Dataset, Schema
-from .text import SAMPLE_LINES, check_label, quoted, split_labels
+from .dataset import NO_LABEL, Dataset, Schema
+from .labels import labels_of
+from .parquet_parts import one_table
+from .text import SAMPLE_LINES, quoted
 
 _FRACTIONS, _LISTS = ("boolean", "float", "double", "decimal"), ("list", "array")
-_PANDAS = "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = 'pandas'"
+_PANDAS = """
+    SELECT decode(value) FROM parquet_kv_metadata(getvariable('files')[1]) WHERE key = 'pandas'
+"""
 
 
 def read_parquet(path: Path, files: list[Path], schema: Schema, labelled: bool) -> Dataset:
-    """In a folder of files, a subfolder such as `label=cat` gives its rows that column."""
-    names = [glob.escape(str(file.resolve(strict=True))) for file in files]
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            notes = database.execute(_PANDAS, [names[0]]).fetchall()
+            table, names = one_table(database, path, files, schema)
+            notes = database.execute(_PANDAS).fetchall()
             index = json.loads(notes[0][0]).get("index_columns", ()) if notes else ()
-            is_hive = any(
-                "=" in str(file.parent.relative_to(path)) for file in files if file != path
-            )
-            table = database.read_parquet(
-                names, hive_partitioning=is_hive, union_by_name=len(names) > 1
-            )
-            return _Table(path, table).read(schema, labelled, index)
+            return _Table(path, table, names).read(schema, labelled, index)
     except duckdb.Error as error:
         raise ValueError(f"{path} cannot be read as Parquet: {error}") from error
 
@@ -47,8 +42,8 @@ def _is_numeric(kind: Any) -> bool:
 
 
 class _Table:
-    def __init__(self, path: Path, table: Any) -> None:
-        self.path, self.table, self.names, self.kinds = path, table, table.columns, table.types
+    def __init__(self, path: Path, table: Any, names: list[str]) -> None:
+        self.path, self.table, self.names, self.kinds = path, table, names, table.types
 
     def read(self, schema: Schema, labelled: bool, index: Any) -> Dataset:
         whole = {at: "VARCHAR" for at, kind in enumerate(self.kinds) if _is_whole(kind)}
@@ -56,11 +51,13 @@ class _Table:
         samples: Any = [list(map(str, first.get(at, ()))) for at in range(len(self.names))]
         numeric = list(map(_is_numeric, self.kinds))
         columns = Columns(str(self.path), self.names, numeric, samples, True, index)
-        features, label, own_id, found = columns.choose(schema, labelled)
+        features, label, id_column, found = columns.choose(schema, labelled)
         X = self._texts(features) if found.text else self._features(features)
-        y = None if label is None else self._labels(label, labelled, schema.label_separator)
+        y = None if label is None else self._labels(label, schema)
         columns.check_labels(y if labelled else None, schema)
-        ids = None if own_id is None else np.ma.filled(self._fetch({own_id: "VARCHAR"})[0], "")
+        ids = (
+            None if id_column is None else np.ma.filled(self._fetch({id_column: "VARCHAR"})[0], "")
+        )
         return Dataset(X, y, ids=ids, schema=found)
 
     def _features(self, features: list[int]) -> Array:
@@ -85,26 +82,27 @@ class _Table:
     def _texts(self, columns: list[int]) -> Array:
         if not len(self.table):
             raise ValueError(f"{self.path} has no rows.")
-        cells = (np.ma.filled(own, "") for own in self._fetch(dict.fromkeys(columns, "VARCHAR")))
+        cells = (
+            np.ma.filled(texts, "") for texts in self._fetch(dict.fromkeys(columns, "VARCHAR"))
+        )
         return np.array(list(map("\n".join, zip(*cells, strict=True))), object)
 
-    def _labels(self, at: int, labelled: bool, separator: str | None) -> Array | None:
-        if self.kinds[at].id in _LISTS:
-            lists = self.table.project(f"coalesce(#{at + 1}, [])").fetchall()
-            return label_sets([label for label in own if label is not None] for (own,) in lists)
-        if separator:
-            return label_sets(
-                split_labels(own, separator, str(self.path)) for own in self._texts([at])
-            )
-        kind = {"ubigint": "UBIGINT", "blob": "BLOB"}.get(self.kinds[at].id)
-        (y,) = self._fetch({at: kind or ("BIGINT" if _is_whole(self.kinds[at]) else "VARCHAR")})
-        if (missing := np.ma.getmaskarray(y)).all() and not labelled:
-            return None
-        self._refuse(missing, at, "the label is missing")
-        if y.dtype != object:
-            return np.asarray(y)
-        texts = (bytes(label).decode() if kind else label for label in y)
-        return text_labels([check_label(text, str(self.path)) for text in texts])
+    def _labels(self, at: int, schema: Schema) -> Array | None:
+        kind, column = self.kinds[at], f"#{at + 1}"
+        if _is_whole(kind) and not schema.label_separator:
+            (y,) = self._fetch({at: "UBIGINT" if kind.id == "ubigint" else "BIGINT"})
+            if not (missing := np.ma.getmaskarray(y)).any():
+                return np.asarray(y)
+            return None if missing.all() else np.ma.filled(y.astype(object), NO_LABEL)
+        if kind.id in _LISTS:
+            lists = self.table.project(column).fetchall()
+            cells: list[Any] = [NO_LABEL if row is None else tuple(row) for (row,) in lists]
+        else:
+            text = f"decode({column})" if kind.id == "blob" else f"{column}::VARCHAR"
+            is_nan = f"isnan({column})" if kind.id in ("float", "double") else "false"
+            texts = self.table.project(f"if({is_nan}, NULL, {text})").fetchnumpy().popitem()[1]
+            cells = np.ma.filled(texts, NO_LABEL).tolist()
+        return labels_of(cells, schema, lambda row: f"{self.path}, row {row + 1}")
 
     def _fetch(self, kinds: dict[int, str], n_rows: int | None = None) -> list[Array]:
         casts = ", ".join(f"try_cast(#{at + 1} AS {kind}) AS c{at}" for at, kind in kinds.items())

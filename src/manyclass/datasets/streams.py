@@ -1,6 +1,8 @@
 """Standard input and pipes, which can be read only once."""
 
+import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -8,7 +10,13 @@ from tempfile import TemporaryDirectory
 
 from .text import MAX_TEXT_BYTES
 
-_SUFFIXES = {b"PK\3\4": ".npz", b"\x93NUM": ".npy", b"PAR1": ".parquet", b"\x1f\x8b": ".gz"}
+_SUFFIXES = {
+    rb"(?s)PK\x03\x04.{26,300}\.npy": ".npz",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": ".xlsx",
+    rb"\x93NUM": ".npy",
+    rb"PAR1": ".parquet",
+    rb"\x1f\x8b": ".gz",
+}
 
 
 def is_stream(path: Path) -> bool:
@@ -17,7 +25,7 @@ def is_stream(path: Path) -> bool:
 
 @contextmanager
 def as_file(stream: Path) -> Iterator[Path]:
-    """Yield a copy, with the suffix that its first bytes call for. Errors name the stream."""
+    """Yield a copy, with the suffix that its first bytes call for. Messages name the stream."""
     is_standard = str(stream) in ("-", "/dev/stdin")
     name = "The input" if is_standard else str(stream)
     with (
@@ -25,7 +33,7 @@ def as_file(stream: Path) -> Iterator[Path]:
         nullcontext(sys.stdin.buffer) if is_standard else stream.open("rb") as source,
     ):
         block = source.read(2**20)
-        suffix = next((own for magic, own in _SUFFIXES.items() if block.startswith(magic)), "")
+        suffix = next((kind for magic, kind in _SUFFIXES.items() if re.match(magic, block)), "")
         with (path := Path(folder, f"input{suffix}")).open("wb") as copy:
             while block:
                 copy.write(block)
@@ -33,6 +41,9 @@ def as_file(stream: Path) -> Iterator[Path]:
                     raise ValueError(f"{name} is past the limit of {MAX_TEXT_BYTES / 1e9:g} GB.")
                 block = source.read(2**20)
         try:
-            yield path
+            with warnings.catch_warnings(record=True) as said:
+                yield path
+            for warning in said:
+                warnings.warn(str(warning.message).replace(str(path), name), stacklevel=2)
         except ValueError as error:
             raise ValueError(str(error).replace(str(path), name)) from error

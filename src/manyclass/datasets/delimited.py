@@ -1,0 +1,132 @@
+"""CSV and TSV: from lines to rows of cells."""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from .columns import LABEL_NAMES, folded
+from .dataset import Schema
+from .grid import Grid, Row, find_header, text_names
+from .text import MAX_LINE_LENGTH, first_lines, lines_of, suffix_of
+
+_SNIFF = "SELECT Delimiter FROM sniff_csv(?, all_varchar=1, null_padding=1, strict_mode=0)"
+_DECIMAL_COMMA = re.compile(r"\d,\d+;")
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_MANY_LINES = 5
+
+SEPARATORS, NO_SEPARATOR = ",\t;|", "\x1f"
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+
+
+def read_delimited(path: Path, schema: Schema) -> Grid:
+    lines, every_line = first_lines(path, schema.encoding), lines_of(path, schema.encoding)
+    separator = _separator_for(lines, schema)
+    is_one_column = separator == NO_SEPARATOR and suffix_of(path) in (".tsv", ".tab", ".txt")
+    if (separator == "\t" or is_one_column) and _lines_are_rows(path, lines, schema.encoding):
+        separator, lines, every_line = "\t", list(map(_requoted, lines)), map(_requoted, every_line)
+    first = list(rows_of(lines, separator))
+    start, header = find_header(str(path), first, schema)
+    n_above = first[start - 1].line + "".join(first[start - 1].cells).count("\n") if start else 0
+    # Lines above the data become blank, so that a title's quotes do not matter.
+    below = (line * (at > n_above) for at, line in enumerate(every_line, 1))
+    return Grid(str(path), header, rows_of(below, separator, path))
+
+
+def rows_of(lines: Iterable[str], separator: str, whole: Path | None = None) -> Iterator[Row]:
+    """Yield the rows that hold anything. As in pandas, a row of empty cells takes a place.
+
+    Quotes are checked in a `whole` file, and not in its first lines, which may end anywhere.
+    """
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=bool(whole))
+    last = place = 0
+    try:
+        for cells in reader:
+            if is_filled := any(map(str.strip, cells)):
+                yield Row(last + 1, place, cells)
+            if whole and reader.line_num - last > _MANY_LINES:
+                _warn_of_rows_in_quotes(cells, separator, f"{whole}, line {last + 1}")
+            last, place = reader.line_num, place + (len(cells) > 1 or is_filled)
+    except csv.Error as error:
+        if whole:
+            raise ValueError(
+                f"{whole}, line {last + 1} has a stray quote or a huge cell."
+            ) from error
+
+
+def _warn_of_rows_in_quotes(cells: list[str], separator: str, place: str) -> None:
+    """CSV allows them, but two stray quotes are the likelier cause."""
+    text = "".join(cells)
+    if text.count(separator) == (n_rows := text.count("\n")) * (len(cells) - 1) > 0:
+        message = f"{place}: quotes make one cell of {n_rows + 1:,} lines that look like rows."
+        warnings.warn(message, stacklevel=2)
+
+
+def _lines_are_rows(path: Path, first: list[str], encoding: str | None) -> bool:
+    """A spreadsheet's quotes may hold tabs and line breaks, and then some line's tabs are off."""
+    n_tabs = max(_QUOTED.sub("", line).count("\t") for line in first)
+    return not any(
+        line.count("\t") > n_tabs or (line.count("\t") < n_tabs and line.count('"') % 2)
+        for line in lines_of(path, encoding)
+        if '"' in line
+    )
+
+
+def _requoted(line: str) -> str:
+    """Return a plain TSV's line as a spreadsheet would write it, so its quotes stay in the text."""
+    if '"' not in line:
+        return line
+    return "\t".join(
+        cell.strip() if _QUOTED.fullmatch(cell.strip()) else '"{}"'.format(cell.replace('"', '""'))
+        for cell in line.rstrip("\r\n").split("\t")
+    )
+
+
+def _separator_for(lines: list[str], schema: Schema) -> str:
+    """Cells of text hold every separator, so a header with a name that is known decides."""
+    if found := separator_naming(lines, text_names(schema)):
+        return found
+    sniffed = "\t" if "\t" in even_separators(lines[len(lines) // 2 :]) else _sniffed(lines)
+    for name in [schema.label] if schema.label else LABEL_NAMES:
+        if found := separator_naming(lines, [name], (sniffed, *SEPARATORS)):
+            return found
+    return NO_SEPARATOR if sniffed == " " and (schema.takes_text or schema.text) else sniffed
+
+
+def even_separators(lines: list[str]) -> list[str]:
+    """Return those that every line has, and equally often."""
+    counts = {mark: {line.count(mark) for line in lines if line.strip()} for mark in SEPARATORS}
+    return [mark for mark, found in counts.items() if len(found) == 1 and 0 not in found]
+
+
+def separator_naming(
+    lines: list[str], names: Sequence[str], among: Sequence[str] = (NO_SEPARATOR, *SEPARATORS)
+) -> str | None:
+    """Return the separator under which one of the first lines has all of these names."""
+    wanted = {folded(name) for name in names if not name.isdecimal()}
+    first = [line[:4096] for line in lines if line.strip(SEPARATORS + " \r\n")][:5]
+    for line, separator in product(first, among if wanted else ()):
+        if any(wanted <= set(map(folded, row.cells)) for row in rows_of([line], separator)):
+            return separator
+    return None
+
+
+def _sniffed(lines: list[str]) -> str:
+    """DuckDB knows nothing of spaces, nor that a comma before a semicolon marks decimals."""
+    import duckdb  # which a table with known columns of text need not wait for
+
+    lines = [line.rstrip("\r\n")[:4096] for line in lines if line.strip()]
+    offline: dict[str, Any] = {"autoinstall_known_extensions": False}
+    with TemporaryDirectory() as folder, duckdb.connect(config=offline) as database:
+        (path := Path(folder, "sample.csv")).write_text("\n".join(lines), "utf-8")
+        try:
+            separator = database.execute(_SNIFF, [str(path)]).fetchall()[0][0]
+        except duckdb.Error as error:
+            raise ValueError("The file's first lines do not make a table.") from error
+    if 2 * sum(bool(_DECIMAL_COMMA.search(line)) for line in lines) > len(lines):
+        return ";"
+    return separator if separator in "".join(lines[len(lines) // 2 :]) else " "

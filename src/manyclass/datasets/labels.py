@@ -1,0 +1,82 @@
+"""From a column's cells to labels: one a row, a set of them, or none yet."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..runtime.labels import text_labels
+from ..runtime.rows import Array
+from .dataset import NO_LABEL, Schema
+from .text import listing, quoted
+
+MAX_LABEL_LENGTH = 256
+# What programs write for a missing value. NA and None are too often real classes.
+NULL_WORDS = frozenset({"nan", "NaN", "NAN", "null", "NULL", "<NA>", "#N/A", "\\N"})
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.+-]++|None|null|nan|NaN""")
+# Lists as Python, JSON and NumPy write them. The last has no commas.
+_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM.pattern})[\s,]*+)*+[\])}}]|set\(\)")
+
+
+def labels_of(
+    cells: Sequence[Any],
+    schema: Schema,
+    place: Callable[[int], str],
+    null_words: frozenset[str] = frozenset(),
+) -> Array | None:
+    """A cell is text, or a tuple of labels. `place` says where a row is, for messages."""
+    distinct = [cell for cell in dict.fromkeys(cells) if cell != NO_LABEL]
+    if nulls := [cell for cell in distinct if cell in null_words and cell not in schema.classes]:
+        message = f"A label cell that reads {listing(list(map(quoted, nulls)))} counts as empty."
+        warnings.warn(message, stacklevel=2)
+    if not (distinct := [cell for cell in distinct if cell not in nulls]):
+        return None
+    is_multi_label = schema.label_separator or _are_lists(distinct, schema)
+    meant: dict[Any, Any] = {}
+    for cell in distinct:
+        try:
+            meant[cell] = (
+                label_set(cell, schema.label_separator) if is_multi_label else checked(cell)
+            )
+        except (SyntaxError, ValueError) as error:
+            raise ValueError(f"{place(cells.index(cell))}: {error}.") from None
+    labels = [meant.get(cell, NO_LABEL) for cell in cells]
+    return np.fromiter(labels, object) if is_multi_label else text_labels(labels)
+
+
+def checked(label: Any) -> Any:
+    if isinstance(label, str) and len(label) > MAX_LABEL_LENGTH:
+        raise ValueError(f"the label is past the limit of {MAX_LABEL_LENGTH} characters")
+    return label
+
+
+def label_set(cell: str | tuple[Any, ...], separator: str | None) -> frozenset[Any]:
+    labels: Any = cell
+    if isinstance(cell, str) and _LIST.fullmatch(cell):
+        labels = [_item(item) for item in _ITEM.findall(cell) if item[0] not in "nN"]
+    elif isinstance(cell, str):
+        is_bracketed = separator and re.fullmatch(r"\[[^\[\]]*\]|\{[^{}]*\}", cell)
+        parts = (cell[1:-1] if is_bracketed else cell).split(separator) if separator else [cell]
+        labels = [part.strip().strip('"' if is_bracketed else "") for part in parts]
+    return frozenset(checked(label) for label in labels if label not in (None, NO_LABEL))
+
+
+def _are_lists(cells: list[Any], schema: Schema) -> bool:
+    """One list of quoted words shows it. Numbers in brackets may be a class's name."""
+    if isinstance(cells[0], tuple):
+        return True
+    lists = list(filter(_LIST.fullmatch, cells))
+    if not lists or any(cell in schema.classes for cell in lists[:20]):
+        return False
+    are_all = len(lists) == len(cells) and all(cell[0] == "[" for cell in lists)
+    return are_all or any("'" in cell or '"' in cell for cell in lists)
+
+
+def _item(item: str) -> str:
+    if item[0] == "'":
+        return ast.literal_eval(item).strip()
+    return json.loads(item, strict=False).strip() if item[0] == '"' else item

@@ -1,0 +1,131 @@
+"""Every row of a file is kept, with its own text and its own labels."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from manyclass.datasets.dataset import Schema
+
+MODEL = Schema(label="label", text=("text",), takes_text=True)
+
+
+def spreadsheet(rows, separator="\t"):
+    csv.writer(file := io.StringIO(), delimiter=separator).writerows(rows)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("n_between", [0, 300])
+def test_quotes_in_a_plain_tsv_are_text(read, order, n_between):
+    texts = ["a", '"open', *["b"] * n_between, 'screen 32"', '"Dune" on film', '"', "z"]
+    lines = ["\t".join(row[::order]) for row in [("text", "label"), *((t, "x") for t in texts)]]
+    assert read("\n".join(lines), "a.tsv").X.tolist() == texts
+
+
+def test_quotes_stay_text_in_a_tsv_of_one_column_or_with_short_rows(read):
+    assert read('text\n"a\nb\nc"\n', "a.tsv", schema=MODEL).X.tolist() == ['"a', "b", 'c"']
+    data = read('text\tlabel\n"a\tx\nb\nc"\ty\n', "a.tsv")
+    assert (data.X.tolist(), data.y.tolist()) == (['"a', "b", 'c"'], ["x", "", "y"])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("odd", ["two\nlines", "a\ttab", 'say "hi"', '"all"', 'a\n"b"\tc\n\nd'])
+def test_a_spreadsheets_tsv_keeps_its_cells(read, order, odd):
+    texts = [*["plain"] * 250, odd, "last"]
+    rows = [row[::order] for row in [("text", "label"), *((text, "x") for text in texts)]]
+    assert read(spreadsheet(rows), "a.tsv").X.tolist() == texts
+
+
+def test_rows_between_stray_quotes_in_a_csv_are_reported(read):
+    with pytest.warns(UserWarning, match="line 2: quotes make one cell of 11 lines"):
+        read('text,label\n"a,x\n' + "b,y\n" * 9 + 'c",z\n')
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["red", "blue", "Text", "green"],
+        ["red", "", "TEXT", "green", "grey"],
+        ["red", "text, please", "green"],
+        ["Text, please", "red", "green"],
+        ["Text"],
+    ],
+)
+def test_a_line_that_reads_like_a_header_is_a_text(read, lines):
+    data = read("\n".join(lines), "a.txt", schema=MODEL)
+    assert data.X.tolist() == list(filter(None, lines))
+    assert data.places.tolist() == [at for at, line in enumerate(lines) if line]
+
+
+def test_only_titles_are_passed_over(read):
+    with pytest.warns(UserWarning, match="titles above the table, such as 'May'"):
+        assert read("May\n\ntext\nred\nblue\n", schema=MODEL).X.tolist() == ["red", "blue"]
+    with pytest.raises(ValueError, match="If that row is no header"):
+        read("red\nblue\ntext\ngreen\n", schema=MODEL)
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("labels", [["a", "b", "target", "d"], ["A1", "2", "3", "4"], ["", *"bcd"]])
+def test_columns_by_number_mean_no_header(read, separator, labels):
+    texts = ["red, dark", "text", "green", "grey"]
+    content = spreadsheet(zip(texts, labels, strict=True), separator)
+    data = read(content, schema=Schema(text=("1",), text_is_chosen=True), label="2")
+    assert (data.X.tolist(), data.y.tolist()) == (texts, labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "x\tred\ny\tblue\nz\tgrey\n"),
+        ("a.csv", "red\nblue\ngrey\n"),
+        ("a.csv", "text,id\nred,1\nblue,2\ngrey,3\n"),
+    ],
+)
+def test_a_model_from_a_table_with_no_header_reads_others(read, name, content):
+    model = Schema(label="1", text=("2",), takes_text=True)
+    assert read(content, name, schema=model).X.tolist() == ["red", "blue", "grey"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "separator"),
+    [
+        *(
+            (cell, separator)
+            for cell in ["['a b', 'c']", '["a b","c"]', "['a b' 'c']", "{'c', 'a b'}"]
+            for separator in (None, ",", ";")
+        ),
+        ("('a b', None, 'c')", None),
+        ("[a b, c]", ","),
+        ('{"a b",c}', ","),
+        ("a b; c", ";"),
+    ],
+)
+def test_labels_written_as_a_list(read, cell, separator):
+    rows = [("text", "label"), ("p", cell), ("q", "[]"), ("r", ""), ("s", '["it\'s, é"]')]
+    data = read(spreadsheet(rows, ","), schema=Schema(label_separator=separator), labelled=True)
+    assert data.labelled().y.tolist() == [{"a b", "c"}, set(), {"it's, é"}]
+
+
+def test_labels_that_only_look_like_lists_or_nulls_stay(read):
+    labels = ["[UNK]", "[1]", "(0, 10]", "NA", "None"]
+    assert (
+        read(spreadsheet([("text", "label"), *zip("pqrst", labels, strict=True)])).y.tolist()
+        == labels
+    )
+    known = Schema(text=("text",), classes=np.array(["['a']", "nan"]))
+    assert read("text,label\np,['a']\nq,nan\n", schema=known).y.tolist() == ["['a']", "nan"]
+
+
+@pytest.mark.parametrize("missing", ["", " ", "NaN", "nan", "NULL", "#N/A"])
+def test_a_row_with_no_label_is_read_and_can_be_left_out(read, missing):
+    data = read(f"text,label\np,{missing}\nq,x\nr,y\n")
+    assert data.X.tolist() == ["p", "q", "r"]
+    assert (data.labelled().X.tolist(), data.labelled().y.tolist()) == (["q", "r"], ["x", "y"])
+
+
+def test_arrays_and_libsvm_may_lack_labels_too(read):
+    np.savez(file := io.BytesIO(), X=np.eye(3), y=[1, np.nan, 2])
+    assert read(file.getvalue(), "a.npz").labelled().y.tolist() == [1, 2]
+    assert read("1 1:1\n2:1 3:1\n2 2:1\n", "a.svm").labelled().y.tolist() == ["1", "2"]
