@@ -1,7 +1,7 @@
-"""`FastLinear` on a GPU against cuBLAS, at xlmr's shapes in half precision.
+"""`FastLinear` on a GPU against cuBLAS, in half precision.
 
-`plan` certifies a plan on xlmr's real rows, and needs no GPU. `speed` times that plan's shapes on
-random weights, and needs no data.
+`plan` certifies a plan on xlmr's real rows, and needs no GPU. `speed` times plans' shapes on random
+weights, and needs no data.
 """
 
 import time
@@ -21,9 +21,14 @@ from manyclass.tuning.request import Request, Sample
 
 from .clock import print_header, print_row
 
-N_FEATURES, SHAPE = 768, Shape(rank=256, shortlist=64)
-N_CLASSES = (250_002, 250_048)  # xlmr's, and the next multiple of 64, on which cuBLAS is faster
-CALLS = 20
+# Classes, features and the plan. cuBLAS is faster where the classes are a multiple of 64.
+HEADS = {
+    "gpt2": (50_257, 768, Shape(rank=384, shortlist=64)),
+    "xlmr": (250_002, 768, Shape(rank=256, shortlist=64)),
+    "xlmr, padded": (250_048, 768, Shape(rank=256, shortlist=64)),
+    "large": (128_256, 4096, Shape(rank=1024, shortlist=64)),
+}
+N_ROWS, CALLS = (1, 8, 64, 256), 20
 
 
 def run(store, names):
@@ -48,52 +53,60 @@ def plan(store):
 
 
 def speed(store):
+    """Each cell is the layer's µs, then cuBLAS's. "Plain" marks where the layer chose cuBLAS."""
     if not torch.cuda.is_available():
         raise SystemExit("There is no GPU.")
-    print(torch.cuda.get_device_name())
-    print_header("Classes", "Rows", "Question", "Eager", "In a CUDA graph", "Same best class")
-    for n_classes in N_CLASSES:
-        plain, fast, rows = random_layers(n_classes)
-        questions = {
-            "All logits": (plain, fast),
-            "The best": (lambda X, plain=plain: plain(X).max(-1), fast.topk),
-        }
-        for n_rows in (1, 16, 256):
-            parts = rows[: 8 * n_rows].split(n_rows)
-            same = [fast(X).argmax(1) == plain(X).argmax(1) for X in parts]
-            for name, pair in questions.items():
-                times = (
-                    [micros(side, parts[0]) for side in pair] for micros in (eager, in_a_graph)
-                )
-                cells = (
-                    f"{ours:.0f} µs for {theirs:.0f}, **{theirs / ours:.1f}×**"
-                    for theirs, ours in times
-                )
-                print_row(
-                    f"{n_classes:,}", n_rows, name, *cells, f"{torch.cat(same).float().mean():.1%}"
-                )
+    torch.manual_seed(0)
+    filler = torch.ones(
+        2**26, device="cuda"
+    )  # reading it empties the cache, as a model's layers do
+    rate = filler.nbytes / in_a_graph(filler.sum) / 1e6
+    print(f"{torch.cuda.get_device_name()} reads {rate:.2f} TB/s.")
+    ways = ("All logits, in a graph", "eager", "The best, in a graph", "eager")
+    print_header("Head", "Rows", *ways, "Same best class")
+    for name, (n_classes, n_features, shape) in HEADS.items():
+        plain, fast, rows = random_layers(n_classes, n_features, shape)
+        questions = (fast, plain), (fast.topk, lambda X, plain=plain: plain(X).max(-1))
+        for n_rows in N_ROWS:
+            parts, cells = rows[: 8 * n_rows].split(n_rows), []
+            for pair in questions:
+                calls = [partial(side, parts[0]) for side in pair]
+                cells.append(cell(*(with_a_cold_cache(call, filler.sum) for call in calls)))
+                cells.append(cell(*map(eager, calls)))
+            same = torch.cat([fast(X).argmax(1) == plain(X).argmax(1) for X in parts])
+            print_row(name, n_rows, *cells, f"{same.float().mean():.1%}")
 
 
-def random_layers(n_classes):
+def cell(ours, theirs):
+    return f"{ours:.0f} / {theirs:.0f}, **{theirs / ours:.1f}×**"
+
+
+def random_layers(n_classes, n_features, shape):
     """Return a plain layer whose scores have a falling spectrum, a fast one, and some rows."""
-    plain = torch.nn.Linear(N_FEATURES, n_classes, device="cuda").eval()
-    plain.weight.normal_().mul_(0.99 ** torch.arange(N_FEATURES, device="cuda"))
-    head, rows = mc.load_head(plain.half()), torch.randn(4096, N_FEATURES)
-    X, weights = rows[2048:].numpy(), weights_of(head)
-    factors = factorise(weights, X, SHAPE.rank, np.random.default_rng(0))
-    fast = FastLinear(plain, mc.compress(head))
-    fast._device_screen = DeviceScreen(FixedScreen.of(weights, factors, X, *SHAPE), 1)
+    plain = torch.nn.Linear(n_features, n_classes, device="cuda").eval()
+    spectrum = 0.08 ** (torch.arange(n_features, device="cuda") / shape.rank)
+    plain.weight.normal_().mul_(spectrum)
+    head, rows = mc.load_head(plain.half()), torch.randn(2048 + 3 * n_features, n_features)
+    X, weights = rows[2048:].numpy(), weights_of(head).in_float32
+    factors = factorise(weights, X, shape.rank, np.random.default_rng(0))
+    fast = FastLinear(plain, mc.compress(head, agreement=1.0))
+    fast._device_screen = DeviceScreen(FixedScreen.of(weights, factors, X, *shape), 1)
     return plain, fast, rows.cuda().half()
 
 
-def eager(layer, X):
-    return median_micros(lambda: [layer(X) is None for _ in range(CALLS)])
+def eager(call):
+    return median_micros(lambda: [call() is None for _ in range(CALLS)])
 
 
-def in_a_graph(layer, X):
+def with_a_cold_cache(call, evict):
+    return in_a_graph(lambda: (evict(), call())) - in_a_graph(evict)
+
+
+def in_a_graph(call):
+    call()  # which compiles
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         for _ in range(CALLS):
-            layer(X)
+            call()
     return median_micros(graph.replay)
 
 

@@ -2,6 +2,9 @@
 
 import os
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from torch import nn
 from manyclass.heads.compressed import weights_of
 from manyclass.integrations.device_screen import DeviceScreen
 from manyclass.integrations.torch import FastLinear
+from manyclass.integrations.watch import Watch
 from manyclass.screens.factorise import factorise
 from manyclass.screens.fixed import FixedScreen
 
@@ -25,6 +29,18 @@ HEAD, ROWS = decaying(17_001, 200, 1300)
 WEIGHTS = weights_of(HEAD)
 FACTORS = factorise(WEIGHTS, ROWS[:1000], 200, np.random.default_rng(0))
 N_ROWS = (3,) if DEVICE == "cpu" else (1, 3, 17, 70, 300)
+
+
+@pytest.fixture(autouse=True)
+def _few_programs_to_interpret(monkeypatch):
+    from manyclass.integrations.device_launcher import tilings_for
+
+    def widened(*sizes):
+        projecting, scanning, verifying = tilings_for(*sizes)
+        return projecting, scanning._replace(outputs=2048), verifying
+
+    if DEVICE == "cpu":
+        monkeypatch.setattr("manyclass.integrations.device_launcher.tilings_for", widened)
 
 
 def screen_of(rank, shortlist):
@@ -66,6 +82,27 @@ def test_logits_are_the_estimates_but_stay_below_the_best(dtype, n_rows):
     assert is_far.sum(axis=1).max() <= 16
 
 
+@pytest.mark.parametrize("n_rows", N_ROWS)
+@pytest.mark.parametrize("changed", ["weight", "bias"])
+def test_the_kernels_score_exactly_once_one_class_has_changed(changed, n_rows):
+    fast, (X, weight, bias) = DeviceScreen(screen_of(5, 16), 1), on_device(n_rows)
+    watch = Watch(weight, bias)
+    *_, host_alarm = watch.for_kernels
+    assert not torch.allclose(fast.logits(X, weight, bias, watch), X @ weight.T + bias, atol=0.01)
+    assert not host_alarm
+    {"weight": weight, "bias": bias}[changed][17_000] += 1
+    assert torch.allclose(fast.logits(X, weight, bias, watch), X @ weight.T + bias, atol=1e-3)
+    assert host_alarm
+
+
+def test_every_launch_fits_the_least_shared_memory_of_any_gpu(tmp_path):
+    """In a process of its own, where Triton compiles and does not interpret."""
+    env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, Path(__file__).with_name("shared_memory.py")]
+    sizes = subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout.split()
+    assert 0 < max(map(int, sizes)) <= 99 * 1024
+
+
 @on_a_gpu
 def test_rows_of_any_layout_and_value_are_safe():
     fast, (X, weight, bias) = DeviceScreen(screen_of(64, 32), 1), on_device(40, torch.bfloat16)
@@ -99,4 +136,13 @@ def test_a_layer_keeps_its_promise_in_a_graph_and_after_pickling():
     graph.replay()
     assert torch.equal(replayed, logits)
     assert torch.equal(pickle.loads(pickle.dumps(fast))(X), logits)
+    plain.weight.data.neg_()
+    graph.replay()
+    assert torch.allclose(replayed, plain(X), atol=1e-3)
+    with pytest.warns(UserWarning, match="weights have changed"):
+        assert torch.equal(fast(X), plain(X))
+    plain.weight.data.neg_()
+    assert torch.equal(fast.eval()(X), logits)
+    graph.replay()
+    assert torch.equal(replayed, logits)
     assert fast.cpu().report is fast.compressed.report

@@ -9,29 +9,29 @@ from triton import next_power_of_2
 
 from ..screens.fixed import HEATS, QUOTA, FixedScreen
 from . import device_kernels as kernels
+from .watch import Watch
 
-_PROJECTION_TILE = 16
-_PROJECTION_STEP, _PROJECTION_WARPS = 128, 4
-_VERIFYING_STEP, _VERIFYING_WARPS = 64, 8
+_WATCHED = 1024  # classes a program
 
 
 class Tiling(NamedTuple):
+    """A program's rows and outputs, the terms that it sums at a step, and the steps in flight."""
+
     rows: int
-    heats: int
+    outputs: int
     step: int
     stages: int
     warps: int
 
 
-def tiling_for(n_rows: int, rank: int, writes: bool) -> Tiling:
-    step = min(rank & -rank, 256)
+def tilings_for(n_rows: int, rank: int) -> tuple[Tiling, Tiling, Tiling]:
+    """For projecting, scanning and verifying. Each fits in 99 KB of shared memory."""
+    step, verifying = min(rank & -rank, 128), Tiling(1, QUOTA, 512, 1, 4)
     if n_rows <= 16:
-        return Tiling(16, 32, step, 4, 2)
+        return Tiling(16, 16, 128, 3, 4), Tiling(16, 32, step, 4, 2), verifying
     if n_rows <= 64:
-        return Tiling(64, 64, step, 3, 4)
-    if n_rows <= 128 or (rank == step and not writes):
-        return Tiling(128, 64, step, 3, 4)
-    return Tiling(128, 128, step, 3, 8)
+        return Tiling(16, 16, 128, 3, 4), Tiling(64, 64, step, 4, 4), verifying
+    return Tiling(16, 64, 128, 3, 4), Tiling(128, 64, step, 3, 4), verifying
 
 
 class Launcher:
@@ -42,10 +42,11 @@ class Launcher:
             screen.codes,
             np.stack([screen.scale, screen.offset]),
         )
-        self._tables = [torch.from_numpy(array).to(device) for array in arrays]
+        self._tables = [torch.tensor(array, device=device) for array in arrays]
         self._rank, self._pools = len(screen.projection), screen.shortlist // QUOTA
         self._lanes = next_power_of_2(len(screen.codes) // HEATS)
-        self._compiled: dict[Any, Any] = {}
+        self._width = 16 + self._rank // 4 + HEATS + 2 * screen.shortlist  # see `_parts`
+        self._compiled: dict[Any, list[Any]] = {}
 
     def run(
         self,
@@ -55,45 +56,41 @@ class Launcher:
         k: int,
         out: Tensor,
         indices: Tensor | None,
+        watch: Watch | None = None,
     ) -> None:
         """Fill `out` with the k best scores or, where no `indices` are wanted, with all logits."""
-        (n_classes, n_features), rank, lanes = weight.shape, self._rank, self._lanes
+        (n_classes, n_features), rank = weight.shape, self._rank
         by_feature, projection, table, by_class = self._tables
+        marks, alarm, host_alarm = watch.for_kernels if watch else (None, None, None)
         X, n_rows, writes = X.contiguous(), X.numel() // n_features, indices is None
-        work = X.new_empty((n_rows, HEATS + rank // 4 + 16), dtype=torch.float32)  # see `_parts`
-        tiling = tiling_for(n_rows, rank, writes)
+        work = X.new_empty((n_rows, self._width), dtype=torch.float32)
+        projecting, scanning, verifying = tilings = tilings_for(n_rows, rank)
+        n_encoding = -(-n_rows // projecting.rows) * rank // projecting.outputs
+        grids = (
+            (n_encoding + (-(-n_classes // _WATCHED) if watch else 0), 1, 1),
+            (-(-n_rows // scanning.rows), HEATS // scanning.outputs, 1),
+            (n_rows, self._pools, 1),
+        )
+        call, logits = (X, weight, bias, work), out if writes else None
+        sizes = n_classes, n_features, rank, self._width
+        tournament = HEATS, self._lanes, self._pools
+        watching, epsilon = (marks, alarm, host_alarm), torch.finfo(X.dtype).eps
+        arguments = (
+            (*call, n_rows, by_feature, projection, *watching, *sizes, _WATCHED, *projecting[:4]),
+            (*call, n_rows, logits, table, by_class, alarm, *sizes, *tournament, *scanning[:4]),
+            (*call, out, indices, *sizes, *tournament, QUOTA, k, epsilon, *verifying[2:4]),
+        )
         # All that Triton compiles in, which includes whether each pointer is aligned.
-        aligned = (tensor is None or tensor.data_ptr() % 16 for tensor in (X, weight, bias))
-        variant = (X.dtype, tiling, k, writes, bias is None, *aligned)
-
-        def launch(kernel: Any, grid: tuple[int, int, int], warps: int, *arguments: Any) -> None:
-            # Finding the compiled kernel afresh would take longer than the kernel does.
-            if compiled := self._compiled.get(key := (kernel.__name__, variant)):
-                compiled[grid](*arguments)
-            else:
-                self._compiled[key] = kernel[grid](*arguments, num_warps=warps)
-
+        aligned = (None if own is None else own.data_ptr() % 16 for own in (X, weight, bias))
+        variant = (X.dtype, tilings, k, writes, watch is None, *aligned)
         with torch.cuda.device(X.get_device()):
-            tile = _PROJECTION_TILE
-            launch(
-                kernels.project,
-                (-(-n_rows // tile), rank // tile, 1),
-                _PROJECTION_WARPS,
-                *(X, by_feature, projection, work, n_rows),
-                *(n_features, rank, HEATS, tile, _PROJECTION_STEP),
-            )
-            launch(
-                kernels.scan,
-                (-(-n_rows // tiling.rows), HEATS // tiling.heats, 1),
-                tiling.warps,
-                *(table, by_class, work, out if writes else None, n_rows),
-                *(n_classes, rank, HEATS, lanes, *tiling[:4]),
-            )
-            launch(
-                kernels.verify,
-                (n_rows, 1, 1),
-                _VERIFYING_WARPS,
-                *(X, weight, bias, work, out, indices),
-                *(n_classes, n_features, rank, HEATS, lanes, self._pools, QUOTA, k),
-                *(torch.finfo(X.dtype).eps, _VERIFYING_STEP),
-            )
+            # Finding a compiled kernel afresh would take longer than the kernel does.
+            if compiled := self._compiled.get(variant):
+                for kernel, grid, own in zip(compiled, grids, arguments, strict=True):
+                    kernel[grid](*own)
+            else:
+                sources = kernels.project, kernels.scan, kernels.verify
+                launches = zip(sources, grids, arguments, tilings, strict=True)
+                compiled = [f[grid](*own, num_warps=t.warps) for f, grid, own, t in launches]
+                if all(compiled):  # Triton's interpreter compiles nothing
+                    self._compiled[variant] = compiled

@@ -19,6 +19,7 @@ from ..runtime.rows import Array
 from ..screens.fixed import FixedScreen
 from ..tuning.fixed import Shape, fixed_plan
 from ..tuning.request import Request, Sample
+from .watch import Watch
 
 _TYPES = (torch.float16, torch.bfloat16, torch.float32)
 _OLDEST_GPU, _OLDEST_TORCH = (8, 0), "2.10"
@@ -41,16 +42,20 @@ class DeviceScreen(WithCaches):
         launches = _LAUNCH_SECONDS * _bytes_a_second(X.get_device())
         return share_of_plain(shape, weight, n_rows, launches) < 1
 
-    def logits(self, X: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def logits(
+        self, X: Tensor, weight: Tensor, bias: Tensor | None, watch: Watch | None = None
+    ) -> Tensor:
         """Return (..., n_classes): exact on the shortlist, and elsewhere below the k best."""
         logits = X.new_empty((*X.shape[:-1], weight.size(0)))
-        self._launcher(X.device).run(X, weight, bias, self.k, logits, None)
+        self._launcher(X.device).run(X, weight, bias, self.k, logits, None, watch)
         return logits
 
-    def topk(self, X: Tensor, weight: Tensor, bias: Tensor | None, k: int) -> tuple[Tensor, Tensor]:
+    def topk(
+        self, X: Tensor, weight: Tensor, bias: Tensor | None, k: int, watch: Watch | None = None
+    ) -> tuple[Tensor, Tensor]:
         values = X.new_empty((*X.shape[:-1], k))
         indices = torch.empty_like(values, dtype=torch.int64)
-        self._launcher(X.device).run(X, weight, bias, k, values, indices)
+        self._launcher(X.device).run(X, weight, bias, k, values, indices, watch)
         return values, indices
 
     @cached_property

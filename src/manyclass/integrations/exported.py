@@ -1,12 +1,27 @@
 """A screen of fixed shapes in PyTorch's stock operators, for `torch.export`."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..heads.compressed import CompressedHead
+from ..heads.report import Report
 from ..runtime.rows import to_float32
 from ..screens.fixed import HEATS, QUOTA, FixedScreen
-from ..tuning.fixed import Shape
+from ..tuning.fixed import Shape, portable_plan
+from ..tuning.request import Sample
+
+ExportPlan = tuple[FixedScreen | None, Report]
+_MOST_ROWS = 8000  # every calibration pays for this plan, though few layers are exported
+
+
+def plan_for(fast: CompressedHead, rows: Sample) -> ExportPlan:
+    if len(rows) > _MOST_ROWS:
+        rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]]
+    price = partial(share_of_plain, fast.n_classes, fast.n_features)
+    return portable_plan(fast, rows, fast.report.agreement_at, price)
 
 
 def share_of_plain(n_classes: int, n_features: int, shape: Shape) -> float:

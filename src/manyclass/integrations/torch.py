@@ -1,8 +1,10 @@
 """A stand-in for a network's last `nn.Linear`."""
 
 import warnings
-from functools import cached_property, partial
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -13,17 +15,19 @@ from ..heads.compressed import CompressedHead, search_of
 from ..heads.linear import LinearHead
 from ..heads.plan import Plan
 from ..heads.report import Report
+from ..heads.rounding import CACHED_VALUES
+from ..runtime.blocks import blocks
 from ..runtime.rows import Array, check_count
-from ..screens.fixed import FixedScreen
 from ..tuning.compress import compress
-from ..tuning.fixed import portable_plan
 from ..tuning.request import Sample
 from . import exported, operator
 from .device_screen import DeviceScreen, plan_for_device
+from .watch import Watch, layout_of
 
 __all__ = ["FastLinear"]
 
-_EXPORT_ROWS = 8000
+_CHANGED = "The layer's weights have changed, so it scores exactly: calibrate again."
+_NO_INT8 = "A layer keeps its own weights, so precision='int8' would save nothing: leave it out."
 _is_exporting = getattr(torch.compiler, "is_exporting", bool)  # from PyTorch 2.7 on
 
 
@@ -51,7 +55,10 @@ class FastLinear(nn.Linear):
 
     _device_screen: DeviceScreen | None = None
     _device_report: Report | None = None
-    _export_rows: Sample | None = None  # few layers are exported, so that plan is made only then
+    _export_plan: exported.ExportPlan | None = None
+    _watch: Watch | None = None
+    _checked: list[object] | None = None  # the stamp when all the weights were last compared
+    _current = True
 
     def __init__(self, linear: nn.Linear, compressed: CompressedHead) -> None:
         require_linear(linear)
@@ -59,30 +66,54 @@ class FastLinear(nn.Linear):
         self.weight, self.bias, self.training = linear.weight, linear.bias, linear.training
         self.compressed = compressed
         self._require_same_weights()
-        self._checked, self._current, self._key = self._stamp(), True, operator.register(self)
+        self._key = operator.register(self)
+        self._settle(True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: state[name] for name in state.keys() - {"_watch", "_checked", "_assigned"}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Release 0.1.0's plan for a GPU was slower than the plain product, which now stands in.
         state["_modules"].pop("device_screen", None)
-        super().__setstate__(state)
+        # Older pickles hold calibration rows, from which an export's plan was yet to be made.
+        if (rows := state.pop("_export_rows", None)) and "_export_plan" not in state:
+            state["_export_plan"] = exported.plan_for(state["compressed"], rows)
+        super().__setstate__(state | {"_checked": None})
         self._key = operator.register(self)
+        for name, parameter in self._parameters.items():
+            self._note_assigned(name, parameter)
 
     @classmethod
     def calibrate(
         cls, linear: nn.Linear, inputs: Tensor, *, groups: Any = None, **request: Any
     ) -> Self:
-        """Compress the layer on inputs like those to come, (..., in_features).
+        """Compress the layer on inputs like those to come, (..., in_features). None is kept.
 
-        Other arguments go to :func:`manyclass.compress`. Move the layer to its device first.
+        Other arguments go to :func:`manyclass.compress`, but for `precision`. Move the layer to
+        its device first.
         """
+        if request.get("precision") is not None:
+            raise ValueError(_NO_INT8)
         require_linear(linear)
-        head = LinearHead(to_numpy(linear.weight).copy(), _bias_of(linear))
+        weights = to_numpy(linear.weight).copy()
+        weights.flags.writeable = False  # so that the head needs no second copy
+        head = LinearHead(weights, _bias_of(linear.weight, linear.bias).copy())
         X = to_numpy(torch.as_tensor(inputs).flatten(0, -2))
-        groups = None if groups is None else np.ravel(groups)
-        layer = cls(linear, compress(head, X, groups=groups, **request))
+        groups, y = _one_a_row(groups), _one_a_row(request.pop("y", None))
+        layer = cls(linear, compress(head, X, groups=groups, y=y, **request))
         layer._plan_for_its_device(rows := Sample(X, None, groups), request)
-        layer._export_rows = rows[np.random.default_rng(0).permutation(len(rows))[:_EXPORT_ROWS]]
+        layer._export_plan = exported.plan_for(layer.compressed, rows)
         return layer
+
+    def train(self, mode: bool = True) -> Self:
+        """Either way, all the weights are compared before the next fast call."""
+        self._checked = None
+        return super().train(mode)
+
+    def register_parameter(self, name: str, param: nn.Parameter | None) -> None:
+        super().register_parameter(name, param)
+        self._note_assigned(name, param)
 
     @property
     def report(self) -> Report:
@@ -116,16 +147,16 @@ class FastLinear(nn.Linear):
                 shape = (*input.shape[:-1], k)
                 return values[:, :k].reshape(shape), indices[:, :k].reshape(shape)
             if (screen := self._device_screen) and screen.pays(input, self.weight):
-                return screen.topk(input, self.weight, self.bias, k)
+                return screen.topk(input, self.weight, self.bias, k, self._watch)
         values, indices = nn.Linear.forward(self, input).topk(k)
         return values, indices
 
-    @cached_property
-    def _export_plan(self) -> tuple[FixedScreen | None, Report]:
-        price = partial(exported.share_of_plain, self.out_features, self.in_features)
-        return portable_plan(
-            self.compressed, self._export_rows, self.compressed.report.agreement_at, price
-        )
+    def _note_assigned(self, name: str, parameter: Tensor | None) -> None:
+        """An export swaps the parameters for stand-ins with no values, so it needs these."""
+        assigned = vars(self).setdefault("_assigned", WeakValueDictionary())
+        assigned.pop(name, None)
+        if parameter is not None:
+            assigned[name] = parameter
 
     def _exported(self, input: Tensor) -> Tensor:
         tables, shortlist = _export_tables(self._key)
@@ -146,20 +177,26 @@ class FastLinear(nn.Linear):
             logits = self._on_cpu(input.detach().reshape(-1, self.in_features))
             return super().forward(input) if logits is None else logits.view(*input.shape[:-1], -1)
         if (screen := self._device_screen) and screen.pays(input, self.weight):
-            return screen.logits(input, self.weight, self.bias)
+            return screen.logits(input, self.weight, self.bias, self._watch)
         return super().forward(input)
 
-    def _must_be_exact(self, input: Tensor) -> bool:
-        learning = torch.is_grad_enabled() and any(
-            tensor.requires_grad for tensor in (input, *self.parameters())
+    def _is_learning(self, input: Tensor) -> bool:
+        return self.training or (
+            torch.is_grad_enabled() and any(t.requires_grad for t in (input, *self.parameters()))
         )
+
+    def _must_be_exact(self, input: Tensor) -> bool:
         casts = torch.is_autocast_enabled("cuda" if input.is_cuda else "cpu")
-        return self.training or learning or casts or input.dtype != self.weight.dtype
+        return self._is_learning(input) or casts or input.dtype != self.weight.dtype
 
     def _may_estimate(self, input: Tensor) -> bool:
         """What `nn.Linear` would refuse or cast is left to it."""
-        fits = input.shape[-1:] == (self.in_features,) and input.numel() > 0
-        return fits and not self._must_be_exact(input) and self._is_current()
+        if self._must_be_exact(input):
+            if self._is_learning(input):  # a step may follow, even in evaluation mode
+                self._checked = None
+            return False
+        fits = input.shape[-1:] == (self.in_features,) and input.numel() > 0 and not input.is_meta
+        return fits and self._is_current(input.numel() // self.in_features)
 
     def _screens(self, rows: Array) -> bool:
         return self.compressed.report.plan.mode != "plain" and bool(np.isfinite(rows).all())
@@ -199,43 +236,82 @@ class FastLinear(nn.Linear):
         estimates.clamp_(lowest, torch.nextafter(exact[:, -1:], lowest))
         return estimates.scatter_(1, classes, exact)
 
-    def _is_current(self) -> bool:
-        """The weights are compared again only after PyTorch has noted a write or a move."""
-        if (stamp := self._stamp()) != self._checked:
-            self._checked, self._current = stamp, self._has_same_weights()
-            if not self._current:
-                message = "The layer's weights have changed, so it scores exactly: calibrate again."
-                warnings.warn(message, stacklevel=2)
+    def _is_current(self, n_rows: int = 1) -> bool:
+        """All the weights are compared only after some sign of a change."""
+        if self._stamp() != self._checked or (
+            self._current and self._watch and self._watch.sees_change(n_rows)
+        ):
+            was_current = self._current
+            self._settle(self._has_same_weights())
+            if was_current and not self._current:
+                warnings.warn(_CHANGED, stacklevel=2)
         return self._current
 
-    def _stamp(self) -> list[tuple[int, int]]:
-        parameters = (p for p in (self.weight, self.bias) if p is not None)
-        return [(p.data_ptr(), 0 if p.is_inference() else p._version) for p in parameters]
+    def _settle(self, is_same: bool) -> None:
+        """A watch lasts while the parameters stay in place, since a CUDA graph may point to it."""
+        weight, bias, watch = self.weight, self.bias, self._watch
+        if watch and watch.layout == layout_of(weight, bias):
+            watch.settle(is_same, weight, bias)
+        else:
+            self._watch = Watch(weight, bias) if is_same else None
+        self._current, self._checked = is_same, self._stamp()
+
+    def _stamp(self) -> list[object]:
+        """What PyTorch has noted: moves, and most writes."""
+        weight, bias = self.weight, self.bias
+        writes = (p._version for p in (weight, bias) if p is not None and not p.is_inference())
+        return [*layout_of(weight, bias), *writes]
 
     def _require_same_weights(self) -> None:
-        if search_of(self.compressed).shape != self.weight.shape or not self._has_same_weights():
+        if self.compressed.report.score_error is not None:
+            raise ValueError(_NO_INT8)
+        if not self._has_same_weights():
             raise ValueError("compressed was built from other weights than this layer's.")
 
     def _has_same_weights(self) -> bool:
-        head = self.compressed.head
-        same = np.array_equal(to_numpy(self.weight), head.weights.astype(np.float32, copy=False))
-        return same and np.array_equal(_bias_of(self), head.bias.astype(np.float32))
+        return _has_parameters(self.compressed.head, self.weight, self.bias)
 
 
 @torch.compiler.assume_constant_result
 def _export_tables(key: str) -> tuple[tuple[Tensor, ...], int]:
     layer = operator.layers[key]
-    if not layer._current:
+    if layer._export_plan is None:
         return (), 0
     screen, report = layer._export_plan
-    if screen is None and report.note and layer._export_rows:
-        warnings.warn(f"The exported layer scores every class. {report.note}", stacklevel=2)
-    return (exported.tables_of(screen), screen.shortlist) if screen else ((), 0)
+    if screen is None:
+        if report.note:
+            warnings.warn(f"The exported layer scores every class. {report.note}", stacklevel=2)
+        return (), 0
+    weight, bias = (
+        layer._assigned.get(name) if name in layer._parameters else None
+        for name in ("weight", "bias")
+    )
+    with ThreadPoolExecutor(1) as untraced:  # on this thread, an operation would only be recorded
+        is_same = untraced.submit(_has_parameters, layer.compressed.head, weight, bias).result()
+    if not is_same:
+        warnings.warn(_CHANGED, stacklevel=2)
+        return (), 0
+    return exported.tables_of(screen), screen.shortlist
 
 
 def to_numpy(tensor: Tensor) -> Array:
     return tensor.detach().cpu().float().contiguous().numpy()
 
 
-def _bias_of(linear: nn.Linear) -> Array:
-    return np.zeros(linear.out_features) if linear.bias is None else to_numpy(linear.bias)
+def _has_parameters(head: LinearHead, weight: Tensor | None, bias: Tensor | None) -> bool:
+    own = head.weights
+    if weight is None or weight.shape != own.shape:
+        return False
+    parts = ((to_numpy(weight[at]), own[at]) for at in blocks(*own.shape, CACHED_VALUES))
+    pairs = chain([(_bias_of(weight, bias), head.bias)], parts)
+    return all(np.array_equal(now, before.astype(np.float32, copy=False)) for now, before in pairs)
+
+
+def _bias_of(weight: Tensor, bias: Tensor | None) -> Array:
+    return np.zeros(len(weight)) if bias is None else to_numpy(bias)
+
+
+def _one_a_row(values: Any) -> Array | None:
+    if values is None:
+        return None
+    return np.ravel(values.cpu() if isinstance(values, Tensor) else values)
