@@ -104,7 +104,7 @@ def writing(store):
     )
     text = wikitext(store.data, "valid")[:100_000]
     fast, path = with_saved_head(
-        store, GPT2, plain, lambda m: accelerate(m, tokenizer, text, top_k=50, n_jobs=-1)
+        store, GPT2, plain, lambda m: accelerate(m, tokenizer, text, n_jobs=-1)
     )
     prompts = [tokenizer(own[:60], return_tensors="pt") for own in sentences(store, "test", 20)]
     options = {"max_new_tokens": 48, "pad_token_id": 0}
@@ -133,7 +133,7 @@ def translating(store):
         return tokenizer(texts, return_tensors="pt", padding=True)
 
     def calibrate(model):
-        with calibrating(model, top_k=50, n_jobs=-1):
+        with calibrating(model, n_jobs=-1):
             for texts in np.reshape(sentences(store, "valid", 128), (-1, 16)):
                 model.generate(**asked(texts), **options)
 

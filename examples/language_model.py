@@ -28,7 +28,7 @@ def generate():
     print(f"{time.perf_counter() - started:.2f} s: {tokenizer.decode(tokens[0])!r}")
 
 
-print(accelerate(model, tokenizer, [" ".join(text.split())[:100_000]], top_k=50))
+print(accelerate(model, tokenizer, [" ".join(text.split())[:100_000]]))
 generate()
 print(f"{stats(model).fast_steps} steps were fast")
 restore(model)

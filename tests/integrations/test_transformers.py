@@ -28,6 +28,7 @@ def plain():
 def crude(plain):
     """A head that is nearly always wrong, so that any use of it shows."""
     accelerate(model := copy.deepcopy(plain), tokenizer, TEXTS, rank=1, shortlist=1)
+    model.lm_head.top_k = None  # as in a head that was saved with none
     return model
 
 
@@ -64,7 +65,7 @@ def test_greedy_decoding_uses_the_fast_head(plain, crude, settings):
     ],
     ids=lambda settings: next(iter(settings)),
 )
-def test_every_other_kind_of_decoding_is_exact(plain, crude, settings):
+def test_with_no_top_k_every_other_kind_of_decoding_is_exact(plain, crude, settings):
     before = stats(crude)
     with warnings.catch_warnings(action="ignore"):
         assert generate(crude, **settings) == generate(plain, **settings)

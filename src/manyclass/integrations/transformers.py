@@ -1,12 +1,11 @@
 """Faster decoding for a transformers model that ends in a linear head."""
 
-import inspect
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 from torch import nn
@@ -17,12 +16,15 @@ from ..heads.guard import check_audit
 from ..heads.report import Report
 from ..runtime.rows import check_count
 from ..tuning.request import Request
-from .decoding.call import Call
+from .decoding.call import GenerateHook, generate
 from .decoding.fitting import fit
 from .decoding.head import DecodingHead, is_greedy
-from .decoding.hooks import listening, remove_hooks
+from .decoding.hooks import remove_hooks
 from .decoding.recording import Recorder
+from .decoding.seat import Seat
+from .decoding.swap import bare, become, revert
 from .decoding.texts import read
+from .decoding.wrappers import full_name, generators_in, modules_in, reader_in
 
 __all__ = ["accelerate", "calibrating", "greedy", "restore", "save_head", "stats"]
 
@@ -31,6 +33,7 @@ _OPTIONS = {
     *("agreement", "agreement_at", "rank", "shortlist", "screen", "batch_size"),
     *("random_state", "n_jobs"),
 }
+_USUAL_TOP_K = 50  # what `generate` samples among when nothing says otherwise
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Stats:
     reasons : for each reason that every token was scored, how many steps it held for
     agreement : on the audited steps' rows, or None without `audit` or before the first
     report : the head's, from calibration
+    top_k : the most tokens that a fast step can keep, as given or chosen
     """
 
     fast_steps: int
@@ -50,6 +54,7 @@ class Stats:
     reasons: dict[str, int]
     agreement: float | None
     report: Report
+    top_k: int | None = None
 
 
 def accelerate(
@@ -62,20 +67,21 @@ def accelerate(
     head: str | os.PathLike[str] | None = None,
     **request: Any,
 ) -> Report:
-    """Swap the model's head in place for one that `generate` can search. Return its report.
+    """Make the model's head, in place, one that `generate` can search. Return its report.
 
     A step that cannot be searched gets exact logits, and warns once with the reason. So do direct
     calls, such as for the loss, but without a warning.
 
     Parameters
     ----------
-    model, tokenizer
+    model : a transformers model, or a wrapper around one, such as PEFT's
+    tokenizer
     texts : strings, or chats as lists of messages
         What a causal model is calibrated on. Up to 40,000 tokens are used, and 20,000 give a fast
         plan. For any other model, see :func:`calibrating`.
     top_k : int, optional
-        Opts in to sampling among up to this many tokens, penalties, biases, beams and drafting.
-        Without it only greedy decoding is fast.
+        Sampling among up to this many tokens is fast. The default is the `top_k` of the model's
+        generation config, or else transformers' own 50. :func:`stats` gives the one in use.
     audit : float, optional
         The share of rows that a :class:`manyclass.Guard` checks.
     head : path, optional
@@ -83,24 +89,26 @@ def accelerate(
     **request
         Such as `agreement`, for :func:`manyclass.compress`.
     """
-    _check(model, top_k, audit, request)
+    linear = _checked_head(model, top_k, audit, request)
     if head is not None:
         if texts is not None or request:
             raise ValueError(
                 "A saved head is already calibrated: give only top_k and audit with it."
             )
-        layer = DecodingHead(model.get_output_embeddings(), load_decoding_plan(Path(head)), audit)
+        layer = DecodingHead(bare(linear), load_decoding_plan(Path(head)), audit)
         layer.top_k = top_k or layer.top_k
-        return _install(model, layer)
+        restore(model)
+        _install(model, layer)
+        return stats(model).report
     if tokenizer is None or texts is None:
         raise ValueError("accelerate needs a tokenizer and texts, or a saved head=.")
-    if model.config.is_encoder_decoder:
+    if (reader := reader_in(model)).config.is_encoder_decoder:
         raise ValueError(
             f"{type(model).__name__} is not a causal model, so texts alone cannot calibrate it: "
             "run it under `with calibrating(model):`."
         )
     with _calibrating(model, False, top_k, audit, request):
-        read(model, tokenizer, texts)
+        read(reader, tokenizer, texts)
     return stats(model).report
 
 
@@ -113,19 +121,22 @@ def calibrating(
     Use inputs and settings like those to come: some thousands of tokens, from dozens of prompts
     or more. The arguments are :func:`accelerate`'s, and ``stats(model).report`` is its result.
     """
-    _check(model, top_k, audit, request)
+    _checked_head(model, top_k, audit, request)
     with _calibrating(model, True, top_k, audit, request):
         yield
 
 
 def restore(model: Any) -> None:
     """Undo :func:`accelerate`. A model that was not accelerated is left as it is."""
-    if isinstance(head := model.get_output_embeddings(), DecodingHead):
-        linear = nn.Linear(head.in_features, head.out_features, bias=False, device="meta")
-        linear.weight, linear.bias = head.weight, head.bias
-        model.set_output_embeddings(linear.train(head.training))
-        vars(model).pop("generate", None)
-    remove_hooks(model)
+    for module in modules_in(model):
+        hook = vars(module).get("generate")
+        if getattr(hook, "func", None) is _generate:
+            del module.generate
+        remove_hooks(module)
+        # The head may have left the model since, or now lie under an adapter.
+        layer = hook.seat.head if isinstance(hook, GenerateHook) else module
+        if type(layer) is DecodingHead:
+            revert(layer)
 
 
 @contextmanager
@@ -151,17 +162,21 @@ def stats(model: Any) -> Stats:
     head = _head_of(model)
     reasons = {reason: n for reason, n in head.steps.most_common() if reason}
     agreement = head.guard.report.agreement if head.guard else None
-    return Stats(head.steps[""], sum(reasons.values()), reasons, agreement, head.report)
+    n_fast, n_exact = head.steps[""], sum(reasons.values())
+    return Stats(n_fast, n_exact, reasons, agreement, head.report, head.top_k)
 
 
-def _check(model: Any, top_k: Any, audit: Any, request: dict[str, Any]) -> None:
+def _checked_head(model: Any, top_k: Any, audit: Any, request: dict[str, Any]) -> nn.Linear:
     """Before any slow work."""
-    if type(linear := model.get_output_embeddings()) not in (nn.Linear, DecodingHead):
+    linear = generators_in(model)[0].get_output_embeddings()
+    if type(linear) not in (nn.Linear, DecodingHead):
         raise ValueError(
-            f"{type(model).__name__} must end in a plain nn.Linear, not {type(linear).__name__}: "
-            "leave the head out of any quantisation, and merge any adapter."
+            f"{type(model).__name__} must end in a plain nn.Linear, not {full_name(linear)}: "
+            "leave the head out of any quantisation, and merge any adapter on it."
         )
-    require_linear(linear)
+    if not isinstance(linear.weight, nn.Parameter):
+        raise ValueError("A hook computes the head's weights, as in pruning: make them permanent.")
+    require_linear(bare(linear))
     if top_k is not None:
         check_count(top_k, "top_k")
     if audit is not None:
@@ -169,6 +184,7 @@ def _check(model: Any, top_k: Any, audit: Any, request: dict[str, Any]) -> None:
     if refused := request.keys() - _OPTIONS:
         raise TypeError(f"A model's head cannot be compressed with {min(refused)}=.")
     Request(**{name: request[name] for name in request.keys() - {"random_state", "n_jobs"}})
+    return linear
 
 
 @contextmanager
@@ -177,29 +193,38 @@ def _calibrating(
 ) -> Iterator[None]:
     restore(model)
     recorder = Recorder(model, wants_logits)
-    try:
-        with recorder.recording():
-            yield
-    finally:
-        remove_hooks(model)
-    _install(model, fit(model.get_output_embeddings(), recorder, top_k, audit, request))
+    with recorder.recording():
+        yield
+    generator = recorder.models[0]
+    top_k = top_k or _configured_top_k(model, generator)
+    _install(model, fit(bare(generator.get_output_embeddings()), recorder, top_k, audit, request))
 
 
-def _install(model: Any, head: DecodingHead) -> Report:
-    model.set_output_embeddings(head)
-    model.generate = partial(_generate, model)
-    return head.report
+def _configured_top_k(model: Any, generator: Any) -> int:
+    """A wrapper's own configuration, as PEFT's, overrides the model's."""
+    config = getattr(model, "generation_config", None) or generator.generation_config
+    return config.top_k or _USUAL_TOP_K
+
+
+def _install(model: Any, head: DecodingHead) -> None:
+    generators = generators_in(model)
+    become(layer := generators[0].get_output_embeddings(), head)
+    layer.train(generators[-1].training)  # a resized head is born in training mode
+    for generator in generators:
+        GenerateHook(generator, layer).attach()
 
 
 def _head_of(model: Any) -> DecodingHead:
-    if not isinstance(head := model.get_output_embeddings(), DecodingHead):
+    """It is the one that was calibrated, even if another has taken its place."""
+    generator = generators_in(model)[0]
+    hook = generator.generate
+    head = hook.seat.head if isinstance(hook, GenerateHook) else generator.get_output_embeddings()
+    if not isinstance(head, DecodingHead):
         raise ValueError("This model has not been accelerated.")
     return head
 
 
 def _generate(model: Any, *args: Any, **kwargs: Any) -> Any:
-    generate, arguments = type(model).generate, kwargs
-    if len(args) > 1:
-        arguments = inspect.signature(generate).bind_partial(model, *args).arguments | kwargs
-    with listening(Call(model, model.get_output_embeddings(), arguments)):
-        return generate(model, *args, **kwargs)
+    """What stands for `generate` in release 0.1.0's pickles."""
+    seat = Seat(model, model.get_output_embeddings())
+    return generate(seat, MethodType(type(model).generate, model), *args, **kwargs)

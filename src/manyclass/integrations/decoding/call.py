@@ -1,22 +1,48 @@
 """One call of `generate` on an accelerated model."""
 
+import inspect
 from typing import Any
 
 from torch import Tensor
 
 from .head import DecodingHead
+from .hooks import Hook, listening
 from .rules import NeedsAllLogitsError, rules_for
+from .seat import Seat
 from .step import Stepper
 
 _LOOPS = ("_sample", "_beam_search")
 _MODES = ("greedy_search", "sample", "beam_search", "beam_sample")
 
 
+class GenerateHook(Hook):
+    name = "generate"
+
+    def __init__(self, model: Any, head: DecodingHead) -> None:
+        super().__init__(model)
+        self.seat = Seat(model, head)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return generate(self.seat, self.__wrapped__, *args, **kwargs)
+
+
+def generate(seat: Seat, method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call the model's own `generate`, and search in the steps that allow it."""
+    if not isinstance(seat.head, DecodingHead):  # restored, under a wrapper that still calls here
+        return method(*args, **kwargs)
+    arguments = kwargs
+    if len(args) > 1:
+        arguments = inspect.signature(method).bind_partial(*args).arguments | kwargs
+    with listening(Call(seat, method, arguments)):
+        return method(*args, **kwargs)
+
+
 class Call:
     """The head hands its input over and returns zeros. One processor then gives the real scores."""
 
-    def __init__(self, model: Any, head: DecodingHead, arguments: dict[str, Any]) -> None:
-        self.model, self.head, self._arguments = model, head, arguments
+    def __init__(self, seat: Seat, method: Any, arguments: dict[str, Any]) -> None:
+        self.model, self.models, self.head = seat.model, [seat.model], seat.head
+        self._seat, self._method, self._arguments = seat, method, arguments
         self._reason, self._is_due = "", False
         self._states: Tensor | None = None
 
@@ -25,6 +51,8 @@ class Call:
         self._is_due, self._states, self._processors = False, None, processors
         try:
             self._require_usual_loop(config)
+            if reason := self._seat.obstacle():
+                raise NeedsAllLogitsError(reason)
             self._rules = rules_for(config, processors, head.top_k, has_encoder, head.out_features)
             head.require_search(self._rules)
         except NeedsAllLogitsError as error:
@@ -34,14 +62,16 @@ class Call:
         return type(processors)([self._process]) if head.weight.is_cpu else processors
 
     def on_step(self, tokens: Tensor) -> None:
-        self._is_due = hasattr(self, "_processors")
+        if self._reason:  # counted here, since the head may never be reached
+            self.head.count(self._reason)
+        self._is_due = hasattr(self, "_processors") and not self._reason
 
     def logits(self, input: Tensor) -> Tensor | None:
         """Return what stands for the head's output, or None if the real one is needed."""
         if not self._is_due:  # the model was called for something else
             return None
         self._is_due, self._states = False, None
-        if reason := self._reason or self.head.obstacle(input):
+        if reason := self.head.obstacle(input):
             self.head.count(reason)
             return None
         if not input.is_cpu:
@@ -54,10 +84,12 @@ class Call:
         states, self._states = self._states, None
         if states is not None:
             try:
+                if scores.device != states.device:
+                    raise NeedsAllLogitsError("the head and the prompt are on different devices")
                 scores = self._stepper.scores(sequences, states)
             except NeedsAllLogitsError as error:
                 self.head.count(str(error))
-                scores = self.head.exact(states, ...)
+                scores = self.head.exact(states, ...).to(scores.device)
                 scores = scores.log_softmax(-1) if self._rules.has_beams else scores
             else:
                 self.head.count()
@@ -67,7 +99,9 @@ class Call:
     def _require_usual_loop(self, config: Any) -> None:
         mode = config.get_generation_mode(self._arguments.get("assistant_model"))
         owners = {getattr(type(self.model), name).__module__ for name in _LOOPS}
-        if self._arguments.get("custom_generate") or owners != {"transformers.generation.utils"}:
+        is_replaced = getattr(self._method, "__func__", None) is not type(self.model).generate
+        is_custom = is_replaced or self._arguments.get("custom_generate")
+        if is_custom or owners != {"transformers.generation.utils"}:
             raise NeedsAllLogitsError("the decoding loop is not transformers' own")
         if mode not in _MODES:
             raise NeedsAllLogitsError(f"the mode is {mode.value.replace('_', ' ')}")

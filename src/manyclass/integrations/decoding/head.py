@@ -20,9 +20,11 @@ from ..torch import FastLinear, to_numpy
 from . import after_head
 from .hooks import listener
 from .rules import NeedsAllLogitsError, Rules
+from .seat import obstacle_around
 from .shared import checksum, shared_head
 
 is_greedy: ContextVar[bool] = ContextVar("is_greedy", default=False)
+_CHANGED = "the weights have changed"
 
 
 class DecodingHead(FastLinear):
@@ -45,9 +47,15 @@ class DecodingHead(FastLinear):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"steps": Counter()} | state)
 
+    def forward(self, input: Tensor) -> Tensor:
+        """A wrapper may still hold this method once `restore` has made the layer plain again."""
+        kind = FastLinear if isinstance(self, FastLinear) else nn.Linear
+        return kind.forward(self, input)
+
     @property
     def plan(self) -> DecodingPlan:
-        search = replace(search_of(self.compressed), weights=DroppedWeights(*self.weight.shape))
+        search = search_of(self.compressed)
+        search = replace(search, weights=DroppedWeights(*search.shape))
         own = checksum(self) if self._checksum is None else self._checksum
         return DecodingPlan(search, self.compressed.report, own, self.after, self.top_k)
 
@@ -58,6 +66,10 @@ class DecodingHead(FastLinear):
             warnings.warn(f"manyclass is scoring every token, as {reason}.", stacklevel=2)
 
     def require_search(self, rules: Rules) -> None:
+        if self.weight.is_meta:
+            raise NeedsAllLogitsError("the head's weights are offloaded")
+        if not self._is_current(self.out_features):  # a step looks at only some tokens' weights
+            raise NeedsAllLogitsError(_CHANGED)
         mode = self.report.plan.mode
         if mode == "plain":
             raise NeedsAllLogitsError("its report shows no faster plan")
@@ -71,7 +83,7 @@ class DecodingHead(FastLinear):
     def obstacle(self, input: Tensor) -> str:
         """Return why this input cannot be searched, or nothing if it can."""
         if not self._is_current():
-            return "the weights have changed"
+            return _CHANGED
         if not self._may_estimate(input) or input.dim() != 3:
             return "the model is training or under autocast"
         if input.is_cpu:
@@ -118,7 +130,8 @@ class DecodingHead(FastLinear):
         if getattr(call, "head", None) is self:
             logits = call.logits(input)
         else:
-            logits = self.greedy_logits(input) if is_greedy.get() else None
+            may_search = is_greedy.get() and not obstacle_around(self)
+            logits = self.greedy_logits(input) if may_search else None
         return nn.Linear.forward(self, input) if logits is None else logits
 
     def _search(self, rows: Array, k: int) -> tuple[Array, Array]:
@@ -143,6 +156,7 @@ class DecodingHead(FastLinear):
             return super()._has_same_weights()
         if checksum(self) != self._checksum:
             return False
-        self.compressed = self.plan.applied_to(shared_head(self, self.after))
-        self.guard = None if self._audit is None else Guard(self.compressed, self._audit)
+        if self.compressed.head.weights.ctypes.data != self.weight.data_ptr():
+            self.compressed = self.plan.applied_to(shared_head(self, self.after))
+            self.guard = None if self._audit is None else Guard(self.compressed, self._audit)
         return True

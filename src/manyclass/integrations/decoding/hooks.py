@@ -1,4 +1,4 @@
-"""The two places where `generate` shows what it is about to do."""
+"""Stand-ins for the methods of a model where `generate` shows what it is about to do."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 class Listener(Protocol):
-    model: Any
+    models: list[Any]
 
     def on_start(self, config: Any, processors: Any) -> Any:
         """Given the settled configuration and logits processors, return the processors to use."""
@@ -21,41 +21,51 @@ class Listener(Protocol):
 listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-class _Hook:
+class Hook:
     """Stands in for one model's method. Unlike a closure, it can be copied and pickled."""
 
-    def __init__(self, model: Any, name: str) -> None:
-        self.model, self.was_own = model, name in vars(model)
-        self.__wrapped__ = getattr(model, name)  # `generate` reads its signature
+    name: str
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.was_own = model, self.name in vars(model)
+        self.__wrapped__ = getattr(model, self.name)  # `generate` reads its signature
+
+    def attach(self) -> None:
+        if not isinstance(vars(self.model).get(self.name), type(self)):
+            setattr(self.model, self.name, self)
 
     @property
     def listener(self) -> Listener | None:
-        return own if (own := listener.get()) and own.model is self.model else None
+        current = listener.get()
+        return current if current and self.model in current.models else None
 
 
-class _StartHook(_Hook):
+class _StartHook(Hook):
+    name = "_get_logits_processor"
+
     def __call__(self, generation_config: Any, *args: Any, **kwargs: Any) -> Any:
         processors = self.__wrapped__(generation_config, *args, **kwargs)
-        return own.on_start(generation_config, processors) if (own := self.listener) else processors
+        if not (current := self.listener):
+            return processors
+        _StepHook(self.model).attach()  # only now, as PEFT replaces that method in each call
+        return current.on_start(generation_config, processors)
 
 
-class _StepHook(_Hook):
+class _StepHook(Hook):
+    name = "prepare_inputs_for_generation"
+
     def __call__(self, input_ids: Tensor, *args: Any, **kwargs: Any) -> Any:
-        if own := self.listener:
-            own.on_step(input_ids)
+        if current := self.listener:
+            current.on_step(input_ids)
         return self.__wrapped__(input_ids, *args, **kwargs)
 
 
-_HOOKS = {"_get_logits_processor": _StartHook, "prepare_inputs_for_generation": _StepHook}
-
-
 @contextmanager
-def listening(own: Listener) -> Iterator[None]:
+def listening(current: Listener) -> Iterator[None]:
     """Hooks stay afterwards, since another thread may be using them."""
-    for name, hook in _HOOKS.items():
-        if hasattr(own.model, name) and not isinstance(getattr(own.model, name), hook):
-            setattr(own.model, name, hook(own.model, name))
-    before = listener.set(own)
+    for model in current.models:
+        _StartHook(model).attach()
+    before = listener.set(current)
     try:
         yield
     finally:
@@ -63,8 +73,9 @@ def listening(own: Listener) -> Iterator[None]:
 
 
 def remove_hooks(model: Any) -> None:
-    for name in _HOOKS:
-        if isinstance(hook := vars(model).get(name), _Hook):
+    """Accelerate may have moved one to another name."""
+    for name, hook in list(vars(model).items()):
+        if isinstance(hook, Hook):
             delattr(model, name)
-            if hook.was_own:
+            if hook.was_own or name != hook.name:
                 setattr(model, name, hook.__wrapped__)

@@ -1,7 +1,7 @@
 """The rows that reach a model's head in real calls."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,17 +12,38 @@ from torch import Tensor, nn
 from ...heads.decoding_plan import AfterHead
 from ...runtime.rows import Array
 from .after_head import probe
-from .hooks import listening
+from .hooks import Hook, listening, remove_hooks
+from .wrappers import generators_in
 
 MAX_ROWS = 40_000
 WINDOW = 128  # tokens of one text that count as a group of dependent rows
+
+
+class _Tap(Hook):
+    """Shows a module's calls to a recorder, even those that go around PyTorch's own hooks."""
+
+    def __init__(self, module: nn.Module, on_call: Callable[..., Any]) -> None:
+        # Beneath Accelerate's hook, which may change the input.
+        self.name = "_old_forward" if "_old_forward" in vars(module) else "forward"
+        super().__init__(module)
+        self._on_call: Callable[..., Any] | None = on_call
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._on_call:
+            args = self._on_call(self.model, args, kwargs) or args
+        return self.__wrapped__(*args, **kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy of the model, or its pickle, must not hold the recorded rows."""
+        return vars(self) | {"_on_call": None}
 
 
 class Recorder:
     """Padding and finished sequences are left out, as no answer to theirs is ever read."""
 
     def __init__(self, model: Any, wants_logits: bool = True) -> None:
-        self.model, self._linear = model, model.get_output_embeddings()
+        self.models = generators_in(model)
+        self._linear = self.models[0].get_output_embeddings()
         self.after: AfterHead | None = None
         self._wants_logits, self._is_probing = wants_logits, False
         self._rows: list[Tensor] = []
@@ -34,12 +55,15 @@ class Recorder:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        with (
-            listening(self),
-            self.model.register_forward_pre_hook(self._on_model, with_kwargs=True),
-            self._linear.register_forward_pre_hook(self._on_head),
-        ):
-            yield
+        try:
+            _Tap(self._linear, self._on_head).attach()
+            for model in self.models:
+                _Tap(model, self._on_model).attach()
+            with listening(self):
+                yield
+        finally:
+            for module in (self._linear, *self.models):
+                remove_hooks(module)
 
     def rows_and_groups(self) -> tuple[Tensor, Array]:
         if not self._n_rows:
@@ -58,36 +82,40 @@ class Recorder:
     def on_step(self, tokens: Tensor) -> None:
         self._step, self._prompt_length = tokens.cpu(), self._prompt_length or tokens.size(-1)
 
-    def _on_model(self, model: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
-        prefix = "decoder_" if self.model.config.is_encoder_decoder else ""
+    def _on_model(self, model: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        if self._is_probing:
+            return
+        prefix = "decoder_" if model.config.is_encoder_decoder else ""
         self._mask = kwargs.get(f"{prefix}attention_mask")
         if self.after is None:
             self._is_probing = True
             try:
                 self.after = probe(
                     type(model).__name__,
-                    lambda outputs: self._logits_from(outputs, args, kwargs),
+                    lambda outputs: self._logits_from(model, outputs, args, kwargs),
                     self._linear.weight,
                 )
             finally:
                 self._is_probing = False
 
     @torch.no_grad()
-    def _logits_from(self, outputs: Tensor, args: Any, kwargs: dict[str, Any]) -> Tensor:
+    def _logits_from(
+        self, model: Any, outputs: Tensor, args: Any, kwargs: dict[str, Any]
+    ) -> Tensor:
         def replace(_: nn.Module, inputs: Any, real: Tensor) -> Tensor:
             return outputs.repeat(*real.shape[:-1], 1)
 
         caches = {name: part for name, part in kwargs.items() if "Cache" in type(part).__name__}
         kwargs = kwargs | copy.deepcopy(caches) | {"return_dict": True}
         with self._linear.register_forward_hook(replace):
-            return self.model.forward(*args, **kwargs).logits.flatten(0, -2)[-1]
+            return model.forward(*args, **kwargs).logits.flatten(0, -2)[-1]
 
-    def _on_head(self, _: nn.Module, inputs: tuple[Tensor]) -> Tensor | None:
+    def _on_head(self, _: nn.Module, inputs: tuple[Tensor], kwargs: Any) -> tuple[Tensor] | None:
         if self._is_probing:
             return None
         if self._n_rows < MAX_ROWS:
             self._record(inputs[0].detach().cpu().reshape(len(inputs[0]), -1, inputs[0].size(-1)))
-        return None if self._wants_logits else inputs[0][:, :1]
+        return None if self._wants_logits else (inputs[0][:, :1],)
 
     def _record(self, states: Tensor) -> None:
         tokens, self._step = self._step, None

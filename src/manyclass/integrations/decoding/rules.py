@@ -60,7 +60,7 @@ def rules_for(
     processors = [own for own in processors if not _is_neutral(own)]
     shaping = list(takewhile(lambda own: _name(own) in _SHAPING, processors))
     finishing, has_beams = processors[len(shaping) :], (config.num_beams or 1) > 1
-    if top_k is None:
+    if top_k is None:  # a head that was saved with none
         _require_plain_greedy(config, processors, has_encoder)
 
     if cut := _first_cut(finishing):

@@ -18,6 +18,7 @@ def shared_head(linear: nn.Linear, after: AfterHead) -> LinearHead:
     weight = linear.weight.detach().cpu().contiguous()
     is_bfloat = weight.dtype == torch.bfloat16
     weights = weight.view(torch.int16).numpy().view(bfloat16) if is_bfloat else weight.numpy()
+    weights.flags.writeable = False  # so that the head needs no copy
     bias = np.zeros(len(weights)) if linear.bias is None else to_numpy(linear.bias)
     bias = bias if after.offset is None else bias + after.offset / after.scale
     return LinearHead(weights, bias, temperature=1 / after.scale)

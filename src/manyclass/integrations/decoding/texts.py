@@ -15,12 +15,13 @@ _CHAT_WINDOW = 1024  # an answer cut off from its question would be unlike those
 def read(model: Any, tokenizer: Any, texts: Iterable[Any]) -> None:
     if not (windows := list(_windows(model, tokenizer, texts))):
         raise ValueError("There is no text to calibrate on.")
-    was_training = model.training
+    modes = {part: part.training for part in model.modules()}  # a wrapper's may differ
     try:
         for window in track(windows, "Reading"):
             model.eval()(torch.tensor([window], device=model.device))
     finally:
-        model.train(was_training)
+        for part, was_training in modes.items():
+            part.training = was_training
 
 
 def _windows(model: Any, tokenizer: Any, texts: Iterable[Any]) -> Iterator[list[int]]:
