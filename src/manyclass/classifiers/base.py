@@ -15,7 +15,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from ..runtime.labels import as_labels, read_only
+from ..runtime.labels import as_labels, read_only, single_labels
 from ..runtime.memory import require_memory
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import (
@@ -56,6 +56,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         is_labels = name == "classes_" and isinstance(value, np.ndarray)
         super().__setattr__(name, read_only(value.view()) if is_labels else value)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose label is right."""
+        return super().score(X, single_labels(y), sample_weight)
+
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -71,6 +75,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return examples
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> tuple[Array, Examples]:
+        y = single_labels(y)
         if isinstance(y, list) and any(isinstance(one, int) and abs(one) > 2**53 for one in y):
             y = as_labels(y)  # NumPy might round them, and so merge them
         if is_dask(X):

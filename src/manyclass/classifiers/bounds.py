@@ -16,6 +16,7 @@ from ..classifiers.one_vs_one import OneVsOneClassifier, pairs
 from ..classifiers.trees.label_tree import LabelTreeClassifier
 from ..classifiers.trees.tree import edge_scores
 from ..runtime.blocks import blocks
+from ..runtime.labels import single_labels
 from ..runtime.rows import Array, Rows
 from ..solvers import losses
 
@@ -53,7 +54,7 @@ def error_bounds(model: Any, X: Any, y: Any) -> ErrorBounds:
     if _measure.dispatch(type(model)) is _measure.dispatch(object):
         raise TypeError(f"{type(model).__name__} is not a reduction to binary problems.")
     check_is_fitted(model)
-    X, y = model._rows(X), np.asarray(y)
+    X, y = model._rows(X), np.asarray(single_labels(y))
     if y.shape != X.shape[:1] or not np.isin(y, model.classes_).all():
         raise ValueError("y needs one label for each row of X, each among the model's classes.")
     order = np.argsort(model.classes_)

@@ -14,7 +14,7 @@ from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
 from ..heads.report import Report
 from ..heads.weights import MAX_FLOAT64_WEIGHTS, Weights
-from ..runtime.labels import bearers
+from ..runtime.labels import bearers, present
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, is_sparse, to_dense
 from ..solvers.data import Examples
@@ -87,6 +87,7 @@ class CentroidClassifier(WithHead):
         """
         check_choice("metric", self.metric, ("cosine", "euclidean"))
         Request(self.agreement)
+        present(classes, "classes")
         is_first = not self.__sklearn_is_fitted__()
         labels, examples = self._labelled(X, y, sample_weight, reset=is_first)
         if is_first:

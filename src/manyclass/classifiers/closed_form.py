@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from ..runtime.labels import as_labels, indices_among, joined
+from ..runtime.labels import as_labels, indices_among, joined, present
 from ..runtime.rows import Rows
 from ..solvers.data import MAX_GRAM_FEATURES, Examples, Statistics
 from .linear import LinearClassifier
@@ -38,7 +38,7 @@ class WithClosedForm(LinearClassifier):
         known = labels[:0] if first else self.classes_
         if (known.dtype.kind in "iufb") != (labels.dtype.kind in "iufb"):
             raise ValueError("This batch's labels are of another type than the earlier ones.")
-        named = labels[:0] if classes is None else as_labels(classes)
+        named = labels[:0] if classes is None else as_labels(present(classes, "classes"))
         everything = np.unique(joined(joined(known, labels), named))
 
         positions = indices_among(everything, labels)[examples.y]

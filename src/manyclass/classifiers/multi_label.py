@@ -8,12 +8,10 @@ import numpy as np
 import scipy.sparse
 
 from ..heads.label_sets import AS_LISTS, AS_SPARSE
-from ..runtime.labels import as_labels, numbered
+from ..runtime.labels import COLLECTIONS, as_labels, cells, numbered, present
 from ..runtime.rows import Array, Rows
 from ..solvers.problems import Bank
 from .base import encode_labels
-
-_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +25,10 @@ class LabelSets:
         """Return None if a row has one label, as in a single column."""
         if scipy.sparse.issparse(y):
             return cls._of_matrix(y, AS_SPARSE)
-        if len(getattr(y, "shape", ())) == 2:
-            return cls._of_matrix(y := np.asarray(y), y.dtype.str) if y.shape[1] > 1 else None
-        if not (isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object)):
-            return None
-        rows = list(y)
-        if not any(are_sets := [isinstance(row, _COLLECTIONS) for row in rows]):
+        if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
+            return cls._of_matrix(y := np.asarray(present(y, "y")), y.dtype.str)
+        rows = cells(present(y, "y"))
+        if not any(are_sets := [isinstance(row, COLLECTIONS) for row in rows]):
             return None
         if not all(are_sets):
             raise ValueError(f"Row {are_sets.index(False)} of y is not a list, as others are.")
@@ -70,5 +66,5 @@ class LabelSets:
 
 def share_right(predicted: Any, y: Any, sample_weight: Any) -> float:
     """Of rows whose whole set of labels is right. Both are lists of labels."""
-    same = [set(ours) == set(true) for ours, true in zip(predicted, y, strict=True)]
+    same = [set(ours) == set(true) for ours, true in zip(predicted, present(y, "y"), strict=True)]
     return float(np.average(same, weights=sample_weight))

@@ -12,6 +12,7 @@ from ..heads.compressed import CompressedHead, search_of
 from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker, names_of
 from ..heads.report import Report
+from ..runtime.labels import single_labels
 from ..runtime.names import by_name
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import Array, Rows, check_rows, is_sparse, require_finite
@@ -150,7 +151,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         """Return the head, and the calibration rows."""
         head, X = head_of(self.estimator), Partitioned(X) if is_dask(X) else X
         X = by_name(X, names_of(head))
-        y = y if request.on_accuracy or request.screen == "ranking" else None
+        y = single_labels(y) if request.on_accuracy or request.screen == "ranking" else None
         if isinstance(X, Partitioned):
             drawn = np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])
             y, groups = (None if part is None else np.asarray(part)[drawn] for part in (y, groups))

@@ -9,6 +9,7 @@ import numpy as np
 
 from .rows import Array
 
+COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)  # of one row's labels
 _MAX_FIXED_LENGTH = 64
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 
@@ -19,6 +20,56 @@ def as_labels(labels: Any) -> Array:
     if isinstance(labels, list | tuple) and array.ndim == 1 and array.tolist() != list(labels):
         return np.array(labels, dtype=object)
     return array
+
+
+def present(labels: Any, name: str) -> Any:
+    """Return the labels, if none is missing. Among text, NumPy would make NaN the class "nan"."""
+    for row, label in enumerate(labels if isinstance(labels, Sequence) else _suspects(labels)):
+        if _is_missing(label):
+            raise ValueError(
+                f"Row {row} of {name} is {label!r:.40}, and a missing label such as NaN or None "
+                "names no class."
+            )
+    return labels
+
+
+def _suspects(labels: Any) -> list[Any]:
+    """Return an array's or a column's rows, unless NumPy can tell that all are there."""
+    array = np.asanyarray(labels)
+    is_plain = array.dtype.kind not in "OT" and not np.ma.is_masked(array)
+    return [] if not array.ndim or (is_plain and np.all(array == array)) else array.tolist()
+
+
+def _is_missing(label: Any) -> bool:
+    if isinstance(label, str | int):
+        return False
+    if isinstance(label, COLLECTIONS):
+        return any(map(_is_missing, label.flat if isinstance(label, np.ndarray) else label))
+    try:
+        return label is None or not bool(label == label)
+    except TypeError:  # pandas' NA is neither equal nor unequal
+        return True
+
+
+def cells(y: Any) -> Sequence[Any]:
+    """Return what each row holds, if y is a list or one column that could hold lists."""
+    if isinstance(y, Sequence):
+        return y
+    column = np.asarray(y)
+    is_column = column.ndim > 0 and column.size == len(column)
+    return column.ravel().tolist() if is_column and column.dtype == object else ()
+
+
+def single_labels(y: Any) -> Any:
+    """Return y with each list of one as its label, if no label is missing."""
+    rows = cells(present(y, "y"))
+    if rows and all(isinstance(row, COLLECTIONS) and _size(row) == 1 for row in rows):
+        return [label for (label,) in rows]
+    return y
+
+
+def _size(row: Any) -> int:
+    return len(row) if getattr(row, "ndim", 1) else 0
 
 
 def text_labels(labels: Sequence[str]) -> Array:

@@ -11,6 +11,7 @@ from ..classifiers.multi_label import LabelSets, share_right
 from ..heads.compressed import for_search
 from ..heads.label_sets import AS_LISTS, in_form, passing
 from ..heads.ranker import Ranker
+from ..runtime.labels import single_labels
 from ..runtime.rows import Array, Rows
 from .defaults import default_estimator, rounded
 from .encoders import NgramEncoder
@@ -61,6 +62,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on texts, and for each a label, a list of labels, or a row of an indicator matrix."""
         texts, sets = as_texts(X), LabelSets.of(y)
+        y = y if sets else single_labels(y)
         encoder = self._own(NgramEncoder() if self.encoder is None else self.encoder)
         rows = encoder.fit_transform(texts, y)
         is_default = self.estimator is None
@@ -123,7 +125,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Return the share of texts whose label, or whole set of labels, is right."""
         if getattr(self, "label_form_", None) == AS_LISTS:
             return share_right(self.predict(X), y, sample_weight)
-        return super().score(X, y, sample_weight)
+        return super().score(X, single_labels(y), sample_weight)
 
     def _own(self, part: Any) -> Any:
         part = clone(part)

@@ -7,7 +7,7 @@ import numpy as np
 from ...heads.best import Best
 from ...heads.compressed import search_of
 from ...heads.linear import LinearHead
-from ...runtime.labels import as_labels, indices_among
+from ...runtime.labels import as_labels, indices_among, present
 from ...runtime.rows import Array, Rows
 from ...solvers import losses
 from ...solvers.data import Examples
@@ -26,7 +26,9 @@ class CodeClassifier(RuleClassifier):
 
     def _place_rows(self, matrix: Array, examples: Examples, name: str) -> tuple[Array, Examples]:
         """Match a user's matrix with the classes, which may then include some without examples."""
-        labels = self.classes_ if self.classes is None else as_labels(self.classes)
+        labels = (
+            self.classes_ if self.classes is None else as_labels(present(self.classes, "classes"))
+        )
         if matrix.ndim != 2 or not matrix.size or labels.shape != matrix.shape[:1]:
             raise ValueError(
                 f"{name} has shape {matrix.shape}, but it needs a row for each of the "
