@@ -22,7 +22,7 @@ from manyclass.heads.stages import Scan
 from manyclass.screens.builder import Builder
 from manyclass.text import EmbeddingEncoder, TextClassifier
 from manyclass.text.defaults import rounded
-from manyclass.text.sentences import SentenceModel
+from manyclass.text.embeddings import Embedder
 from manyclass.tuning.measure import Outcome, finish
 from manyclass.vision import BackboneEncoder
 
@@ -68,9 +68,9 @@ def new_models():
         [*texts, *TEXTS], [*labels, *labels[:3]]
     )
     text.model_ = rounded(text.model_)
-    yield "text", text
-    (sentences := EmbeddingEncoder()).coder_ = SentenceModel("a/model", "0" * 40, 64, None)
-    yield "embedding", sentences
+    yield "text-whole-words", text
+    (sentences := EmbeddingEncoder()).coder_ = Embedder("a/model", "0" * 40, 64, None)
+    yield "sentence-transformer", sentences
 
 
 def language_model():

@@ -4,89 +4,76 @@ import numpy as np
 import pytest
 import torch
 import transformers as hf
-from safetensors.torch import save_file
-from tokenizers import Tokenizer, models, pre_tokenizers
+from safetensors.torch import load_file
+from sentence_transformers import SentenceTransformer
+from texts import MEAN, SENTENCE_MODELS, SENTENCES, WORDS, sentence_model
 
 import manyclass as mc
 from manyclass.text import EmbeddingEncoder, TextClassifier
 
-TEXTS = ["1 2 3 4 5 6 7 8", "9", "3 3 4"]
 
-
-@pytest.fixture
-def folder(tmp_path):
-    words = Tokenizer(models.WordLevel({str(number): number for number in range(20)}, "0"))
-    words.pre_tokenizer = pre_tokenizers.Whitespace()
-    hf.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="0").save_pretrained(tmp_path)
-    sizes = {
-        "hidden_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-        "intermediate_size": 16,
-    }
-    torch.manual_seed(0)
-    hf.BertModel(hf.BertConfig(vocab_size=20, **sizes)).save_pretrained(tmp_path)
-    (tmp_path / "sentence_bert_config.json").write_text('{"max_seq_length": 6}')
-    return tmp_path
-
-
-def declare(folder, **steps):
-    modules = [{"type": "sentence_transformers.models.Transformer", "path": ""}]
-    for kind, config in steps.items():
-        (folder / kind).mkdir(exist_ok=True)
-        (folder / kind / "config.json").write_text(json.dumps(config))
-        modules.append({"type": f"sentence_transformers.models.{kind}", "path": kind})
-    (folder / "modules.json").write_text(json.dumps(modules))
-
-
-@torch.no_grad()
-def states(folder):
-    model = hf.AutoModel.from_pretrained(folder)
-    return [model(torch.tensor([list(map(int, text.split()))[:6]]))[0][0].numpy() for text in TEXTS]
+@pytest.mark.parametrize("name", SENTENCE_MODELS)
+def test_a_text_in_a_batch_gets_what_the_library_gives_it_alone(name, tmp_path):
+    folder = sentence_model(tmp_path, **SENTENCE_MODELS[name])
+    expected = SentenceTransformer(folder).encode(SENTENCES, batch_size=1)
+    rows = EmbeddingEncoder(folder, batch_size=3).fit_transform(SENTENCES)
+    np.testing.assert_allclose(rows, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
-    ("config", "pool"),
+    "settings",
     [
-        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda own: own[0]),
-        ({"pooling_mode_mean_tokens": True}, lambda own: own.mean(0)),
-        ({"pooling_mode": "max"}, lambda own: own.max(0)),
-        ({"pooling_mode_lasttoken": True}, lambda own: own[-1]),
-        (
-            {"pooling_mode_weightedmean_tokens": True},
-            lambda own: np.average(own, 0, 1 + np.arange(len(own))),
-        ),
+        None,
+        {"max_seq_length": 99},
+        {"processing_kwargs": {"text": {"max_length": 99, "padding_side": "left"}}},
     ],
 )
-def test_the_declared_pooling_is_used(folder, config, pool):
-    declare(folder, Pooling=config)
-    rows = EmbeddingEncoder(str(folder)).fit_transform(TEXTS)
-    np.testing.assert_allclose(rows, list(map(pool, states(folder))), atol=1e-5)
+@pytest.mark.parametrize(("network", "usable"), [("roberta", 18), ("mpnet", 18), ("gpt2", 20)])
+def test_a_long_text_is_cut_at_the_usable_positions(network, usable, settings, tmp_path):
+    folder = sentence_model(tmp_path, network, settings=settings)
+    model, words = hf.AutoModel.from_pretrained(folder), ["red", "cat", "dog"] * 40
+    tokens = torch.tensor([list(map(WORDS.index, words))])
+    expected = [model(tokens[:, :n])[0][0].mean(0).detach() for n in (usable, 2)]
+    rows = EmbeddingEncoder(folder).fit_transform([" ".join(words), "red cat"])
+    np.testing.assert_allclose(rows, torch.stack(expected), atol=1e-5)
 
 
-def test_later_steps_are_run_and_the_model_is_saved_by_name(folder):
-    declare(
-        folder,
-        Pooling={"pooling_mode": "mean"},
-        Dense={"activation_function": "torch.nn.Tanh"},
-        Normalize={},
-    )
-    save_file(
-        {"linear.weight": (weight := torch.randn(5, 16))}, folder / "Dense" / "model.safetensors"
-    )
-    expected = np.tanh([weight.numpy() @ own.mean(0) for own in states(folder)])
-    model = TextClassifier(EmbeddingEncoder(str(folder))).fit(TEXTS * 2, ["a", "b", "c"] * 2)
-    mc.save(model, folder / "saved")
-    rows = (loaded := mc.load(folder / "saved")).encoder_.transform(TEXTS)
-    np.testing.assert_allclose(
-        rows, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=1e-5
-    )
-    assert loaded.predict(TEXTS).tolist() == ["a", "b", "c"]
+def test_a_text_with_no_tokens_gets_one_row_alone_and_in_a_batch(tmp_path):
+    encoder = EmbeddingEncoder(sentence_model(tmp_path)).fit()
+    np.testing.assert_array_equal(encoder.transform([""]), encoder.transform(["", "cat"])[:1])
 
 
-def test_no_declaration_is_said_and_an_unknown_step_is_refused(folder):
-    with pytest.warns(UserWarning, match="declares no pooling"):
-        EmbeddingEncoder(str(folder), device="cpu").fit()
-    declare(folder, LSTM={})
-    with pytest.raises(ValueError, match="LSTM"):
-        EmbeddingEncoder(str(folder)).fit()
+def test_a_fit_reads_what_the_folder_holds_now(tmp_path):
+    assert EmbeddingEncoder(sentence_model(tmp_path)).fit_transform(["cat"]).shape == (1, 8)
+    folder = sentence_model(tmp_path, asked={"truncate_dim": 4})
+    assert EmbeddingEncoder(folder).fit_transform(["cat"]).shape == (1, 4)
+
+
+def test_a_saved_model_still_runs_as_the_library_does(tmp_path):
+    folder = sentence_model(tmp_path, **SENTENCE_MODELS["residual"])
+    model = TextClassifier(EmbeddingEncoder(folder)).fit(SENTENCES * 2, list("abcd") * 2)
+    mc.save(model, tmp_path / "saved")
+    loaded = mc.load(tmp_path / "saved")
+    expected = SentenceTransformer(folder).encode(SENTENCES)
+    np.testing.assert_allclose(loaded.encoder_.transform(SENTENCES), expected, atol=1e-5)
+    assert loaded.predict(SENTENCES).tolist() == list("abcd")
+
+
+@pytest.mark.parametrize("step", ["", "Dense"])
+def test_pickled_weights_are_refused_in_any_step(step, tmp_path):
+    folder, load = sentence_model(tmp_path, **SENTENCE_MODELS["dense"]), torch.load
+    weights = tmp_path / step / "model.safetensors"
+    torch.save(load_file(weights), weights.with_name("pytorch_model.bin"))
+    weights.unlink()
+    with pytest.raises((OSError, ValueError), match="safetensors"):
+        EmbeddingEncoder(folder).fit()
+    assert torch.load is load
+
+
+def test_a_models_own_code_is_refused(tmp_path):
+    folder = sentence_model(tmp_path, steps=[MEAN])
+    steps = json.loads((tmp_path / "modules.json").read_text())
+    steps[1]["type"] = "custom.Pooling"
+    (tmp_path / "modules.json").write_text(json.dumps(steps))
+    with pytest.raises(ValueError, match="third-party code"):
+        EmbeddingEncoder(folder).fit()

@@ -1,3 +1,6 @@
+import sys
+import unicodedata
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -8,7 +11,7 @@ from sklearn.preprocessing import normalize
 from texts import topics
 
 from manyclass.text import NgramEncoder
-from manyclass.text.strings import normalised
+from manyclass.text.words import normalised
 
 TEXTS = [*topics(20, 60)[0], "a a a b", "x", "", "北京大学 Straße", "C++ and C#"]
 
@@ -56,12 +59,42 @@ def test_rows_are_scikit_learns(words, lengths, min_count):
         ("Stra\u00dfe, E\u0301COLE!", "strasse \u00e9cole"),
         ("\uff26\uff55\uff4c\uff4c\u3000width\r\nline\0end", "full width line end"),
         ("हिन्दी भाषा", "हिन्दी भाषा"),
-        ("東京タワー3号", "東 京 タ ワ ー3 号"),
+        ("東京タワー3号", "東 京 タ ワ ー 3 号"),
         ("soft\u00adhyphen c++ \ud800", "softhyphen c + +"),
+        ("Qo™ Zu℠ Xaᵀᴹ №5 20℃ Nub²", "qo tm zu sm xa t m no 5 20 ° c nub 2"),
+        ("1½ 10² 5m² CO₂ 1º", "1 1 \u2044 2 10 2 5m2 co2 1o"),
+        ("pass\u200bword e\u00ad\u0301t\u034fe a\u200db", "password \u00e9te ab"),
+        ("\u2764\ufe0flove 1\ufe0f\u20e3st \u2605\u0301a", "\u2764 love 1 st \u2605 a"),
+        ("\U0001fa77love \uf8ffpay", "\U0001fa77 love \uf8ff pay"),
+        ("don\u00b4t don\u02bct don\u2019t", "don t don t don t"),
     ],
 )
 def test_words_in_any_script(text, words):
     assert normalised(text).split() == words.split()
+
+
+@pytest.mark.parametrize(
+    ("small", "capitals"),
+    [
+        ("k\u0131rm\u0131z\u0131 işçi", "KIRMIZI İŞÇİ"),
+        ("οδός τσάι", "ΟΔΟΣ ΤΣΑΪ"),
+        ("i\u0307\u0300 į\u0307\u0301", "Ì Į\u0301"),
+    ],
+)
+def test_a_languages_own_capitals_are_its_small_letters(small, capitals):
+    assert normalised(small) == normalised(capitals)
+    assert len(normalised(capitals).split()) == 2
+
+
+def test_every_character_is_read_alike_in_any_case_and_form_and_no_symbol_joins_a_word():
+    for character in map(chr, range(sys.maxunicode + 1)):
+        if (category := unicodedata.category(character)) in ("Cn", "Co", "Cs", "Lo"):
+            continue
+        words = normalised(text := f"qo{character}zu").split()
+        for other in (text.upper(), text.lower(), unicodedata.normalize("NFD", text)):
+            assert normalised(other).split() == words, ascii(character)
+        if category[0] == "S":
+            assert (words[0], words[-1]) == ("qo", "zu"), ascii(character)
 
 
 @given(st.lists(st.text(max_size=30), min_size=1, max_size=8))

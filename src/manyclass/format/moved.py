@@ -30,6 +30,8 @@ MOVED: dict[str, dict[str, str]] = {
     "persistence.file": {"load": "format.file", "save": "format.file"},
     "readers": {},
     "readers.heads": {"load_head": "format.foreign.heads"},
+    "text.ngrams": {"Ngrams": "format.legacy.text", "Vocabulary": "text.vocabulary"},
+    "text.sentences": {"SentenceModel": "format.legacy.text"},
 }
 
 

@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..runtime.pretrained import pinned
 from ..runtime.rows import Array, Rows, check_count
-from .ngrams import Ngrams, Vocabulary
-from .sentences import SentenceModel, load
+from .embeddings import Embedder
 from .strings import as_texts
+from .vocabulary import Ngrams, Vocabulary
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -88,8 +88,8 @@ class NgramEncoder(_TextEncoder):
 class EmbeddingEncoder(_TextEncoder):
     """Turns texts into a pretrained sentence model's embeddings. Needs `[torch]`.
 
-    Pooling, dense layers, normalisation and the longest input are those that the model declares
-    in the layout of Sentence Transformers. A longer text is cut.
+    Sentence Transformers runs the model, as its files declare. A text is cut to the tokens that
+    the model can take, and its embedding does not depend on the other texts.
 
     Parameters
     ----------
@@ -119,8 +119,9 @@ class EmbeddingEncoder(_TextEncoder):
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Fetch the model. Nothing is learned from X."""
         batch_size = check_count(self.batch_size, "batch_size")
-        load(*(where := pinned(self.model, self.revision)), self.device)
-        self.coder_ = SentenceModel(*where, batch_size, self.device)
+        coder = Embedder(*pinned(self.model, self.revision), batch_size, self.device)
+        coder.fetch()
+        self.coder_ = coder
         return self
 
     def transform(self, X: Any) -> Array:

@@ -1,12 +1,9 @@
-"""Texts as users give them, and as the n-grams read them."""
+"""Texts as users give them, and in blocks for threads."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-
-from ..runtime.rows import Array
 
 _BLOCK_LENGTH = 2**17  # characters
 
@@ -28,34 +25,6 @@ def as_texts(texts: Any) -> list[str]:
                     f"Row {number} holds {cell!r:.40}, which is not text. A missing one can be ''."
                 )
     return list(map("\n".join, rows)) if is_table else rows
-
-
-class _Spacing(dict[int, str | None]):
-    """What stands for each character, worked out when it is first met."""
-
-    def __missing__(self, point: int) -> str | None:
-        category = unicodedata.category(character := chr(point))
-        # Chinese, Japanese and Korean characters are words by themselves, as symbols are.
-        is_word = category == "Lo" and unicodedata.east_asian_width(character) == "W"
-        if is_word or category[0] == "S" or character == "#":
-            self[point] = f" {character} "
-        elif category == "Cf" and character != "\u200b":  # soft hyphens and marks of direction
-            self[point] = None
-        else:
-            self[point] = character if category[0] in "LMN" or category in ("Co", "Cn") else " "
-        return self[point]
-
-
-_SPACING = _Spacing()
-
-
-def normalised(text: str) -> str:
-    """Return the text in one case and one form, with spaces between its words and nothing else."""
-    return unicodedata.normalize("NFKC", text).casefold().translate(_SPACING)
-
-
-def code_points(texts: Sequence[str]) -> Array:
-    return np.frombuffer("\n".join([*map(normalised, texts), ""]).encode("utf-32-le"), "<u4")
 
 
 def in_blocks(texts: Sequence[str]) -> Iterator[Sequence[str]]:

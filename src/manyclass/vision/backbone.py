@@ -56,6 +56,8 @@ class BackboneEncoder(ImageEncoder):
         """Fetch the model. Nothing is learned from X."""
         check_count(self.batch_size, "batch_size")
         source, revision = pinned(self.model, self.revision)
+        if revision is None:
+            _load.cache_clear()  # a folder may hold another model by now
         _load(source, revision, self.device)
         self.source_, self.revision_ = source, revision
         return self

@@ -11,7 +11,8 @@ from .. import _native
 from ..runtime.caches import WithCaches
 from ..runtime.rows import Array, PlainCsr
 from ..runtime.threads import map_threads
-from .strings import code_points, in_blocks
+from .strings import in_blocks
+from .words import normalised
 
 _MERGED_BLOCKS, _MANY_TEXTS = 32, 5000
 
@@ -24,9 +25,15 @@ class Ngrams:
     shortest: int
     longest: int
 
+    normalised = staticmethod(normalised)
+
     @property
     def native(self) -> _native.Ngrams:
         return _native.Ngrams(self.words, self.shortest, self.longest)
+
+    def code_points(self, texts: Sequence[str]) -> Array:
+        lines = "\n".join([*map(self.normalised, texts), ""])
+        return np.frombuffer(lines.encode("utf-32-le"), "<u4")
 
     def most_in(self, points: Array) -> int:
         return len(points) * (self.words + self.longest - self.shortest + 1)
@@ -42,7 +49,7 @@ class Ngrams:
         return total[0]
 
     def _counted(self, texts: Sequence[str]) -> tuple[Array, Array]:
-        points = code_points(texts)
+        points = self.code_points(texts)
         hashes = np.empty(self.most_in(points), np.uint64)
         return np.unique(hashes[: self.native.distinct(points, hashes)], return_counts=True)
 
@@ -78,7 +85,7 @@ class Vocabulary(WithCaches):
         return PlainCsr.stacked(map_threads(self._encode, list(in_blocks(texts)), n_jobs))
 
     def _encode(self, texts: Sequence[str]) -> PlainCsr:
-        room = self.ngrams.most_in(points := code_points(texts))
+        room = self.ngrams.most_in(points := self.ngrams.code_points(texts))
         values, indices = np.empty(room, np.float32), np.empty(room, np.int32)
         self._native.encode(points, values, indices, starts := np.empty(len(texts) + 1, np.int64))
         n = starts[-1]

@@ -1,0 +1,1 @@
+"""What exists only to read older files and pickles."""

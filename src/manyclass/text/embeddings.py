@@ -1,0 +1,100 @@
+"""A sentence model, run by Sentence Transformers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..runtime.blocks import slices
+from ..runtime.pretrained import refusing_pickles, require_torch
+from ..runtime.progress import track
+from ..runtime.rows import Array
+
+_POSITION_TABLES = ("position_embeddings", "position_embedding", "embed_positions", "wpe")
+
+
+@dataclass(frozen=True)
+class Embedder:
+    source: str
+    revision: str | None
+    batch_size: int
+    device: str | None
+
+    takes_text = True
+
+    def encode(self, texts: Sequence[str], n_jobs: int | None = None) -> Array:
+        order = np.argsort(list(map(len, texts)), kind="stable")  # which spares padding
+        batches = track(slices(len(texts), self.batch_size), "Encoding")
+        rows = [self.encode_batch([texts[at] for at in order[batch]]) for batch in batches]
+        return np.concatenate(rows)[np.argsort(order)]
+
+    def encode_batch(self, texts: list[str]) -> Array:
+        # Blank texts may have no tokens, and a network cannot run on none at all.
+        batch = texts if any(map(str.strip, texts)) else [*texts, "a"]
+        rows = _network(self).encode(batch, batch_size=len(batch), show_progress_bar=False)
+        return rows[: len(texts)]
+
+    def fetch(self) -> None:
+        """Raise now if the model cannot be run."""
+        if self.revision is None:
+            _network.cache_clear()  # a folder may hold another model by now
+        self.encode_batch(["a"])
+
+    def load(self) -> Any:
+        from sentence_transformers import SentenceTransformer
+        from sentence_transformers.sentence_transformer.modules import Transformer
+
+        network = SentenceTransformer(
+            self.source,
+            revision=self.revision,
+            device=self.device,
+            trust_remote_code=False,
+            model_kwargs={"use_safetensors": True, "dtype": "float32"},
+        )
+        for module in network.modules():
+            if isinstance(module, Transformer) and module.tokenizer is not None:
+                _pad_on_the_right(module)
+                cap_at_usable_positions(module)
+                _read_only_text(module)
+        return network
+
+
+@lru_cache(maxsize=1)
+def _network(embedder: Embedder) -> Any:
+    require_torch("sentence_transformers")
+    with refusing_pickles(embedder.source):
+        return embedder.load()
+
+
+def _pad_on_the_right(transformer: Any) -> None:
+    """Padding on the left moves a text's positions, by as much as its batch decides."""
+    tokenizer = transformer.tokenizer
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    if transformer.transformer_task not in ("text-generation", "any-to-any"):  # which refuse it
+        tokenizer.padding_side = "right"
+        for settings in transformer.processing_kwargs.values():
+            settings.pop("padding_side", None)
+
+
+def cap_at_usable_positions(transformer: Any) -> None:
+    """A model may declare more tokens than it has learned positions for."""
+    declared = getattr(transformer.config.get_text_config(), "max_position_embeddings", None)
+    for name, table in transformer.model.named_modules():
+        size = getattr(table, "num_embeddings", 0)
+        if name.endswith(_POSITION_TABLES) and declared and size >= declared:
+            first = 0 if table.padding_idx is None else table.padding_idx + 1  # as in RoBERTa
+            usable = min(declared, size - first)
+            transformer.max_seq_length = min(transformer.max_seq_length, usable)
+            for settings in transformer.processing_kwargs.values():
+                if settings.get("max_length"):
+                    settings["max_length"] = min(settings["max_length"], usable)
+
+
+def _read_only_text(transformer: Any) -> None:
+    """A model that also takes pictures would open a text that looks like the address of one."""
+    formatter = transformer.input_formatter
+    formatter.supported_modalities = [
+        modality for modality in formatter.supported_modalities if modality in ("text", "message")
+    ]
