@@ -12,6 +12,8 @@ import torch
 
 import manyclass as mc
 from manyclass.heads.compressed import search_of, weights_of
+from manyclass.heads.plan import Plan
+from manyclass.heads.report import Report
 from manyclass.integrations.device_screen import DeviceScreen, share_of_plain
 from manyclass.integrations.torch import FastLinear
 from manyclass.screens.factorise import factorise
@@ -29,6 +31,14 @@ HEADS = {
     "large": (128_256, 4096, Shape(rank=1024, shortlist=64)),
 }
 N_ROWS, CALLS = (1, 8, 64, 256), 20
+NO_PLAN = Report(Plan("plain"), None, 1, 0, 0)  # for the CPU, which takes no part
+
+
+class AlwaysUsed(DeviceScreen):
+    """To time the kernels where they lose, too."""
+
+    def pays(self, X, weight):
+        return super().pays(X, weight) or True
 
 
 def run(store, names):
@@ -53,7 +63,7 @@ def plan(store):
 
 
 def speed(store):
-    """Each cell is the layer's µs, then cuBLAS's. "Plain" marks where the layer chose cuBLAS."""
+    """Each cell is the screen's µs, then cuBLAS's. The last column is what the layer would use."""
     if not torch.cuda.is_available():
         raise SystemExit("There is no GPU.")
     torch.manual_seed(0)
@@ -63,7 +73,7 @@ def speed(store):
     rate = filler.nbytes / in_a_graph(filler.sum) / 1e6
     print(f"{torch.cuda.get_device_name()} reads {rate:.2f} TB/s.")
     ways = ("All logits, in a graph", "eager", "The best, in a graph", "eager")
-    print_header("Head", "Rows", *ways, "Same best class")
+    print_header("Head", "Rows", *ways, "Same best class", "Uses")
     for name, (n_classes, n_features, shape) in HEADS.items():
         plain, fast, rows = random_layers(n_classes, n_features, shape)
         questions = (fast, plain), (fast.topk, lambda X, plain=plain: plain(X).max(-1))
@@ -74,7 +84,9 @@ def speed(store):
                 cells.append(cell(*(with_a_cold_cache(call, filler.sum) for call in calls)))
                 cells.append(cell(*map(eager, calls)))
             same = torch.cat([fast(X).argmax(1) == plain(X).argmax(1) for X in parts])
-            print_row(name, n_rows, *cells, f"{same.float().mean():.1%}")
+            pays = DeviceScreen.pays(fast._device_screen, parts[0], plain.weight)
+            uses = "the screen" if pays else "cuBLAS"
+            print_row(name, n_rows, *cells, f"{same.float().mean():.1%}", uses)
 
 
 def cell(ours, theirs):
@@ -89,8 +101,8 @@ def random_layers(n_classes, n_features, shape):
     head, rows = mc.load_head(plain.half()), torch.randn(2048 + 3 * n_features, n_features)
     X, weights = rows[2048:].numpy(), weights_of(head).in_float32
     factors = factorise(weights, X, shape.rank, np.random.default_rng(0))
-    fast = FastLinear(plain, mc.compress(head, agreement=1.0))
-    fast._device_screen = DeviceScreen(FixedScreen.of(weights, factors, X, *shape), 1)
+    fast = FastLinear(plain, mc.CompressedHead(head, search_of(head), NO_PLAN))
+    fast._device_screen = AlwaysUsed(FixedScreen.of(weights, factors, X, *shape), 1)
     return plain, fast, rows.cuda().half()
 
 

@@ -161,7 +161,8 @@ def test_single_rows_take_turns_over_all_classes(pair, changed):
     fast(X[0])
     plain.weight.data[changed] += 1
     with pytest.warns(UserWarning, match="weights have changed"):
-        fast(X[0]), fast(X[0])
+        for row in X[:24]:
+            fast(row)
 
 
 @torch.no_grad()

@@ -302,7 +302,8 @@ def _has_parameters(head: LinearHead, weight: Tensor | None, bias: Tensor | None
     own = head.weights
     if weight is None or weight.shape != own.shape:
         return False
-    parts = ((to_numpy(weight[at]), own[at]) for at in blocks(*own.shape, CACHED_VALUES))
+    row_blocks = blocks(len(weight), weight.size(1), CACHED_VALUES)
+    parts = ((to_numpy(weight[at]), own[at]) for at in row_blocks)
     pairs = chain([(_bias_of(weight, bias), head.bias)], parts)
     return all(np.array_equal(now, before.astype(np.float32, copy=False)) for now, before in pairs)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..runtime.rows import Array
 
 # On a CPU each mark is a cache miss, so a call takes its turn of them: this many, or so many a row.
-_MARKS_A_CALL, _MARKS_A_ROW = 2048, 512
+_MARKS_A_CALL, _MARKS_A_ROW = 128, 32
 _BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
@@ -49,7 +49,7 @@ class Watch:
             self._weights = _bits(weight.detach().as_strided((self._places.max() + 1,), (1,)))
             self._marks, self._turn = _bits(marks)[self._order], 0
             self._bias = np.empty(0) if bias is None else _bits(bias.detach())
-            self._bias_before = self._bias.tobytes()
+            self._bias_before = bytearray(self._bias.tobytes())  # which compares with no copy
 
     def sees_change(self, n_rows: int) -> bool:
         """On a GPU the kernels compare all the marks, and tell the host, which never waits."""
@@ -60,7 +60,7 @@ class Watch:
         turn = slice(start, start + n_marks)
         self._turn = turn.stop if turn.stop < len(self._marks) else 0
         same = self._weights.take(self._places[turn]).tobytes() == self._marks[turn].tobytes()
-        return not same or self._bias.tobytes() != self._bias_before
+        return not same or self._bias_before != np.ascontiguousarray(self._bias).data
 
 
 def _bits(tensor: Tensor) -> Array:
