@@ -14,9 +14,10 @@ _FIRST_PICTOGRAPH = "\U0001f000"
 _UNIT_POWER = re.compile(r"(?<![^\W\d])(?:[kdcm]?m|ft|in|yd)[²³]", re.IGNORECASE)
 # One case has these and the other lacks them: the dot of an i, and the accents of Greek.
 _MARKS_OF_ONE_CASE = re.compile(
-    "(?:(?<=[ij])|(?<=i[\u0323\u0328]))\u0307+|(?<=[\u03b1-\u03c9])[\u0300-\u0344]+"
+    "[\u0300-\u0344]"  # first, so that the search can skip to a mark
+    "(?:(?<=[ij]\u0307)|(?<=i[\u0323\u0328]\u0307)|(?<=[\u03b1-\u03c9].)[\u0300-\u0344]*)"
 )
-_BEFORE_LETTERS = re.compile(r"(?<![^ ])[^\w ]+")
+_BEFORE_LETTERS = re.compile(r" [^\w ]+")
 
 
 class Translation(dict[int, str]):
@@ -33,10 +34,11 @@ def normalised(text: str) -> str:
     """Return the text in one case and one form, with spaces between its words and nothing else."""
     if text.isascii():
         return text.lower().translate(_SPACING)
-    text = _UNIT_POWER.sub(lambda unit: unicodedata.normalize("NFKC", unit[0]), text)
+    if "²" in text or "³" in text:
+        text = _UNIT_POWER.sub(lambda unit: unicodedata.normalize("NFKC", unit[0]), text)
     text = _MARKS_OF_ONE_CASE.sub("", unicodedata.normalize("NFD", text.translate(_SPELLING)))
     spaced = unicodedata.normalize("NFC", text).translate(_SPACING)
-    return _BEFORE_LETTERS.sub(_without_marks, spaced)
+    return _BEFORE_LETTERS.sub(_without_marks, " " + spaced)
 
 
 def _without_marks(start: re.Match[str]) -> str:
