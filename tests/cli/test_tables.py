@@ -132,3 +132,9 @@ def test_a_file_of_vast_width_is_refused_under_a_cap(run):
     line = f'ulimit -v 2000000; "{sys.executable}" -m manyclass train wide.svm -o model'
     said = subprocess.run(line, shell=True, capture_output=True, text=True).stderr
     assert said.startswith("Error: Training on 100,000,000 features needs about")
+
+
+def test_labels_that_differ_only_by_case_are_pointed_out(run):
+    TABLE.assign(label=np.array(["Cat", "cat", "dog"])[Y % 3]).to_csv("a.csv", index=False)
+    said = run("train a.csv -o model").err
+    assert "are different classes" in said and "Saved 3 classes" in said

@@ -106,7 +106,7 @@ def test_a_broken_file_is_named(read, name, content, message):
         read(content, name)
 
 
-@pytest.mark.parametrize("content", ['{"text": "p"}\n', "p\nq\n", "__label__a p\n"])
+@pytest.mark.parametrize("content", ['{"text": "p"}\n', "p\nq\n", "__label__a p\n__label__b q\n"])
 def test_a_text_column_that_is_asked_for_must_exist(read, content):
     with pytest.raises(ValueError, match="no column"):
         read(content, "a.txt", schema=replace(MODEL, text=("title",), text_is_chosen=True))
@@ -183,3 +183,9 @@ def test_several_libsvm_files_share_their_indices_and_labels(tmp_path):
         data = read_all([first, second], None, Schema())
     assert (data.X.toarray().tolist(), data.y.tolist()) == ([[0, 0, 5], [7, 0, 0]], ["+1", "+1"])
     assert data.schema.first_index == 0
+
+
+def test_json_fields_are_one_column_whatever_their_case(read):
+    content = '{"text": "p", "label": "x"}\n{"Text": "q", "LABEL": "y"}\n'
+    data = read(content, "a.jsonl")
+    assert (data.X.tolist(), data.y.tolist()) == (["p", "q"], ["x", "y"])

@@ -97,6 +97,7 @@ def test_a_model_from_a_table_with_no_header_reads_others(read, name, content):
             for separator in (None, ",", ";")
         ),
         ("('a b', None, 'c')", None),
+        ("[np.str_('a b'), np.str_('c')]", ","),
         ("[a b, c]", ","),
         ('{"a b",c}', ","),
         ("a b; c", ";"),
@@ -129,3 +130,31 @@ def test_arrays_and_libsvm_may_lack_labels_too(read):
     np.savez(file := io.BytesIO(), X=np.eye(3), y=[1, np.nan, 2])
     assert read(file.getvalue(), "a.npz").labelled().y.tolist() == [1, 2]
     assert read("1 1:1\n2:1 3:1\n2 2:1\n", "a.svm").labelled().y.tolist() == ["1", "2"]
+
+
+def test_remarks_and_an_empty_column_do_not_hide_the_text(read):
+    assert read("Text,note,todo,label\np,fine,,x\nq,,,y\n").X.tolist() == ["p", "q"]
+    with pytest.warns(UserWarning, match="'todo' starts empty"):
+        assert read("a,todo,label\n1,,x\n2,,y\n").X.tolist() == [[1], [2]]
+
+
+def test_two_ways_to_type_an_accent_are_one_class(read):
+    assert read("text,label\np,e\u0301\nq,\xe9\nr,a\u0301\n").y.tolist() == ["é", "é", "a\u0301"]
+
+
+def test_labels_may_start_far_down(read):
+    data = read("text,label\n" + "p,\n" * 300 + "q,x\n")
+    assert (len(data), data.labelled().X.tolist()) == (301, ["q"])
+
+
+def test_a_text_is_not_cut_up_for_what_it_holds(read):
+    first = Schema(text=("1",), takes_text=True, text_is_chosen=True)
+    assert read("a, b\nc, d\ne, f\n", "a.tsv", schema=first).X.tolist() == ["a, b", "c, d", "e, f"]
+    assert read('text\n"Dune" on film\nb\n', schema=MODEL).X.tolist() == ['"Dune" on film', "b"]
+    assert read("is __label__x valid\n", "a.txt", schema=MODEL).X.tolist() == [
+        "is __label__x valid"
+    ]
+
+
+def test_a_title_may_be_as_wide_as_the_header(read):
+    assert read("Report,May\ntext,label\np,x\nq,y\n").X.tolist() == ["p", "q"]

@@ -11,6 +11,7 @@ from ..datasets.columns import folded
 from ..datasets.data import read_data
 from ..datasets.dataset import Dataset, Schema
 from ..datasets.joining import read_all
+from ..datasets.labels import warn_of_lookalikes
 from ..datasets.text import listing, quoted
 from ..format.file import ModelFile, read, save_with_inputs
 from ..heads.compressed import CompressedHead, search_of, weights_of, without_head
@@ -59,6 +60,7 @@ def read_to_learn(
         encoding=encoding,
     )
     found = (dataset := read_all(paths, label, asked)).schema
+    warn_of_lookalikes(dataset.y)
     if found.label is not None:
         names = found.text or found.features
         taken = listing(list(map(quoted, names))) if names else "all the others"

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,6 +23,19 @@ _TELLING_ROWS = 20  # fewer may all differ by chance
 def folded(name: str) -> str:
     """Names match whatever their case, and whatever stands between their words."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def shared_names(headers: Iterable[tuple[str, ...]]) -> dict[str, str]:
+    """Return each name's first spelling. Case counts only where it tells a header's names apart."""
+    headers = dict.fromkeys(headers)
+    counts = (Counter(map(str.lower, names)) for names in headers)
+    twins = {name for count in counts for name in count if count[name] > 1}
+    first: dict[str, str] = {}
+    return {
+        name: name if name.lower() in twins else first.setdefault(name.lower(), name)
+        for names in headers
+        for name in names
+    }
 
 
 @dataclass(frozen=True)
@@ -94,7 +107,7 @@ class Columns:
             return self._listed(schema.text)
         if not schema.takes_text and (schema.features or schema.n_features):
             return []
-        usable = {at for at in free if not self._names_rows(at)}
+        usable = {at for at in free if not self._names_rows(at) and not self._is_empty(at)}
         if schema.takes_text and not labelled:
             usable -= {at for at in usable if folded(self.names[at]) in LABEL_NAMES}
         elif sum(self.numeric[at] for at in usable) <= 1:  # which may be the label
@@ -102,7 +115,7 @@ class Columns:
         texts = [at for at in sorted(usable) if not self.numeric[at]]
         if not schema.takes_text and (not texts or len(texts) < len(usable)):
             return []
-        if len(texts) != 1:
+        if len(texts := [at for at in texts if folded(self.names[at]) == "text"] or texts) != 1:
             fault = "does not show which column holds the text"
             raise ValueError(f"{self.source} {fault}: choose among {self._all} with --text.")
         return texts
@@ -120,6 +133,11 @@ class Columns:
             raise ValueError(f"{quoted(self.names[label])} is the label and the text too.")
         label_name = None if label is None else self.names[label]
         return label, Schema(label=label_name, text=names, label_separator=schema.label_separator)
+
+    def _is_empty(self, at: int) -> bool:
+        """As far as the first rows show. Labels may well start later."""
+        is_label = folded(self.names[at]) in LABEL_NAMES
+        return not is_label and set(map(str.strip, self.samples[at])) == {""}
 
     def _names_rows(self, at: int) -> bool:
         name, cells = self.names[at], self.samples[at]
@@ -149,14 +167,14 @@ class Columns:
         label = None if all_features else self._label(schema, labelled, usable)
         if label is None and self.has_header and schema.label in self.names:
             label = self.names.index(schema.label)
-        features = [
-            at for at in sorted(usable - {label}) if self.numeric[at] or not self.has_header
-        ]
+        filled = [at for at in sorted(usable - {label}) if not self._is_empty(at)]
+        features = [at for at in filled if self.numeric[at] or not self.has_header]
         if len(features) != schema.n_features:
             features = [at for at in features if not self._numbers_rows(at)]
         for at in sorted(free - {*features, label}):
             name = quoted(self.names[at]) if self.names[at] else at + 1
             why = "numbers the rows" if self.numeric[at] else "holds no numbers (see --text)"
+            why = "starts empty" if self._is_empty(at) else why
             warnings.warn(f"Column {name} {why}, so it is left out.", stacklevel=2)
         return features, label
 

@@ -60,8 +60,10 @@ def read_data(
             return read_data(copy, None, schema, labelled)
     path, sheet = file_and_sheet(path)
     kind = _format_of(path, schema, labelled)
-    chosen = schema.features if not schema.n_features else None
-    if kind not in _TABLES and (schema.id or schema.ignored or chosen or schema.text_is_chosen):
+    chosen = (schema.features and not schema.n_features) or (
+        schema.text_is_chosen and kind != "fastText"
+    )
+    if kind not in _TABLES and (schema.id or schema.ignored or chosen):
         raise ValueError(f"{path} is not a table ({kind}), so it has no columns to name.")
     dataset = _read(kind, path, sheet, schema, labelled)
     if dataset.needs_encoding:
@@ -81,7 +83,7 @@ def _format_of(path: Path, schema: Schema, labelled: bool) -> str:
         return "image"
     if is_json(path, schema):
         return "JSON"
-    if is_fasttext(path, schema):
+    if (not schema.text_is_chosen or schema.text == ("text",)) and is_fasttext(path, schema):
         return "fastText"
     if schema.takes_text or schema.text:
         has_columns = labelled or schema.id or schema.text_is_chosen or not schema.takes_text

@@ -3,6 +3,7 @@
 import csv
 import re
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -25,9 +26,13 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
 def read_delimited(path: Path, schema: Schema) -> Grid:
     lines, every_line = first_lines(path, schema.encoding), lines_of(path, schema.encoding)
-    separator = _separator_for(lines, schema)
-    is_one_column = separator == NO_SEPARATOR and suffix_of(path) in (".tsv", ".tab", ".txt")
-    if (separator == "\t" or is_one_column) and _lines_are_rows(path, lines, schema.encoding):
+    is_tsv = suffix_of(path) in (".tsv", ".tab")
+    separator = _separator_for(lines, schema, is_tsv)
+    # One column has no tabs to tell by, and on a pipe it may well be CSV.
+    may_be_plain = separator == "\t" or (
+        separator == NO_SEPARATOR and (is_tsv or _has_stray_quotes(path, schema.encoding))
+    )
+    if may_be_plain and _lines_are_rows(path, lines, schema.encoding):
         separator, lines, every_line = "\t", list(map(_requoted, lines)), map(_requoted, every_line)
     first = list(rows_of(lines, separator))
     start, header = find_header(str(path), first, schema)
@@ -61,9 +66,17 @@ def rows_of(lines: Iterable[str], separator: str, whole: Path | None = None) -> 
 def _warn_of_rows_in_quotes(cells: list[str], separator: str, place: str) -> None:
     """CSV allows them, but two stray quotes are the likelier cause."""
     text = "".join(cells)
-    if text.count(separator) == (n_rows := text.count("\n")) * (len(cells) - 1) > 0:
+    if text.count(separator) == (n_rows := text.count("\n")) * (len(cells) - 1):
         message = f"{place}: quotes make one cell of {n_rows + 1:,} lines that look like rows."
         warnings.warn(message, stacklevel=2)
+
+
+def _has_stray_quotes(path: Path, encoding: str | None) -> bool:
+    try:
+        deque(csv.reader(lines_of(path, encoding), delimiter=NO_SEPARATOR, strict=True), 0)
+    except csv.Error:
+        return True
+    return False
 
 
 def _lines_are_rows(path: Path, first: list[str], encoding: str | None) -> bool:
@@ -86,11 +99,14 @@ def _requoted(line: str) -> str:
     )
 
 
-def _separator_for(lines: list[str], schema: Schema) -> str:
+def _separator_for(lines: list[str], schema: Schema, is_tsv: bool) -> str:
     """Cells of text hold every separator, so a header with a name that is known decides."""
     if found := separator_naming(lines, text_names(schema)):
         return found
-    sniffed = "\t" if "\t" in even_separators(lines[len(lines) // 2 :]) else _sniffed(lines)
+    has_tabs = (is_tsv and schema.text_is_chosen) or "\t" in even_separators(
+        lines[len(lines) // 2 :]
+    )
+    sniffed = "\t" if has_tabs else _sniffed(lines)
     for name in [schema.label] if schema.label else LABEL_NAMES:
         if found := separator_naming(lines, [name], (sniffed, *SEPARATORS)):
             return found

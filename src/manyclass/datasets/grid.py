@@ -65,10 +65,11 @@ def text_names(schema: Schema) -> list[str]:
 def header_naming_text(rows: list[Row], schema: Schema) -> int | None:
     """A text may read just like a column's name, so all that is above must be titles."""
     wanted = set(map(folded, text_names(schema)))
-    for at, row in enumerate(rows if wanted else ()):
-        is_sure = len(wanted) > 1 or (_names_columns(row, schema) and _n_filled(row.cells) > 1)
-        if wanted <= set(map(folded, row.cells)) and (is_sure or _is_under_titles(rows, at)):
-            return at
+    for at, row in enumerate(rows):
+        if (wanted or {"text"}) <= set(map(folded, row.cells)):
+            is_sure = len(wanted) > 1 or (_names_columns(row, schema) and _n_filled(row.cells) > 1)
+            if is_sure or (wanted and _is_under_titles(rows, at)):
+                return at
     return None
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runtime.memory import require_memory
-from .columns import LABEL_NAMES, folded
+from .columns import LABEL_NAMES, folded, shared_names
 from .dataset import Schema
 from .grid import Grid, filled_rows, grid_of
 from .text import MAX_TEXT_BYTES, lines_of, opened
@@ -37,10 +37,14 @@ def read_json(path: Path, schema: Schema) -> Grid:
         rows = (list(map(_cell, row if isinstance(row, list) else [row])) for row in records)
         return grid_of(str(path), filled_rows(rows), schema, "record")
     bare = (schema.text or ("text",))[0]  # the column of records that are just a string
-    names = list(dict.fromkeys(name for record in records for name in _fields(record, bare)))
-    fields = (_fields(record, bare) for record in again)
-    rows = ([_cell(record.get(name)) for name in names] for record in fields)
-    return Grid(str(path), names, filled_rows(rows), "record", has_nulls=True)
+    shared = shared_names(tuple(_fields(record, bare)) for record in records)
+    names = list(dict.fromkeys(shared.values()))
+
+    def cells(record: Any) -> list[str]:
+        fields = {shared[name]: value for name, value in _fields(record, bare).items()}
+        return [_cell(fields.get(name)) for name in names]
+
+    return Grid(str(path), names, filled_rows(map(cells, again)), "record", has_nulls=True)
 
 
 def _values(path: Path, encoding: str | None) -> Iterator[Any]:
@@ -97,6 +101,8 @@ def _fields(record: Any, name: str, prefix: str = "") -> dict[str, Any]:
     """A nested object's fields get names such as `ticket.subject`."""
     if not isinstance(record, dict):
         return {} if record is None and not prefix else {name: record}
+    if not prefix and dict not in map(type, record.values()):
+        return record
     nested = (_fields(value, prefix + key, f"{prefix}{key}.") for key, value in record.items())
     return {name: value for fields in nested for name, value in fields.items()}
 

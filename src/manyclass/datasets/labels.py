@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from .text import listing, quoted
 MAX_LABEL_LENGTH = 256
 # What programs write for a missing value. NA and None are too often real classes.
 NULL_WORDS = frozenset({"nan", "NaN", "NAN", "null", "NULL", "<NA>", "#N/A", "\\N"})
-_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.+-]++|None|null|nan|NaN""")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ITEM = re.compile(rf"(?:np\.\w+\()?({_QUOTED}|[\d.+-]++|None|null|nan|NaN)(?:\)(?!\Z))?")
 # Lists as Python, JSON and NumPy write them. The last has no commas.
 _LIST = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM.pattern})[\s,]*+)*+[\])}}]|set\(\)")
 
@@ -44,8 +46,24 @@ def labels_of(
             )
         except (SyntaxError, ValueError) as error:
             raise ValueError(f"{place(cells.index(cell))}: {error}.") from None
+    for cell in () if is_multi_label else distinct:
+        # An accent is typed as part of its letter, or on a Mac perhaps after it.
+        if is_normalized("NFD", cell) and cell != (joined := normalize("NFC", cell)):
+            meant[cell] = joined if joined in meant and cell not in schema.classes else cell
     labels = [meant.get(cell, NO_LABEL) for cell in cells]
     return np.fromiter(labels, object) if is_multi_label else text_labels(labels)
+
+
+def warn_of_lookalikes(y: Array | None) -> None:
+    """They may be meant, as `Polish` and `polish` are, so they are not merged."""
+    words = dict.fromkeys(() if y is None or y.dtype.kind not in "UO" else y.tolist())
+    first: dict[str, str] = {}
+    for label in (word for word in words if isinstance(word, str) and len(word) > 2):
+        other = first.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+        if other != label:
+            message = f"Labels such as {quoted(other)} and {quoted(label)} are different classes."
+            return warnings.warn(message, stacklevel=2)
+    return None
 
 
 def checked(label: Any) -> Any:

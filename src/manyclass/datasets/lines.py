@@ -18,9 +18,9 @@ _LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 def is_fasttext(path: Path, schema: Schema) -> bool:
     """A table may have such labels in a column, but then it has a header."""
     lines = first_lines(path, schema.encoding)
-    return any(map(_LABEL.search, lines)) and not separator_naming(
-        lines[:1], schema.text or [schema.label or "label"]
-    )
+    ends = (word for line in lines for word in (*line.split()[:1], *line.split()[-1:]))
+    names = schema.text or [schema.label or "label"]
+    return any(map(_LABEL.match, ends)) and not separator_naming(lines[:1], names)
 
 
 def is_lines(path: Path, schema: Schema) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from .columns import shared_names
 from .dataset import Schema
 
 _FIELDS = "SELECT name, coalesce(num_children, 0) FROM parquet_schema(getvariable('files'))"
@@ -24,39 +25,28 @@ def one_table(
     database.execute("SET VARIABLE files = ?", [paths])
     wanted = {*(schema.features or ()), *(schema.text or ())}
     headers = [_distinct(names, wanted) for names in _headers(database.execute(_FIELDS).fetchall())]
-    # Case is ignored between files, unless it tells some file's columns apart.
-    twins = {
-        name
-        for names in set(headers)
-        for name, n in Counter(map(str.lower, names)).items()
-        if n > 1
-    }
-    columns: dict[str, tuple[int, str]] = {}
-
-    def alias(name: str) -> str:
-        key = name if name.lower() in twins else name.lower()
-        return f"c{columns.setdefault(key, (len(columns), name))[0]}"
-
-    runs = [(list(map(alias, names)), len(list(run))) for names, run in groupby(headers)]
-    in_folders = {}
+    shared = shared_names(headers)
+    names = list(dict.fromkeys(shared.values()))
+    aliases = {name: f"c{at}" for at, name in enumerate(names)}
+    in_folders = []
     for name, values in _folder_columns(root, files, wanted).items():
-        if name.lower() not in {*columns, *twins}:
-            database.execute(f"SET VARIABLE {alias(name)} = ?", [values])
-            in_folders[alias(name)] = f"getvariable('{alias(name)}')"
+        if name.lower() not in map(str.lower, shared):  # a file's own column wins
+            database.execute(f"SET VARIABLE c{len(names)} = ?", [values])
+            in_folders.append(f"c{len(names)}")
+            names.append(name)
     queries, start = [], 1
-    for aliases, n_files in runs:
-        added = (
-            f"{values}[file_index::BIGINT + {start}] AS {c}" for c, values in in_folders.items()
-        )
+    for header, run in groupby(headers):
+        stop, stored = start + len(list(run)), [aliases[shared[name]] for name in header]
+        added = (f"getvariable('{c}')[file_index::BIGINT + {start}] AS {c}" for c in in_folders)
         queries.append(
-            f"SELECT {', '.join([*aliases, *added])} FROM read_parquet("
-            f"getvariable('files')[{start}:{start + n_files - 1}], hive_partitioning = false, "
-            f"union_by_name = true) AS part({', '.join(aliases)})"
+            f"SELECT {', '.join([*stored, *added])} FROM read_parquet("
+            f"getvariable('files')[{start}:{stop - 1}], hive_partitioning = false, "
+            f"union_by_name = true) AS part({', '.join(stored)})"
         )
-        start += n_files
-    in_order = ", ".join(f"c{at}" for at in range(len(columns)))
+        start = stop
+    in_order = ", ".join(f"c{at}" for at in range(len(names)))
     table = database.sql(f"SELECT {in_order} FROM ({' UNION ALL BY NAME '.join(queries)})")
-    return table, [name for _, name in columns.values()]
+    return table, names
 
 
 def _headers(fields: list[tuple[str, int]]) -> Iterator[list[str]]:
