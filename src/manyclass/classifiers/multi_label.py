@@ -25,7 +25,7 @@ class LabelSets:
         """Return None if a row has one label, as in a single column."""
         if scipy.sparse.issparse(y):
             return cls._of_matrix(y, AS_SPARSE)
-        if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
+        if len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1:
             return cls._of_matrix(y := np.asarray(present(y, "y")), y.dtype.str)
         rows = cells(present(y, "y"))
         if not any(are_sets := [isinstance(row, COLLECTIONS) for row in rows]):

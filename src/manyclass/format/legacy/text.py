@@ -64,7 +64,8 @@ class SentenceModel(Embedder):
         settings = self._json("sentence_bert_config.json")
         transformer = self._transformer(settings.get("max_seq_length"))
         pooling = Pooling(transformer.get_embedding_dimension(), modes or "mean")
-        network = SentenceTransformer(modules=[transformer, pooling, *layers], device=self.device)
+        modules = [transformer, pooling, *layers]
+        network: Any = SentenceTransformer(modules=modules, device=self.device)
 
         asked = self._json("config_sentence_transformers.json")
         prompt = (asked.get("prompts") or {}).get(asked.get("default_prompt_name"), "")
