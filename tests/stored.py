@@ -57,6 +57,10 @@ def new_models():
     search = replace(search, screen=search.screen.keeping(Scan, margin=3.0))
     fast = finish(head, Outcome(search), X, 1, None).remove_classes(range(0, 400, 7))
     yield "edited", fast.add_classes(X[:3] / 4, None, [1, 400, 401], replace=True)
+    yield "request", mc.compress(mc.LinearHead(head.weights[:9]), batch_size=1)
+    yield "background", mc.OneVsAllClassifier().fit(X[:20], np.arange(20) % 9)
+    yield "metric", mc.DiscriminantClassifier("lda").fit(X[:20, :6], np.arange(20) % 4)
+    yield "remainders", mc.CentroidClassifier("euclidean").fit(X[:9] + np.float64(99), range(9))
     yield "centroid", mc.CentroidClassifier("euclidean").fit(X[:40], np.arange(40) % 9)
 
     texts, labels = topics(6, 60, n_labels=2)

@@ -14,7 +14,7 @@ from drawings import write_folder
 from manyclass.vision import SiftLlcEncoder
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +42,7 @@ def test_every_page_with_code_is_run_below():
         "README.md",
         "bounds.md",
         "changes.md",
+        "decoding.md",
         "guide.md",
         "outside.md",
         "pytorch.md",

@@ -48,7 +48,7 @@ def test_only_these_modules_import_by_name():
     """They pass the check above by. Contributing gives each one's reason."""
     by_name = {module for module, tree in TREES.items() if "'import_module'" in ast.dump(tree)}
     assert set(map("/".join, by_name)) == {
-        *("heads/compressed", "classifiers/catalogue", "vision/__init__", "text/__init__"),
+        *("classifiers/catalogue", "vision/__init__", "text/__init__"),
         *("format/moved", "format/records"),
     }
 

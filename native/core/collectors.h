@@ -89,7 +89,7 @@ class BestK : public Collector {
 };
 
 // Those of the k best that reach each row's least score. A place that none fills has class -1.
-class BestAbove final : public BestK {
+class BestAbove : public BestK {
  public:
   BestAbove(View<int32_t, 2> indices, View<float, 2> scores, View<const float> least)
       : BestK(indices, scores), least_(least.shaped(n_rows_)) {}
@@ -110,6 +110,34 @@ class BestAbove final : public BestK {
 
  private:
   const float* least_;
+};
+
+// The k best, and of the next best those within each row's slack of them: for a caller whose own
+// scores may differ from ours by that much.
+class NearBest final : public BestAbove {
+ public:
+  NearBest(View<int32_t, 2> indices, View<float, 2> scores, View<const float> least,
+           View<const float> slack, int k)
+      : BestAbove(indices, scores, least), slack_(slack.shaped(n_rows_)), n_wanted_(k) {
+    require(k > 0 && k <= k_, "The outputs have too few columns.");
+  }
+
+  void open(int64_t first, int n) override {
+    BestAbove::open(first, n);
+    wanted_.resize(n);
+    for (TopK& wanted : wanted_) wanted.reset(n_wanted_);
+  }
+
+  float offer(int64_t row, Candidate candidate) override {
+    TopK& wanted = wanted_[row - first_];
+    wanted.offer(candidate);
+    return std::max(BestAbove::offer(row, candidate), wanted.floor() - slack_[row]);
+  }
+
+ private:
+  const float* slack_;
+  int n_wanted_;
+  std::vector<TopK> wanted_;
 };
 
 }  // namespace manyclass

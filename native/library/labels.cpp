@@ -1,5 +1,6 @@
 // Labels of any kind as text, as Python prints them.
 #include <charconv>
+#include <cmath>
 
 #include "parts.h"
 
@@ -8,7 +9,23 @@ namespace {
 
 using Labels = std::vector<std::string>;
 
+template <class T>
+std::string number_as_text(T value) {
+  char text[32];
+  if constexpr (std::is_integral_v<T>) {
+    return {text, std::to_chars(text, std::end(text), value).ptr};
+  } else {
+    // Both forms have the fewest digits that tell the value apart. Python chooses by its size.
+    const T size = std::abs(value);
+    const bool is_plain = size == 0 || (size >= T(1e-4) && size < T(1e16));
+    const auto form = is_plain ? std::chars_format::fixed : std::chars_format::scientific;
+    const std::string label(text, std::to_chars(text, std::end(text), value, form).ptr);
+    return is_plain && label.find('.') == label.npos ? label + ".0" : label;
+  }
+}
+
 std::string as_text(const Record& label) {
+  if (label.is_number_float()) return number_as_text(label.get<double>());
   if (label.is_string()) return label;
   if (label.is_boolean()) return label.get<bool>() ? "True" : "False";
   if (label.is_object()) return label.at("value");
@@ -20,12 +37,7 @@ template <class T>
 bool read_as(const File& file, const Record& tensor, Labels& labels) {
   if (!file.holds<T>(tensor)) return false;
   const View<const T> values = file.view<T>(tensor);
-  for (int64_t i = 0; i < values.size(); ++i) {
-    char text[32];
-    std::string& label =
-        labels.emplace_back(text, std::to_chars(text, std::end(text), values.data[i]).ptr);
-    if (std::is_floating_point_v<T> && label.find_first_of(".en") == label.npos) label += ".0";
-  }
+  for (int64_t i = 0; i < values.size(); ++i) labels.push_back(number_as_text(values.data[i]));
   return true;
 }
 

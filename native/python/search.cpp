@@ -63,6 +63,12 @@ void top_k_above(const Search& search, PythonRows X, View<int32_t, 2> indices, O
   search.answer(X, {collector});
 }
 
+void top_k_near(const Search& search, int k, PythonRows X, View<int32_t, 2> indices, Output scores,
+                Vector least, Vector slack) {
+  NearBest collector(indices, scores, least, slack, k);
+  search.answer(X, {collector});
+}
+
 void top_k_listed(const Search& search, Indices classes, PythonRows X, View<int32_t, 2> indices,
                   Output scores, Vector least, View<const int64_t, 2> spans) {
   BestAbove collector(indices, scores, least);
@@ -136,6 +142,7 @@ void bind_search(nb::module_& m) {
       .def_ro("n_classes", &Search::n_classes)
       .def("top_k", top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def("top_k_above", top_k_above, WithoutGil())
+      .def("top_k_near", top_k_near, WithoutGil())
       .def("top_k_listed", top_k_listed, WithoutGil())
       .def("top_k_of_part", top_k_of_part, WithoutGil());
   borrowing<Head>(nb::class_<DenseSearch, Search>(m, "DenseSearch"));

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .format import moved as _moved
+from .runtime import services as _services
 
 if TYPE_CHECKING:
     from .classifiers.bounds import error_bounds as error_bounds
@@ -53,6 +54,14 @@ _MODULES = {
     "save": "format.file",
 }
 __all__ = sorted(_MODULES)
+
+
+def _lazy(module: str, name: str) -> Any:
+    return lambda *arguments: getattr(import_module(f".{module}", __name__), name)(*arguments)
+
+
+_services.compress_again = _lazy("tuning.compress", "compress_again")
+_services.upgrade_estimator = _lazy("format.legacy.estimators", "upgrade_estimator")
 
 
 def __getattr__(name: str) -> Any:

@@ -109,6 +109,9 @@ class Search:
     def top_k_above(
         self, X: NativeRows, indices: Array, scores: Array, least: Array, /
     ) -> None: ...
+    def top_k_near(
+        self, k: int, X: NativeRows, indices: Array, scores: Array, least: Array, slack: Array, /
+    ) -> None: ...
     def top_k_listed(
         self,
         classes: Array,

@@ -72,3 +72,40 @@ def test_a_lone_row_gets_the_scores_that_it_gets_in_a_batch(dtype):
     rows = (100 * rows * (np.arange(50) > 0)[:, None]).astype(dtype)
     alone = [model.top_k(row[None], 3, min_score=0.0, unknown=-1)[1][0] for row in rows]
     np.testing.assert_array_equal(alone, model.top_k(rows, 3, min_score=0, unknown=-1)[1])
+
+
+def places(dtype, n, spread, seed=0):
+    """Around a few towns that lie far apart, one of them at zero."""
+    rng = np.random.default_rng(seed)
+    towns = np.vstack([np.zeros(3), 4e6 * rng.normal(size=(11, 3))])
+    return (towns[rng.integers(12, size=n)] + spread * rng.normal(size=(n, 3))).astype(dtype)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(
+    ("dtype", "n", "spread"), [("f4", 3000, 3000), ("f8", 3000, 0.1), ("f4", 50_000, 9e3)]
+)
+def test_distances_are_exact_far_from_the_origin(dtype, n, spread, form):
+    X, y = places(dtype, n, spread), np.arange(n)
+    gallery = mc.CentroidClassifier("euclidean", agreement=1.0).fit(X[:-9], y[:-9])
+    gallery.partial_fit(X[-9:], y[-9:]).remove_classes([0])
+    rows = np.vstack([X[-40:], X[:40] + np.array(spread, dtype) / 5])
+    distances = cdist(rows, X[1:])
+    order, slop = np.argsort(distances, kind="stable") + 1, {"rtol": 1e-5, "atol": 1e-7}
+    labels, scores = gallery.top_k(form(rows), 3)
+    np.testing.assert_array_equal(labels, order[:, :3])
+    np.testing.assert_array_equal(gallery.predict(form(rows)), order[:, 0])
+    np.testing.assert_allclose(-scores, np.sort(distances)[:, :3], **slop)
+    np.testing.assert_allclose(-gallery.decision_function(form(rows)), distances, **slop)
+
+    found = gallery.predict(form(rows), min_score=-spread / 1e3, unknown=-1)
+    np.testing.assert_array_equal(found, np.where(np.arange(80) < 40, order[:, 0], -1))
+    np.testing.assert_array_equal(gallery.predict(rows, allowed=order[:, 200:0:-1]), order[:, 1])
+    even = np.where(y[1:] % 2, np.inf, distances).argmin(axis=1) + 1
+    np.testing.assert_array_equal(gallery.predict(rows, allowed=y[2::2]), even)
+
+
+def test_a_discriminant_keeps_the_digits_of_float32_places():
+    y = np.arange(4000) % 1000
+    X = places("f4", 1000, 3000)[y] + np.random.default_rng(0).normal(0, 30, (4000, 3)).astype("f4")
+    assert mc.ScoreDecompositionClassifier().fit(X, y).score(X, y) > 0.99

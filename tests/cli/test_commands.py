@@ -163,12 +163,11 @@ def test_a_few_sparse_rows_score_as_they_do_among_many(run, flag):
 
 
 @pytest.mark.parametrize(
-    "line", ["evaluate model rows.npy", "inspect model", "compress model -o m"]
+    "line",
+    ["predict model rows.npy", "evaluate model rows.npy", "inspect model", "compress model -o m"],
 )
-def test_commands_that_vouch_for_a_model_verify_it_whatever_its_size(
-    run, trained, line, monkeypatch
-):
-    monkeypatch.setattr("manyclass.format.file.MAX_READ_BYTES", 0)
+def test_commands_verify_a_model_whatever_its_size(run, trained, line, monkeypatch):
+    monkeypatch.setattr("manyclass.format.file._LARGE_BYTES", 0)
     content, weights = Path("model").read_bytes(), trained[0].head.weights.tobytes()
     Path("model").write_bytes(content.replace(weights, weights[:-8] + bytes(8)))
     done = run(line)

@@ -128,11 +128,9 @@ def test_a_field_from_a_later_release_is_passed_over(path):
     assert mc.load(other).predict(np.eye(3)).tolist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize(
-    ("mmap", "limit", "is_mapped"), [(None, 99, 0), (None, 50, 1), (False, 50, 0), (True, 99, 1)]
-)
-def test_only_a_mapped_model_sees_its_file_overwritten(path, monkeypatch, mmap, limit, is_mapped):
-    monkeypatch.setattr(file, "MAX_READ_BYTES", limit * 100)
+@pytest.mark.parametrize(("mmap", "is_mapped"), [(None, False), (False, False), (True, True)])
+def test_only_a_mapped_model_sees_its_file_overwritten(path, monkeypatch, mmap, is_mapped):
+    monkeypatch.setattr(file, "_LARGE_BYTES", 0)
     weights = np.ones((3, 500), np.float32)
     mc.save(mc.LinearHead(weights), path)
     loaded = mc.load(path, mmap)

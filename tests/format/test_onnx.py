@@ -79,3 +79,16 @@ def test_other_models_are_refused_by_name(tmp_path):
         with pytest.raises(ValueError, match=type(model).__name__):
             mc.export_onnx(model.fit(rows, y), tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("n_calibration", [0, 1500])
+def test_a_row_that_is_not_finite_gets_no_class(n_calibration, tmp_path):
+    head, X = decaying(4000, 256, 1506, decay=0.7)
+    calibration = X[:n_calibration] if n_calibration else None
+    report = mc.export_onnx(head, path := tmp_path / "m.onnx", calibration, k=2)
+    assert report.plan.mode == ("screen" if n_calibration else "plain")
+    rows = X[1500:]
+    rows[:3, 7], rows[3] = (np.nan, np.inf, -np.inf), 3e38
+    indices, scores = answers(path, rows)
+    assert (indices[:4] == -1).all() and np.isnan(scores[:4]).all()
+    np.testing.assert_array_equal(indices[4:], head.top_k(rows[4:], 2)[0])

@@ -32,7 +32,8 @@ def assert_same(found, expected, where):
 
 
 def test_every_file_answers_as_it_did(folder):
-    assert len(paths := list(folder.glob("*.safetensors"))) > 30
+    paths = list(folder.glob("*.safetensors"))
+    assert len(paths) > 30
     for path in paths:
         assert_same(released.answers(mc.load(path)), recorded(folder)[path.stem], path.stem)
 
@@ -46,7 +47,8 @@ def test_every_pickle_answers_as_it_did_and_can_be_pickled_again(folder):
 
 
 def test_every_stored_kind_answers_as_it_did_through_joblib(folder):
-    assert len(models := joblib.load(folder / "loaded.joblib")) > 50
+    models = joblib.load(folder / "loaded.joblib")
+    assert len(models) > 50
     for name, model in models.items():
         assert_same(stored.answers(model), stored.recorded_answers(name), name)
 

@@ -170,7 +170,7 @@ def test_a_file_keeps_no_trace_of_a_removed_class(kind, tmp_path):
 def test_a_barred_class_never_wins(request_, tmp_path):
     head, rows = decaying(1500, 96, 2500)
     barred = np.unique(head.predict(rows[:300]))
-    head.bias = np.where(np.isin(head.classes, barred), -np.inf, head.bias)
+    head = mc.LinearHead(head.weights, np.where(np.isin(head.classes, barred), -np.inf, head.bias))
     mc.save(mc.compress(head, rows, **request_), tmp_path / "model")
     fast = mc.load(tmp_path / "model")
     assert np.mean(fast.predict(rows) == head.predict(rows)) > 0.95

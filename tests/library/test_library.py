@@ -113,6 +113,9 @@ def test_long_lists_and_threads(prefix, tmp_path):
     [
         [True, False],
         [0.5, 2.0],
+        [1e-4, 1e5],
+        [9.5e-5, 1e16],
+        ["a", 1e15],
         np.array([2**63, 1], np.uint64),
         [b"a", b"bcd"],
         [None, 1e30],

@@ -68,7 +68,7 @@ def test_scorers_on_features_give_the_points_coordinates(max_direct_side, monkey
     np.testing.assert_allclose(found, cloud.points.Z @ mix, atol=1e-4)
     scores = scores64(head, X)
     estimates = own.mean_scores + cloud.points.Z @ own.directions.T
-    np.testing.assert_allclose(estimates, scores - scores.mean(axis=1, keepdims=True), atol=1e-3)
+    np.testing.assert_allclose(np.diff(estimates), np.diff(scores), atol=1e-3)
 
 
 @pytest.mark.parametrize("max_columns", [4096, 150])

@@ -7,6 +7,7 @@ import scipy.sparse
 from problems import brute_top_k, decaying, scores64
 
 import manyclass as mc
+from manyclass.heads.compressed import weights_of
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,8 @@ def test_without_verification_scores_are_estimates_and_the_head_is_not_read(prob
     fast = mc.compress(head, X, rank=48, shortlist=0)
     exact, estimates = scores64(head, test), fast.estimate_scores(test)
     assert np.std(estimates - exact) < 0.1 * np.std(exact - exact.mean(axis=1, keepdims=True))
-    head.weights[:] = np.nan
+    head.weights.flags.writeable = True
+    weights_of(head).to_array()[:] = np.nan
     np.testing.assert_allclose(fast.top_k(test, 3)[1], -np.sort(-estimates)[:, :3], atol=1e-5)
 
 

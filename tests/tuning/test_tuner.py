@@ -118,8 +118,8 @@ def test_classes_with_near_twins_are_not_given_margins_to_spare():
     head, X = clustered(1000, 96, 9000, noise=3)
     noise = np.random.default_rng(0).normal(size=(4000, 96)) * head.weights.std() / 30
     twins = mc.LinearHead(np.tile(head.weights, (4, 1)) + noise, np.tile(head.bias, 4))
-    fast = mc.compress(twins, X[:6000])
+    fast = mc.compress(twins, X[:6000], rank=48)
     with mock.patch("manyclass.tuning.tuner._BOLDER_RUNGS", ()):
-        timid = mc.compress(twins, X[:6000])
+        timid = mc.compress(twins, X[:6000], rank=48)
     assert agreement(fast, X[6000:]) >= 0.99
     assert fast.report.multiply_adds < timid.report.multiply_adds

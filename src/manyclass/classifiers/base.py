@@ -1,6 +1,5 @@
 """What every estimator shares: scikit-learn's input contract, and the view of a linear head."""
 
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from ..runtime.labels import as_labels, read_only, single_labels
+from ..runtime import services
+from ..runtime.labels import as_labels, single_labels
 from ..runtime.memory import require_memory
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import (
@@ -24,6 +24,7 @@ from ..runtime.rows import (
     check_count,
     check_rows,
     is_sparse,
+    read_only,
     require_finite,
     values_a_row,
 )
@@ -40,10 +41,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     n_features_in_: int
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A parameter that is newer than the pickle gets its default."""
-        parameters = signature(type(self)).parameters.values()
-        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        super().__setstate__(defaults | state)
+        super().__setstate__(state)
+        services.upgrade_estimator(self)
         if "classes_" in state:
             self.classes_ = state["classes_"]
 

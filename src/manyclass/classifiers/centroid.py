@@ -8,19 +8,22 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from ..heads.compressed import CompressedHead, search_of, weights_of, with_edit
+from ..heads.best import Best
+from ..heads.compressed import CompressedHead, request_of, search_of, weights_of, with_edit
+from ..heads.edited import edited
 from ..heads.edits import Edit
 from ..heads.linear import LinearHead
-from ..heads.ranker import Ranker
+from ..heads.ranker import Ranker, best_allowed, for_each_row, labelled
 from ..heads.report import Report
 from ..heads.weights import MAX_FLOAT64_WEIGHTS, Weights
 from ..runtime.labels import bearers, present
 from ..runtime.partitions import over_partitions
-from ..runtime.rows import Array, Rows, is_sparse, to_dense
+from ..runtime.rows import Array, Rows, check_count, frozen, is_sparse, to_dense
 from ..solvers.data import Examples
 from ..tuning.compress import compress
 from ..tuning.request import Request
 from .base import check_choice
+from .distances import Distances, origin_for, radius_of
 from .linear import WithHead
 
 _MIN_SCREENED_WEIGHTS, _MIN_SCREENED_CLASSES = 2**17, 256
@@ -35,6 +38,8 @@ class CentroidClassifier(WithHead):
     Scores are cosines, or negative distances, so ``min_score=`` tells strangers apart. A large
     gallery is screened, on rows that are simulated from its centroids. Changes take effect at
     once, and the screen is built again whenever a quarter of the classes have changed.
+
+    The centroids are the model: a saved gallery holds them, and one example is its own centroid.
 
     Parameters
     ----------
@@ -61,6 +66,8 @@ class CentroidClassifier(WithHead):
     origin_: Any  # what distances are counted from, or None for cosines
     sizes_: Array
     n_changes_: int
+    radius_: float  # these two are as in `Distances`
+    remainders_: LinearHead | None
 
     def __init__(
         self,
@@ -107,7 +114,7 @@ class CentroidClassifier(WithHead):
         """Forget these classes."""
         check_is_fitted(self)
         edit = Edit.removing(self.classes_, labels, fewest=1)
-        self._apply(edit, self.sizes_, len(self.classes_) - len(edit.classes))
+        self._apply(edit, self.sizes_, None, len(self.classes_) - len(edit.classes))
         return self
 
     @over_partitions
@@ -123,35 +130,49 @@ class CentroidClassifier(WithHead):
     ) -> tuple[Array, Array]:
         """Return each row's k nearest labels and their scores: (n, k) each."""
         X = self._rows(X)
-        if self.origin_ is not None and min_score is not None:
-            least = np.asarray(min_score, float)
-            min_score = (self._squares(X) + least * np.abs(least)) / 2
-        labels, scores = self.compressed_.top_k(
+        if self.origin_ is not None and not probabilities:
+            return self._nearest(X, k, allowed, min_score, unknown, needs_scores=True)
+        return self.compressed_.top_k(
             X, k, probabilities, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
         )
-        return labels, self._as_scores(X, scores)
 
     @over_partitions
     def predict(
         self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
     ) -> Array:
         """Return each row's nearest label: (n,)."""
-        if min_score is None:
-            return super().predict(X, allowed=allowed, unknown=unknown)
-        return self.top_k(X, 1, allowed=allowed, min_score=min_score, unknown=unknown)[0][:, 0]
+        X, limits = self._rows(X), {"allowed": allowed, "min_score": min_score, "unknown": unknown}
+        if self.origin_ is None:
+            return self.compressed_.predict(X, self.n_jobs, **limits)
+        return self._nearest(X, 1, **limits, needs_scores=min_score is not None)[0][:, 0]
 
     @property
     def report_(self) -> Report:
         return self.compressed_.report
 
+    def _nearest(
+        self, X: Rows, k: int, allowed: Any, min_score: Any, unknown: Any, needs_scores: bool
+    ) -> tuple[Array, Array]:
+        fast, k = self.compressed_, min(check_count(k, "k"), len(self.classes_))
+        least = None if min_score is None else for_each_row(min_score, X.shape[0])
+
+        def find(rows: Array | slice, depth: int, floors: Array, slack: Array) -> Best:
+            if allowed is None:
+                return search_of(fast).near_best(X[rows], k, depth, floors, slack, self.n_jobs)
+            return best_allowed(fast, X, rows, depth, self.n_jobs, allowed)
+
+        best = self._distances().nearest(X, k, least, find, needs_scores)
+        return labelled(self.classes_, best, least, unknown)
+
+    def _distances(self) -> Distances:
+        remainders = weights_of(self.remainders_) if self.remainders_ else None
+        return Distances(weights_of(self.head_), remainders, self.origin_, self.radius_)
+
     def _start(self, labels: Array, examples: Examples) -> None:
-        mean = examples.weight @ examples.X / examples.weight.sum()
-        self.origin_ = None if self.metric == "cosine" else np.ravel(mean)
+        self.origin_ = None if self.metric == "cosine" else np.zeros(self.n_features_in_)
         sums, counts, labels = self._sums(labels, examples)
-        weights, bias, self.sizes_ = self._scorers(sums, counts)
-        is_precise = weights.size <= (1024 if examples.X.dtype == "f4" else MAX_FLOAT64_WEIGHTS)
-        stored = Weights.of(weights.astype(float if is_precise else np.float32), bias)
-        self._build(LinearHead(stored, None, labels, None))
+        centroids, self.sizes_ = self._centroids(sums, counts)
+        self._build(centroids, labels, is_double=examples.X.dtype != np.float32)
 
     def _enrol(
         self, labels: Array, examples: Examples, keep_old: bool, replace: bool = True
@@ -159,12 +180,14 @@ class CentroidClassifier(WithHead):
         sums, counts, labels = self._sums(labels, examples)
         for row, old in enumerate(bearers(self.classes_, labels).values() if keep_old else ()):
             for index in old:
-                shift = 0 if self.origin_ is None else self.origin_
-                sums[row] += (weights_of(self.head_)[index] + shift) * self.sizes_[index]
+                sums[row] += self._stored(np.array([index]))[0] * self.sizes_[index]
                 counts[row] += self.sizes_[index]
-        weights, bias, sizes = self._scorers(sums, counts)
+        centroids, sizes = self._centroids(sums, counts)
+        weights, bias = self._scorers(centroids)
         edit = Edit.adding(self.classes_, self.n_features_in_, weights, bias, labels, replace)
-        self._apply(edit, np.append(self.sizes_, sizes), len(labels))
+        self.radius_ = max(self.radius_, radius_of(weights))
+        remainders = _remainders(centroids - self.origin_) if self.remainders_ else None
+        self._apply(edit, np.append(self.sizes_, sizes), remainders, len(labels))
 
     def _sums(self, labels: Array, examples: Examples) -> tuple[Array, Array, Array]:
         """Return the sum, the weight and the label of each class that has any weight."""
@@ -172,25 +195,44 @@ class CentroidClassifier(WithHead):
         seen = (counts := examples.counts()) > 0
         return to_dense(examples.membership() @ X, float)[seen], counts[seen], labels[seen]
 
-    def _scorers(self, sums: Array, counts: Array) -> tuple[Array, Array, Array]:
-        """Return weights, biases, and what a centroid is multiplied by to give its sum again."""
+    def _centroids(self, sums: Array, counts: Array) -> tuple[Array, Array]:
+        """Return centroids, and what each is multiplied by to give its sum again."""
+        sizes = np.linalg.norm(sums, axis=1) if self.origin_ is None else counts
+        return sums / np.where(sizes > 0, sizes, 1)[:, None], sizes
+
+    def _stored(self, classes: Array | slice) -> Array:
+        offsets = self._distances().offsets(classes)
+        return offsets if self.origin_ is None else offsets + self.origin_
+
+    def _scorers(self, centroids: Array) -> tuple[Array, Array]:
         if self.origin_ is None:
-            lengths = np.linalg.norm(sums, axis=1)
-            return sums / np.where(lengths > 0, lengths, 1)[:, None], 0 * lengths, lengths
-        # Counting from the origin spares float32 the digits that all centroids share.
-        weights = sums / counts[:, None] - self.origin_
-        return weights, -np.vecdot(weights, weights / 2 + self.origin_), counts
+            return centroids, np.zeros(len(centroids))
+        weights = centroids - self.origin_
+        return weights.astype(np.float32), -np.vecdot(weights, weights / 2 + self.origin_)
 
-    def _apply(self, edit: Edit, sizes: Array, n_changes: int) -> None:
-        fast, n_changes = with_edit(self.compressed_, edit), self.n_changes_ + n_changes
-        if n_changes > _STALE_SHARE * fast.n_classes and _is_large(fast):
-            self._build(fast.head)
-        else:
-            self._adopt(fast)
-            self.n_changes_ = n_changes
-        self.sizes_ = sizes[edit.source]
+    def _apply(self, edit: Edit, sizes: Array, remainders: Weights | None, n_changes: int) -> None:
+        self._adopt(with_edit(self.compressed_, edit))
+        self.sizes_, self.n_changes_ = sizes[edit.source], self.n_changes_ + n_changes
+        if self.remainders_:
+            self.remainders_ = LinearHead(
+                edited(weights_of(self.remainders_), edit.source, remainders)
+            )
+        if self.n_changes_ > _STALE_SHARE * len(self.classes_) and _is_large(self.head_):
+            self._build(self._stored(slice(None)), self.classes_, is_double=bool(self.remainders_))
 
-    def _build(self, head: LinearHead) -> None:
+    def _build(self, centroids: Array, labels: Array, is_double: bool) -> None:
+        """`is_double` says whether the examples had more digits than float32 holds."""
+        self.remainders_ = None
+        if self.origin_ is not None:
+            self.origin_ = origin_for(centroids)
+            self.remainders_ = (
+                LinearHead(_remainders(centroids - self.origin_)) if is_double else None
+            )
+        weights, bias = self._scorers(centroids)
+        if weights.size > (MAX_FLOAT64_WEIGHTS if is_double else 1024):
+            weights = weights.astype(np.float32, copy=False)
+        head = LinearHead(Weights.of(frozen(weights), bias), None, labels, None)
+        self.radius_ = radius_of(weights)
         rng, X = np.random.default_rng(self.random_state), None
         if _is_large(head):
             X = self._simulated_rows(weights_of(head), rng)
@@ -199,7 +241,9 @@ class CentroidClassifier(WithHead):
         if search.usual is not None:  # real rows cannot be said to drift from these
             search = replace(search, usual=replace(search.usual, distance=None, gap=None))
             note = _SIMULATED if search.plan.mode == "screen" else fast.report.note
-        self._adopt(CompressedHead(fast.head, search, replace(fast.report, note=note)))
+        self._adopt(
+            CompressedHead(fast.head, search, replace(fast.report, note=note), request_of(fast))
+        )
         self.n_changes_ = 0
 
     def _simulated_rows(self, weights: Weights, rng: np.random.Generator) -> Array:
@@ -230,17 +274,8 @@ class CentroidClassifier(WithHead):
         factors = 1 / np.where((lengths > 0) & (lengths < np.inf), lengths, 1)
         return X * factors[:, None].astype(np.float32 if X.dtype == np.float32 else float)
 
-    def _squares(self, X: Rows) -> Array:
-        """Of each row's distance from the origin."""
-        if is_sparse(X):
-            own = np.ravel(X.astype(float).power(2).sum(axis=1))
-            return own - 2 * (X @ self.origin_) + self.origin_ @ self.origin_
-        return np.vecdot(apart := X - self.origin_, apart)
-
-    def _as_scores(self, X: Rows, linear: Array) -> Array:
-        if self.origin_ is None:
-            return linear
-        return -np.sqrt(np.maximum(self._squares(X)[:, None] - 2 * linear, 0)).astype(linear.dtype)
+    def _scores(self, X: Rows) -> Array:
+        return super()._scores(X) if self.origin_ is None else self._distances().all_scores(X)
 
     def _ranker(self) -> Ranker:
         return self.compressed_
@@ -253,6 +288,12 @@ class CentroidClassifier(WithHead):
         origin = (self.n_features_in_,) if self.origin_ is None else self.origin_.shape
         if (*self.sizes_.shape, *origin) != (len(self.classes_), self.n_features_in_):
             raise ValueError("The sizes or the origin do not match their gallery.")
+        if self.remainders_ and weights_of(self.remainders_).shape != weights_of(self.head_).shape:
+            raise ValueError("The remainders do not match their gallery.")
+
+
+def _remainders(offsets: Array) -> Weights:
+    return Weights.of((offsets - offsets.astype(np.float32)).astype(np.float32))
 
 
 def _is_large(head: Ranker) -> bool:

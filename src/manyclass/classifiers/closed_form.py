@@ -62,7 +62,7 @@ class WithClosedForm(LinearClassifier):
     def _keep(self, statistics: Statistics, *more: Statistics | None) -> Statistics:
         for other in filter(None, more):
             statistics = statistics.merge(other)
-        self.statistics_, self.class_means_ = statistics, statistics.means
+        self.statistics_ = statistics
         return statistics
 
     def _is_closed_form(self, X: Rows) -> bool:

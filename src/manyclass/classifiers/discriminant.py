@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..runtime.rows import Array, Rows, to_dense
 from ..runtime.threads import blas_threads
 from ..solvers import lda
 from ..solvers.crammer_singer import crammer_singer
@@ -79,8 +78,8 @@ class DiscriminantClassifier(WithClosedForm):
                 scorers = lda.from_wide_rows(examples.local(), self.shrinkage)
             else:
                 scorers = crammer_singer(examples.local(), objective, self.n_jobs)
-        self.class_means_ = examples.means().astype(np.float32)
         self._set_head(scorers, examples.X, "softmax" if self._has_probabilities() else None)
+        self._remember(examples)
         return self
 
     def _check_parameters(self) -> Objective:
@@ -93,14 +92,8 @@ class DiscriminantClassifier(WithClosedForm):
     def _learn(self, examples: Examples, before: Statistics | None = None) -> None:
         statistics = self._keep(Statistics.of(examples), before)
         if examples.n_classes > 1:
+            self.metric_ = lda.Metric.of(statistics, self.shrinkage)
             self._set_head(lda.from_statistics(statistics, self.shrinkage), examples.X, "softmax")
-
-    def _scorers_for(self, examples: Examples, background: Rows) -> tuple[Array, Array]:
-        if not hasattr(self, "statistics_"):
-            return super()._scorers_for(examples, background)
-        return lda.for_new_classes(
-            self.statistics_, self.shrinkage, to_dense(examples.means()[1:], float)
-        )
 
     def _has_probabilities(self) -> bool:
         return self.loss != "crammer_singer"

@@ -8,16 +8,18 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..heads.compressed import CompressedHead, named
-from ..heads.edits import Edit
+from ..heads.edits import Edit, placed
 from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker
-from ..heads.weights import MAX_FLOAT64_WEIGHTS
+from ..heads.weights import MAX_FLOAT64_WEIGHTS, is_far_from_centred
 from ..runtime.labels import as_labels, bearers, label_list
 from ..runtime.names import as_names
 from ..runtime.partitions import over_partitions
-from ..runtime.rows import Array, Rows, is_sparse, stack_rows
+from ..runtime.rows import Array, Rows, frozen, is_sparse, to_dense
 from ..runtime.threads import count_threads
+from ..solvers.background import Background
 from ..solvers.data import Examples
+from ..solvers.lda import Metric
 from ..solvers.new_classes import scorers_for
 from ..solvers.scorers import Scorers
 from .base import Classifier
@@ -73,7 +75,7 @@ class WithHead(Classifier):
     def decision_function(self, X: Any) -> Array:
         """Return exact scores: (n, n_classes), or (n,) for two classes."""
         X = self._rows(X)
-        scores = self._as_scikit_learn(self._as_scores(X, self._exact().decision_function(X)).T).T
+        scores = self._as_scikit_learn(self._scores(X).T).T
         return scores[:, 0] if self._is_binary() else scores
 
     @available_if(lambda self: self._has_probabilities())
@@ -111,8 +113,12 @@ class WithHead(Classifier):
 
     def rename_classes(self, names: Mapping[Any, Any]) -> Self:
         """Give classes other labels, as {old: new}."""
-        self._adopt(self._editable().rename_classes(names))
+        self._adopt_edited(self._editable().rename_classes(names), names)
         return self
+
+    def _adopt_edited(self, head: LinearHead | CompressedHead, names: Mapping[Any, Any]) -> None:
+        follow_labels(self, head.classes, names)
+        self._adopt(head)
 
     def _editable(self) -> LinearHead | CompressedHead:
         check_is_fitted(self)
@@ -126,13 +132,8 @@ class WithHead(Classifier):
             self.compressed_, head = head, head.head
         self.head_, self.classes_ = head, head.classes
 
-    def _as_scores(self, X: Rows, linear: Array) -> Array:
-        return linear
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "head_" in state:  # older heads lack the features' names
-            self._adopt(self._editable())
+    def _scores(self, X: Rows) -> Array:
+        return self._exact().decision_function(X)
 
     def _verify(self) -> None:
         count_threads(self.n_jobs, 1)
@@ -140,7 +141,6 @@ class WithHead(Classifier):
         for head in (self._exact(), self._ranker()):
             if not isinstance(head, Ranker) or (head.n_classes, head.n_features) != shape:
                 raise ValueError("The head does not match its estimator.")
-        self._adopt(self._editable())
 
     def _has_probabilities(self) -> bool:
         return not hasattr(self, "head_") or self.head_.link is not None
@@ -164,10 +164,27 @@ class WithHead(Classifier):
         return 1.0  # a softmax's log-odds are the difference
 
 
+def settle(model: WithHead, is_edited: bool) -> None:
+    """Make all of a loaded model's parts speak of its head's classes and features."""
+    if is_edited:
+        model._adopt_edited(model._editable(), {})
+    else:
+        model._adopt(model._editable())
+
+
+def follow_labels(estimator: Any, classes: Array, names: Mapping[Any, Any]) -> None:
+    """After an edit, `class_weight` takes the new labels, and keeps none that has gone."""
+    if isinstance(by_label := getattr(estimator, "class_weight", None), dict):
+        renamed = ((names.get(label, label), weight) for label, weight in by_label.items())
+        known = set(classes.tolist())
+        estimator.class_weight = {label: weight for label, weight in renamed if label in known}
+
+
 class LinearClassifier(WithHead):
     """One whose layer was trained, and whose new classes get scorers on the same scale."""
 
-    class_means_: Rows
+    background_: Background  # one of these two, where the model can learn more classes
+    metric_: Metric
 
     def add_classes(
         self,
@@ -188,60 +205,85 @@ class LinearClassifier(WithHead):
         anew instead. A compressed model is certified afresh on `calibration` rows, with any
         `groups`; without them its report says what is still promised.
         """
-        head, means = self._editable(), None
+        head, background = self._editable(), None
         if (weights is None) == (X is None):
             raise ValueError("Give either examples, X and y, or weights.")
         if X is not None:
-            if not hasattr(self, "class_means_"):
-                raise ValueError("This model was saved without its classes' means: give weights.")
             labels, examples = self._labelled(X, y, None, reset=False)
             new = np.array([replace or not old for old in bearers(self.classes_, labels).values()])
             if not new.any():
                 raise ValueError("y has no new class. To learn old ones anew, pass replace=True.")
             y, classes = (np.cumsum(new) * new)[examples.y], labels[new]
             examples = Examples(examples.local().X, y, np.ones(len(y)), new.sum() + 1)
-            weights, bias = self._scorers_for(examples, self._means_without(classes))
-            means = examples.means()[1:].astype(np.float32)
+            weights, bias = self._scorers_for(examples, classes)
+            background = Background.of(examples.means()[1:], examples.n_rows()[1:])
         rows = {"calibration": calibration, "groups": groups}
         options = rows if isinstance(head, CompressedHead) else {}
         head = head.add_classes(weights, bias, classes, replace=replace, **options)
-        if means is not None and self.class_means_.shape[0] == len(self.classes_):
-            edit = Edit.adding(self.classes_, self.n_features_in_, weights, bias, classes, replace)
-            self.class_means_ = stack_rows([self.class_means_, means])[edit.source]
-        elif means is not None:
-            self.class_means_ = stack_rows([self.class_means_, means])
-        self._adopt(head)
-        self.edited_ = True
+        labels = head.classes[len(self.classes_) :] if classes is None else as_labels(classes)
+        self._follow(head, placed(self.classes_, labels, replace)[1], background)
         return self
 
     def remove_classes(self, labels: Any) -> Self:
         """Take classes out of `classes_`. The other classes' scores stay as they are."""
         labels = label_list(labels)
         head = self._editable().remove_classes(labels)
-        if hasattr(self, "class_means_"):
-            self.class_means_ = self._means_without(as_labels(labels))
-        self._adopt(head)
-        self.edited_ = True
+        self._follow(head, Edit.removing(self.classes_, labels).source, None)
         return self
 
-    def _means_without(self, labels: Array) -> Rows:
-        """Classes that came as weights have no means, and then it is not known which is whose."""
-        gone = [index for own in bearers(self.classes_, labels).values() for index in own]
-        if not gone or not len(gone) < self.class_means_.shape[0] == len(self.classes_):
-            return self.class_means_
-        return self.class_means_[np.delete(np.arange(len(self.classes_)), gone)]
+    def _follow(
+        self, head: LinearHead | CompressedHead, source: Array, new: Background | None
+    ) -> None:
+        """Take on an edited head, and forget all that was known of the classes that it lacks."""
+        self.__dict__.update(self._memory(), edited_=True)
+        self.__dict__.pop("statistics_", None)
+        if hasattr(self, "background_"):
+            self.background_ = self.background_.edited(source, new)
+        self._adopt_edited(head, {})
+
+    def _memory(self) -> dict[str, Any]:
+        """The attributes that learning more classes takes."""
+        return {name: vars(self)[name] for name in vars(self).keys() & {"background_", "metric_"}}
+
+    def _remember(self, examples: Examples, most: int | None = None) -> None:
+        """Keep the means of up to `most` classes, to learn more classes against."""
+        n_rows = examples.n_rows()
+        if most is None:
+            means = examples.means()[n_rows > 0]
+        else:
+            n_rows[np.arange(len(n_rows)) % -(-len(n_rows) // most) > 0] = 0
+            means = examples.of_classes(np.flatnonzero(n_rows)).means()
+        self.background_ = Background.of(means, n_rows, self.head_)
 
     def _set_head(
         self, scorers: Scorers, like: Rows, link: str | None, temperature: float = 1.0
     ) -> None:
         # Tiny heads cost nothing in float64, where near ties fall alike in every method.
-        precise = like.dtype != np.float32 or scorers.weights.size <= 1024
-        precise = precise and not is_sparse(scorers.weights)
-        weights = scorers.weights.astype(np.float32, copy=False) if not precise else scorers.weights
-        if precise and weights.size <= MAX_FLOAT64_WEIGHTS:
+        weights, bias = scorers.weights, scorers.bias
+        is_precise = not is_sparse(weights) and (like.dtype != np.float32 or weights.size <= 1024)
+        if is_precise and weights.size <= MAX_FLOAT64_WEIGHTS:
             weights = weights.astype(float, copy=False)
-        self._adopt(LinearHead(weights, scorers.bias, self.classes_, link, temperature=temperature))
+        elif not (is_precise or is_far_from_centred(weights, bias)):
+            weights = weights.astype(np.float32, copy=False)
+        weights = weights if is_sparse(weights) else frozen(weights)
+        self._adopt(LinearHead(weights, bias, self.classes_, link, temperature=temperature))
         self.n_iter_ = scorers.n_iter
 
-    def _scorers_for(self, examples: Examples, background: Rows) -> tuple[Array, Array]:
-        return scorers_for(self.head_, background, examples, self.n_jobs)
+    def _scorers_for(self, examples: Examples, labels: Array) -> tuple[Array, Array]:
+        """Class 0 of the examples is any old class, and the others have these labels."""
+        if metric := (memory := self._memory()).get("metric_"):
+            scorers = metric.scorers(to_dense(examples.means()[1:], float))
+            return scorers.weights, scorers.bias
+        if not (background := memory.get("background_")):
+            raise ValueError("This model was saved without its classes' means: give weights.")
+        others = background.edited(placed(self.classes_, labels, replace=True)[1])
+        return scorers_for(
+            self.head_, others if others.means.shape[0] else background, examples, self.n_jobs
+        )
+
+
+def take_memory(outer: LinearClassifier, inner: LinearClassifier) -> None:
+    """Learning more classes becomes the outer model's job, so the inner one keeps only its head."""
+    outer.__dict__.update(inner._memory())
+    for name in ("background_", "metric_", "statistics_"):
+        inner.__dict__.pop(name, None)

@@ -47,7 +47,7 @@ def head_of(model: Any) -> LinearHead:
 
     head = head_of_layer(weights, bias, model.classes_, link)
     if getattr(model, "multi_class", None) == "multinomial":  # even for two classes
-        head.link = "softmax"
+        head = LinearHead(head.weights, head.bias, head.classes, "softmax")
     return named(head, as_names(getattr(model, "feature_names_in_", None)))
 
 

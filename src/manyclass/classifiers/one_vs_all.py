@@ -10,6 +10,7 @@ from ..heads.ranker import Ranker
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, stack_rows
 from ..solvers import least_squares
+from ..solvers.background import Background
 from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Bank, Objective
 from ..solvers.scorers import Scorers
@@ -105,9 +106,9 @@ class OneVsAllClassifier(WithClosedForm):
         probes = np.arange(0) if self._has_sigmoids() else self._probes(examples)
         bank = Bank.one_vs_all(examples.n_classes)
         scorers, probe_scores = learner.train_with_probes(examples, bank, probes)
-        some = examples if self.prune is None else examples.of_some_classes(_MOST_MEANS)
-        self.class_means_ = some.means().astype(np.float32)
         self._finish(scorers, examples.take(probes), probe_scores)
+        if hasattr(self, "head_"):
+            self._remember(examples, None if self.prune is None else _MOST_MEANS)
         return self
 
     @over_partitions
@@ -173,6 +174,12 @@ class OneVsAllClassifier(WithClosedForm):
             )
             probe_scores = probed.X @ rough[:, :-1].T + rough[:, -1]
             self._finish(Scorers(scorers[:, :-1], scorers[:, -1]), probed, probe_scores)
+
+    def _memory(self) -> dict[str, Any]:
+        if not hasattr(self, "statistics_"):
+            return super()._memory()
+        means, n_rows = self.statistics_.means, np.ceil(self.statistics_.counts)
+        return {"background_": Background.of(means[n_rows > 0], n_rows, self.head_)}
 
     def _finish(self, scorers: AnyScorers, probed: Examples, probe_scores: Array) -> None:
         both_ways = np.array([-1, 1] if probed.n_classes == 2 else 1, np.int8)

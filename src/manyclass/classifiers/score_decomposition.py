@@ -1,5 +1,6 @@
 """Train a linear classifier, and compress it on rows that it has not seen."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,25 +9,27 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import validate_data
 
-from ..heads.compressed import CompressedHead, search_of
+from ..heads.compressed import CompressedHead, search_of, weights_of
 from ..heads.linear import LinearHead
 from ..heads.ranker import Ranker, names_of
 from ..heads.report import Report
 from ..runtime.labels import single_labels
 from ..runtime.names import by_name
 from ..runtime.partitions import Partitioned, is_dask
-from ..runtime.rows import Array, Rows, check_rows, is_sparse, require_finite
+from ..runtime.rows import Rows, check_rows, is_sparse, require_finite
 from ..solvers.data import MAX_GRAM_FEATURES, Examples
 from ..tuning.compress import calibrate
 from ..tuning.prices import screen_may_pay
+from ..tuning.repeats import distinct_rows
 from ..tuning.request import Request, Sample, Subset
 from ..tuning.split import rows_to_tune
 from .discriminant import DiscriminantClassifier
-from .linear import LinearClassifier
+from .linear import LinearClassifier, follow_labels, take_memory
 from .linear_models import head_of
 from .one_vs_all import OneVsAllClassifier
 
 _HELD_OUT_SHARE, _MAX_HELD_OUT = 0.2, 20_000
+_BACKGROUND_ROWS = 1024
 _RANGE_ROWS = 3000  # to set an exact scan's ranges
 
 
@@ -114,6 +117,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         if isinstance(self.estimator, FrozenEstimator | LinearHead):
             if any(given is not None for given in (self.C, self.class_weight, sample_weight)):
                 raise ValueError("A frozen estimator takes no C, class_weight or sample_weight.")
+            self._forget()
             head, unseen = self._frozen(X, y, groups, request, rng)
             self._adopt(calibrate(head, request, unseen, None, rng, self.n_jobs))
         else:
@@ -140,10 +144,16 @@ class ScoreDecompositionClassifier(LinearClassifier):
             return self.estimator_._binary_scale()
         return 1.0 if self.head_.link == "softmax" else 0.5  # see head_of
 
-    def _scorers_for(self, examples: Examples, background: Rows) -> tuple[Array, Array]:
-        if isinstance(self.estimator_, DiscriminantClassifier) and self.estimator_.loss == "lda":
-            return self.estimator_._scorers_for(examples, background)
-        return super()._scorers_for(examples, background)
+    def _adopt_edited(self, head: LinearHead | CompressedHead, names: Mapping[Any, Any]) -> None:
+        """The estimators inside would otherwise go on knowing the old classes."""
+        super()._adopt_edited(head, names)
+        if isinstance(self.estimator, FrozenEstimator | LinearHead):
+            self.estimator = self.head_
+        elif self.estimator is not None:
+            self.estimator = clone(self.estimator)
+            follow_labels(self.estimator, self.classes_, names)
+        if self.estimator_ is not None:
+            self.estimator_._adopt_edited(self.head_, names)
 
     def _frozen(
         self, X: Any, y: Any, groups: Any, request: Request, rng: np.random.Generator
@@ -158,9 +168,11 @@ class ScoreDecompositionClassifier(LinearClassifier):
             X = X[drawn]
         X = validate_data(self, X, accept_sparse="csr")
         require_finite(X := check_rows(X, head.n_features))
-        # The true classes are unknown, so rows stand in for their means.
-        self.class_means_ = X[rng.permutation(X.shape[0])[: min(head.n_classes, 2048)]]
-        self.estimator_ = None
+        # The true classes are unknown, so the head's answers stand in for them.
+        some = X[rng.permutation(distinct_rows(X, weights_of(head)))[:_BACKGROUND_ROWS]]
+        found = search_of(head).winners(some, self.n_jobs)
+        self.head_, self.estimator_ = head, None
+        self._remember(Examples(some, found, np.ones(len(found)), head.n_classes), head.n_classes)
         return head, Sample.of(X, y, groups, head.classes)
 
     def _train(
@@ -190,7 +202,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         usual = usual or (search.usual and replace(search.usual, gap=None))
         note = f"{why} So it learned from every row." if why else ""
         report = replace(exact.report, note=note, **request.promised)
-        return CompressedHead(head, replace(search, usual=usual), report)
+        return CompressedHead(head, replace(search, usual=usual), report, request)
 
     def _fit_head(self, X: Any, examples: Examples) -> LinearHead:
         rows, y, weight = examples.X, self.classes_[examples.y], examples.weight
@@ -204,13 +216,15 @@ class ScoreDecompositionClassifier(LinearClassifier):
                 estimator.set_params(n_jobs=self.n_jobs)
             # Weights of zero spare a copy of the rows.
             estimator.fit(X if isinstance(rows, Partitioned) else rows, y, sample_weight=weight)
-            self.estimator_, self.class_means_ = estimator, estimator.class_means_
+            self.estimator_, self.head_ = estimator, head_of(estimator)
+            take_memory(self, estimator)
         else:
             kept = np.flatnonzero(weight)
             weighting = {} if np.all(weight[kept] == 1) else {"sample_weight": weight[kept]}
             estimator.fit(rows[kept], y[kept], **weighting)
-            self.estimator_, self.class_means_ = None, examples.means().astype(np.float32)
-        return head_of(estimator)
+            self.estimator_, self.head_ = None, head_of(estimator)
+            self._remember(examples)
+        return self.head_
 
     def _reason_to_be_exact(self, request: Request, n_held_out: int, X: Rows) -> str | None:
         """Return None if rows are worth holding out."""

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..runtime.rows import Array
+from ..runtime.rows import Array, frozen
 from .errors import ForeignFileError, TruncatedFileError
 
 ALIGNMENT = 64  # a cache line, and the kernels' widest load
@@ -96,7 +96,7 @@ def read_tensors(file: BinaryIO, path: Path, header: Header, mmap: bool) -> dict
     else:
         data = _aligned_bytes(status.st_size - file.tell())
         data = data[: file.readinto(data.data)]  # type: ignore[attr-defined]
-        data.flags.writeable = False
+        frozen(data)
     if (missing := header.n_bytes - len(data)) > 0:
         raise TruncatedFileError(f"{path} is truncated: its last {missing:,} bytes are missing.")
 

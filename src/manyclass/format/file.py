@@ -19,7 +19,7 @@ from .errors import NewerFileError, naming
 from .records import build, form_of, to_record
 
 FORMAT_VERSION = format2.VERSION
-MAX_READ_BYTES = 256 * 2**20
+_LARGE_BYTES = 2**28  # from here on, free memory is worth asking for
 _READERS: dict[int, Any] = {1: format1.Reader, 2: format2.Reader}
 
 
@@ -68,18 +68,17 @@ def load(path: str | os.PathLike[str], mmap: bool | None = None) -> Any:
     ----------
     path : str or path
     mmap : bool, optional
-        False reads the whole file and verifies its checksums. True maps it, which is quicker and
-        lets processes share its memory; but the weights are not verified, and the file must not
-        be overwritten in place while it is in use. By default a file up to 256 MB is read, and a
-        larger one is mapped.
+        By default the whole file is read, and its checksums are verified. True maps it, which is
+        quicker and lets processes share its memory; but the weights are not verified, and the file
+        must not be overwritten in place while it is in use.
     """
     if mmap not in (None, True, False):
         raise ValueError(f"mmap must be None, True or False, not {mmap!r}.")
-    return read(Path(path), mmap).model()
+    return read(Path(path), bool(mmap)).model()
 
 
 def load_decoding_plan(path: Path) -> DecodingPlan:
-    file = read(path, mmap=False)
+    file = read(path)
     if not file.is_decoding_plan:
         raise ValueError(f"{path} is a model, and not a head that save_head wrote.")
     with naming(path):
@@ -134,7 +133,7 @@ class ModelFile:
             return model
 
 
-def read(path: Path, mmap: bool | None = None, always_verify: bool = False) -> ModelFile:
+def read(path: Path, mmap: bool = False) -> ModelFile:
     with path.open("rb") as file, naming(path):
         header = container.read_header(file, path)
         description = json.loads(header.metadata["manyclass"])
@@ -142,10 +141,9 @@ def read(path: Path, mmap: bool | None = None, always_verify: bool = False) -> M
             raise NewerFileError(f"format {version}")
         if version != 1 or "manyclass.crc32" in header.metadata:
             format2.check_description(header.metadata)
-        mmap = header.n_bytes > MAX_READ_BYTES if mmap is None else mmap
-        if not mmap and header.n_bytes > MAX_READ_BYTES:
-            require_memory(header.n_bytes, f"Reading {path}", "mmap=True maps it instead.")
+        if not mmap and (n_bytes := os.fstat(file.fileno()).st_size) > _LARGE_BYTES:
+            require_memory(n_bytes, f"Reading {path}", "mmap=True maps it instead.")
         reader = _READERS[version](description, container.read_tensors(file, path, header, mmap))
-        if always_verify or not mmap:
+        if not mmap:
             reader.verify()
         return ModelFile(path, version, reader.record(), dict(description["inputs"]))

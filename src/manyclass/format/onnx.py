@@ -42,8 +42,9 @@ def export_onnx(
     """Write a linear model as ONNX, in stock operators. Return the exported plan's report.
 
     The input "X" is float32, (n, n_features). The outputs are each row's k best "indices" and their
-    exact "scores", (n, k) each. The metadata has the "labels" as JSON. Past 2 GB, the weights go in
-    a second file, whose name ends in ".data". It needs the `[onnx]` extra.
+    exact "scores", (n, k) each. A row that is not finite gets indices of −1. The metadata has the
+    "labels" as JSON. Past 2 GB, the weights go in a second file, whose name ends in ".data". It
+    needs the `[onnx]` extra.
 
     Parameters
     ----------

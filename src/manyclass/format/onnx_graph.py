@@ -24,8 +24,8 @@ class Graph:
         self.nodes.append((kind, list(map(self._named, inputs)), [name], attributes))
         return name
 
-    def top_k(self, values: str, k: int, out: str = "", **attributes: Any) -> tuple[str, str]:
-        self.add("TopK", values, [k], out=out, **attributes)
+    def top_k(self, values: str, k: int, **attributes: Any) -> tuple[str, str]:
+        self.add("TopK", values, [k], **attributes)
         (names := self.nodes[-1][2]).append(f"places_{len(self.nodes)}")
         return names[0], names[1]
 
@@ -40,8 +40,7 @@ class Graph:
 def exact_graph(weights: Weights, k: int) -> Graph:
     graph = Graph()
     scores = graph.add("Gemm", "X", weights.to_array(), weights.bias, transB=1)
-    graph.add("Identity", graph.top_k(scores, k, out="scores")[1], out="indices")
-    return graph
+    return _answering(graph, *graph.top_k(scores, k))
 
 
 def screened_graph(weights: Weights, screen: FixedScreen, k: int) -> Graph:
@@ -71,7 +70,18 @@ def screened_graph(weights: Weights, screen: FixedScreen, k: int) -> Graph:
     theirs = add("Gather", weights.to_array(), add("Min", chosen, weights.n_classes - 1))
     products = add("Squeeze", add("MatMul", theirs, add("Unsqueeze", "X", [2])), [2])
     exact = add("Add", products, add("Gather", pad(weights.bias, n_entries, fill=-np.inf), chosen))
-    add("GatherElements", chosen, graph.top_k(exact, k, out="scores")[1], axis=1, out="indices")
+    scores, places = graph.top_k(exact, k)
+    return _answering(graph, scores, add("GatherElements", chosen, places, axis=1))
+
+
+def _answering(graph: Graph, scores: str, indices: str) -> Graph:
+    """A graph cannot raise, so a row that is not finite, or overflows, gets class −1."""
+    add = graph.add
+    # A number less itself is 0, unless it is NaN or infinite.
+    checks = (add("ReduceSum", add("Sub", values, values), [1]) for values in ("X", scores))
+    check = add("Add", *checks)
+    add("Where", add("IsNaN", check), -1, indices, out="indices")
+    add("Add", scores, check, out="scores")
     return graph
 
 

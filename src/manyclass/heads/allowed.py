@@ -5,9 +5,9 @@ answer is taken only if it is all allowed, and otherwise the search is exact.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,12 +29,13 @@ class OneSet:
     classes: Array  # sorted indices
     n_gatherings: float = 0
 
-    @property
-    def most(self) -> int:
-        return len(self.classes)
+    def of_rows(self, rows: Array | slice, n_rows: int) -> Self:
+        return self
 
     def best(self, X: Rows, k: int, link: Link | None, n_jobs: int | None) -> Best:
         """With a link, probabilities are shared among the allowed classes alone."""
+        if not (k := min(k, len(self.classes))):
+            return _no_class(X)
         if link is not None:
             indices, scores = self._gathered.most_probable(X, k, link, n_jobs)
             return self.classes[indices], scores
@@ -85,17 +86,18 @@ class SetForEachRow:
     search: Search
     sets: list[Array]
 
-    @property
-    def most(self) -> int:
-        return max(map(len, self.sets))
+    def of_rows(self, rows: Array | slice, n_rows: int) -> Self:
+        if len(self.sets) != n_rows:
+            raise ValueError(f"allowed has {len(self.sets)} sets, but X has {n_rows} rows.")
+        return replace(self, sets=[self.sets[row] for row in np.arange(n_rows)[rows]])
 
     def best(self, X: Rows, k: int, link: Link | None, n_jobs: int | None) -> Best:
         """A place that a row's set cannot fill has class −1."""
-        if len(self.sets) != X.shape[0]:
-            raise ValueError(f"allowed has {len(self.sets)} sets, but X has {X.shape[0]} rows.")
+        if not (k := min(k, most := max(map(len, self.sets)))):
+            return _no_class(X)
         ends = np.cumsum(sizes := list(map(len, self.sets)), dtype=np.int64)
         spans, classes = np.column_stack([ends - sizes, ends]), np.concatenate(self.sets)
-        depth = k if link is None else max(k, self.most)
+        depth = k if link is None else most
         indices, scores = self.search.weights.best_listed(X, depth, classes, spans, n_jobs)
         if link is not None:
             filled = indices[:, 0] >= 0
@@ -135,6 +137,10 @@ class Doorkeeper:
         if self._namesake is not None:
             found = np.flatnonzero(np.isin(self._namesake, found)).astype(np.int32)
         return found[self.search.weights.bias[found] > -np.inf]
+
+
+def _no_class(X: Rows) -> Best:
+    return np.full((X.shape[0], 1), -1), np.zeros((X.shape[0], 1), np.float32)
 
 
 def _is_a_set(item: Any) -> bool:

@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ..runtime import services
 from ..runtime.blocks import blocks
-from ..runtime.labels import read_only
 from ..runtime.names import Names, by_name
 from ..runtime.partitions import over_partitions
-from ..runtime.rows import Array, PlainCsr, Rows, to_dense
+from ..runtime.rows import Array, PlainCsr, Rows, read_only, to_dense
 from .edited import edited
 from .edits import Edit, renamed
 from .enrolment import takes_new_classes
 from .linear import LinearHead, like
 from .ranker import Ranker
 from .report import Report, voided, with_names
+from .request import Request
 from .search import Search
 from .sparse import SparseWeights
 from .stages import nbytes
@@ -44,9 +44,12 @@ class CompressedHead(Ranker):
     report: Report
     _search: Search
 
-    def __init__(self, head: LinearHead, search: Search, report: Report) -> None:
+    def __init__(
+        self, head: LinearHead, search: Search, report: Report, request: Request | None = None
+    ) -> None:
         super().__init__(search, head.classes, head.link, head.temperature)
-        self.head, self.report, self._names = head, report, head._names
+        vars(self).update(head=head, report=report)
+        self._names, self._request = head._names, request or _implied_by(report)
 
     def __getstate__(self) -> dict[str, Any]:
         """The head holds the weights, so the search goes without."""
@@ -60,6 +63,7 @@ class CompressedHead(Ranker):
         }
         vars(self).update(state, _search=Search(weights_of(state["head"]), **parts))
         read_only(self.classes)
+        self._request = state.get("_request") or _implied_by(self.report)
 
     def __repr__(self) -> str:
         return f"<CompressedHead: {self.n_classes:,} classes, {self.report.plan}>"
@@ -117,7 +121,7 @@ class CompressedHead(Ranker):
     def rename_classes(self, names: Mapping[Any, Any]) -> "CompressedHead":
         """Return a compressed head with other labels, given as {old: new}. The promise stands."""
         head = like(self, self._search.weights, renamed(self.classes, names))
-        return CompressedHead(head, self._search, with_names(self.report, names))
+        return CompressedHead(head, self._search, with_names(self.report, names), self._request)
 
 
 Head = TypeVar("Head", bound=LinearHead | CompressedHead)
@@ -130,7 +134,7 @@ def named(head: Head, names: Names) -> Head:
     linear: Any = like(head, head._search.weights)
     linear._names = names
     if isinstance(head, CompressedHead):
-        linear = CompressedHead(linear, head._search, head.report)
+        linear = CompressedHead(linear, head._search, head.report, head._request)
     return linear
 
 
@@ -144,11 +148,11 @@ def with_edit(fast: CompressedHead, edit: Edit) -> CompressedHead:
     if search.plan.mode == "screen" or report.score_error is not None:
         joins = search.screen is None or takes_new_classes(search.screen, search.usual)
         report = voided(report, is_added=edit.new is not None, is_screened=joins)
-    return CompressedHead(like(fast, search.weights, edit.classes), search, report)
+    return CompressedHead(like(fast, search.weights, edit.classes), search, report, fast._request)
 
 
 def _compressed_again(fast: CompressedHead, edit: Edit, X: Any, groups: Any) -> CompressedHead:
-    report, plan = fast.report, fast.report.plan
+    report = fast.report
     if report.max_accuracy_loss is not None:
         raise ValueError(
             "A promise on accuracy needs labels to renew it: add the classes without "
@@ -159,13 +163,20 @@ def _compressed_again(fast: CompressedHead, edit: Edit, X: Any, groups: Any) -> 
             "This head kept only int8 weights, and a promise is measured against the original "
             "ones: add the classes to the original head, and compress that."
         )
-    request: dict[str, Any] = {"agreement": report.promise or report.promise_before_edits}
-    if request["agreement"] is None and plan.shortlist is not None:
-        request = {"rank": plan.rank, "shortlist": plan.shortlist}
-    request |= {"screen": "ranking" if plan.ranking else None, "agreement_at": report.agreement_at}
     head = like(fast, edited(weights_of(fast), edit.source, edit.new), edit.classes)
-    compress = import_module("manyclass").compress  # a server never imports the tuner
-    return compress(head, X, groups=groups, **request)
+    return services.compress_again(head, fast._request, X, groups)
+
+
+def _implied_by(report: Report) -> Request:
+    plan, agreement = report.plan, report.promise or report.promise_before_edits
+    screen = "ranking" if plan.ranking else None
+    if agreement is None and plan.shortlist is not None:
+        return Request(None, report.agreement_at, plan.rank, plan.shortlist, screen)
+    return Request(agreement, report.agreement_at, screen=screen)
+
+
+def request_of(fast: CompressedHead) -> Request:
+    return fast._request
 
 
 def without_head(fast: CompressedHead) -> CompressedHead:
@@ -182,6 +193,7 @@ def without_head(fast: CompressedHead) -> CompressedHead:
         head,
         replace(fast._search, weights=weights, usual=usual),
         replace(fast.report, head_bytes=0),
+        fast._request,
     )
 
 

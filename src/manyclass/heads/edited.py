@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from ..runtime.rows import Array
+from ..runtime.rows import Array, read_only
 from .narrow import NarrowWeights, ScatteredWeights
 from .sparse import SparseWeights
 from .weights import DroppedWeights, Float64Weights, Weights
@@ -36,7 +36,8 @@ class EditedWeights(ScatteredWeights):
     def __init__(
         self, base: Weights, added: Array, places: Array, bias: Array, shelf: _Shelf | None = None
     ) -> None:
-        self.base, self.added, self.places, self.bias = base.in_float32, added, places, bias
+        self.base, self.added, self.places = base.in_float32, added, places
+        self.bias = read_only(bias)
         self._shelf = shelf or _Shelf(added, len(added))
         self.shape = self.n_classes, self.n_features = len(places), base.n_features
         self.dtype, self.nbytes = np.dtype(np.float32), base.nbytes + added.nbytes

@@ -36,22 +36,7 @@ class Edit:
             classes = int(known.max()) + 1 + np.arange(new.n_classes)
         if (labels := as_labels(classes)).shape != (new.n_classes,):
             raise ValueError(f"classes needs one value for each of the {new.n_classes} new rows.")
-        if len(found := bearers(known, labels)) < len(labels):
-            raise ValueError("A new class has the label of another class that is being added.")
-
-        source = np.arange(len(known) + len(labels), dtype=np.int32)
-        stays = np.ones(len(source), bool)
-        for row, (label, old) in enumerate(found.items(), len(known)):
-            if old and not replace:
-                raise ValueError(
-                    f"A new class has the label of another class, {label!r}: see replace=True."
-                )
-            if old:
-                source[old[0]], stays[[*old[1:], row]] = row, False
-        everyone = joined(known, labels[stays[len(known) :]])
-        if not stays[: len(known)].all():
-            everyone = np.delete(everyone, np.flatnonzero(~stays[: len(known)]))
-        return cls(everyone, source[stays], new)
+        return cls(*placed(known, labels, replace), new)
 
     @classmethod
     def removing(cls, known: Array, labels: Any, fewest: int = 2) -> Self:
@@ -62,6 +47,26 @@ class Edit:
             left = "at least two classes" if fewest == 2 else "a class"
             raise ValueError(f"That would leave too few: the model needs {left}.")
         return cls(known[stays], np.flatnonzero(stays).astype(np.int32))
+
+
+def placed(known: Array, labels: Array, replace: bool) -> tuple[Array, Array]:
+    """Return an edit's `classes` and `source`, for new classes of these labels."""
+    if len(found := bearers(known, labels)) < len(labels):
+        raise ValueError("A new class has the label of another class that is being added.")
+
+    source = np.arange(len(known) + len(labels), dtype=np.int32)
+    stays = np.ones(len(source), bool)
+    for row, (label, old) in enumerate(found.items(), len(known)):
+        if old and not replace:
+            raise ValueError(
+                f"A new class has the label of another class, {label!r}: see replace=True."
+            )
+        if old:
+            source[old[0]], stays[[*old[1:], row]] = row, False
+    everyone = joined(known, labels[stays[len(known) :]])
+    if not stays[: len(known)].all():
+        everyone = np.delete(everyone, np.flatnonzero(~stays[: len(known)]))
+    return everyone, source[stays]
 
 
 def renamed(known: Array, names: Mapping[Any, Any]) -> Array:

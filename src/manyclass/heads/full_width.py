@@ -40,7 +40,7 @@ class FullWidth:
     error_weight = ERROR_WEIGHT  # κ
 
     def __init__(self, weights: Weights, rows: Moments) -> None:
-        classes = Moments.of(weights)
+        classes = weights.moments
         self.mean_class = to_float32(classes.mean)
         gain = np.sqrt(classes.deviation() / rows.deviation()).clip(1e-30, 1e30)
         self.balancer = Balancer(to_float32(rows.mean), to_float32(gain), self.error_weight)

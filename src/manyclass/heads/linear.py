@@ -7,7 +7,7 @@ import numpy as np
 
 from ..runtime.labels import as_labels
 from ..runtime.names import by_name, column_names
-from ..runtime.rows import Array, Rows, to_dense
+from ..runtime.rows import Array, Rows, read_only, to_dense
 from .edited import edited
 from .edits import Edit, renamed
 from .narrow import weights_for
@@ -19,13 +19,15 @@ from .weights import Weights
 class LinearHead(Ranker):
     """One row of weights a class: the scores of X are ``X @ weights.T + bias``.
 
+    A head never changes: its arrays are read-only, and every edit returns a new one.
+
     Parameters
     ----------
     weights : array or sparse matrix of shape (n_classes, n_features)
         A sparse matrix stays sparse. Half precision stays as it is, and so does float64 up to
         65,536 weights, or where float32 would lose the scores' differences. All else is kept as
-        float32. A contiguous array that stays is not copied, so do not change it afterwards. A
-        data frame names the features.
+        float32. The head keeps a copy, unless the array is read-only already, as a mapped file
+        is. A data frame names the features.
     bias : array of shape (n_classes,), default zeros
         Minus infinity bars a class: it is never an answer.
     classes : labels of shape (n_classes,), default 0, 1, 2, ...
@@ -83,24 +85,13 @@ class LinearHead(Ranker):
 
     @property
     def weights(self) -> Rows:
-        """Shape (n_classes, n_features). Sparse, narrow or edited weights give a read-only copy."""
+        """Shape (n_classes, n_features)."""
         return self._search.weights.as_given()
-
-    @weights.setter
-    def weights(self, weights: Any) -> None:
-        self._store(weights_for(weights, self.bias))
 
     @property
     def bias(self) -> Array:
         """Shape (n_classes,)."""
-        return self._search.weights.bias
-
-    @bias.setter
-    def bias(self, bias: Any) -> None:
-        self._store(weights_for(self.weights, bias))
-
-    def _store(self, weights: Weights) -> None:
-        super().__init__(Search(weights), self.classes, self.link, self.temperature)
+        return read_only(self._search.weights.bias)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in ("classes", "link", "temperature", "_names")}

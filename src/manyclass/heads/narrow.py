@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _native
 from ..runtime.blocks import blocks
-from ..runtime.rows import Array, Rows, check_rows, require_finite
+from ..runtime.rows import Array, Rows, check_rows, owned, require_finite
 from .sparse import SparseWeights
 from .weights import Float32Weights, Weights, checked_bias
 
@@ -23,7 +23,7 @@ def weights_for(matrix: Any, bias: Any) -> Weights:
         return SparseWeights.of(matrix, bias)
     if not (isinstance(matrix, np.ndarray) and matrix.dtype.name in HALF_TYPES):
         return Weights.of(matrix, bias)
-    bits = np.ascontiguousarray(matrix, matrix.dtype.newbyteorder("=")).view(np.uint16)
+    bits = owned(matrix, matrix.dtype.newbyteorder("="), matrix).view(np.uint16)
     check_rows(bits, name="weights")
     bias = checked_bias(bias, len(bits)).astype(np.float32)
     weights = HalfWeights(bits, bias, matrix.dtype.name)

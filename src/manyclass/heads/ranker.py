@@ -4,16 +4,20 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..runtime.labels import read_only, type_for_both
+from ..runtime.labels import type_for_both
 from ..runtime.names import Names, by_name
 from ..runtime.partitions import is_dask, over_partitions
-from ..runtime.rows import Array, Rows, check_count, check_rows
-from .allowed import Doorkeeper
+from ..runtime.rows import Array, Rows, check_count, check_rows, read_only
+from .allowed import Doorkeeper, OneSet, SetForEachRow
 from .best import Best
 from .draws import Lottery
 from .links import LINKS, Link
 from .search import Search
 
+_FIXED = {
+    *("weights", "bias", "classes", "link", "temperature", "n_classes", "n_features"),
+    *("head", "report"),
+}
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -34,15 +38,20 @@ class Searcher(Protocol):
 class Ranker:
     """A classifier that can name a row's best classes."""
 
+    classes: Array
+    link: str | None
+    temperature: float
+    n_classes: int
+    n_features: int
     _doorkeeper: Doorkeeper | None = None
     _names: Names = None  # of the features
 
     def __init__(
         self, search: Searcher, classes: Array, link: str | None, temperature: float
     ) -> None:
-        self._search, self.classes = search, read_only(classes)
-        self.link, self.temperature = link, float(temperature)
-        self.n_classes, self.n_features = search.shape
+        self._search = search
+        vars(self).update(classes=read_only(classes), link=link, temperature=float(temperature))
+        vars(self).update(n_classes=search.shape[0], n_features=search.shape[1])
         if classes.shape != (self.n_classes,):
             raise ValueError(
                 f"classes has shape {classes.shape}, but weights has {self.n_classes} rows: "
@@ -52,6 +61,12 @@ class Ranker:
             raise ValueError(f"temperature must be positive, not {self.temperature}.")
         if link not in LINKS:
             raise ValueError(f"link must be one of {LINKS}, not {link!r}.")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Screens and reports are made for one head, and would go stale if it changed."""
+        if name in _FIXED:
+            raise AttributeError(f"A head never changes, so {name} cannot be set: make a new one.")
+        super().__setattr__(name, value)
 
     @over_partitions
     def predict(
@@ -103,9 +118,11 @@ class Ranker:
         """
         X, k = self._rows(X), min(check_count(k, "k"), self._search.n_competing)
         link = Link(self.link, self.temperature) if probabilities else None
-        least = None if min_score is None else _for_each_row(min_score, X.shape[0])
+        least = None if min_score is None else for_each_row(min_score, X.shape[0])
         if allowed is not None:
-            indices, scores = self._best_allowed(X, k, link, n_jobs, allowed)
+            indices, scores = (
+                self._allowed(allowed).of_rows(slice(None), X.shape[0]).best(X, k, link, n_jobs)
+            )
         elif link is not None:
             indices, scores = self._search.most_probable(X, k, link, n_jobs)
         elif least is not None and isinstance(self._search, Search):
@@ -113,17 +130,9 @@ class Ranker:
         else:
             indices, scores = self._search.best(X, k, n_jobs)
 
-        labels = self.classes.take(indices)
-        if least is None and (allowed is None or -1 not in indices):
-            return labels, scores
-        lacking = indices < 0
-        if least is None and unknown is None and lacking[:, 0].any():
-            raise ValueError("allowed leaves a row with no class: give unknown= to stand for one.")
-        if least is not None:
-            lacking |= scores < least.astype(scores.dtype)[:, None]
-        labels = labels.astype(type_for_both(self.classes, unknown))
-        labels[lacking], scores[lacking] = unknown, 0 if probabilities else -np.inf
-        return labels, scores
+        if least is None and allowed is None:
+            return self.classes.take(indices), scores
+        return labelled(self.classes, (indices, scores), least, unknown, 0 if link else -np.inf)
 
     def sample(
         self,
@@ -158,18 +167,13 @@ class Ranker:
     def _rows(self, X: Any) -> Rows:
         return check_rows(X if self._names is None else by_name(X, self._names), self.n_features)
 
-    def _best_allowed(
-        self, X: Rows, k: int, link: Link | None, n_jobs: int | None, allowed: Any
-    ) -> Best:
+    def _allowed(self, allowed: Any) -> OneSet | SetForEachRow:
         if not isinstance(self._search, Search):
             raise ValueError("allowed needs a linear model.")
         keeper = self._doorkeeper
         if not keeper or keeper.labels is not self.classes or keeper.search is not self._search:
             keeper = self._doorkeeper = Doorkeeper(self._search, self.classes)
-        sets = keeper.admit(allowed)
-        if not sets.most:
-            return np.full((X.shape[0], 1), -1), np.zeros((X.shape[0], 1), np.float32)
-        return sets.best(X, min(k, sets.most), link, n_jobs)
+        return keeper.admit(allowed)
 
     @over_partitions
     def decision_function(self, X: Any) -> Array:
@@ -194,7 +198,31 @@ def names_of(head: Ranker) -> Names:
     return head._names
 
 
-def _for_each_row(min_score: Any, n_rows: int) -> Array:
+def best_allowed(
+    head: Ranker, X: Rows, rows: Array | slice, k: int, n_jobs: int | None, allowed: Any
+) -> Best:
+    """For some of the rows that `allowed` speaks of."""
+    return head._allowed(allowed).of_rows(rows, X.shape[0]).best(X[rows], k, None, n_jobs)
+
+
+def labelled(
+    classes: Array, best: Best, least: Array | None, unknown: Any, lowest: float = -np.inf
+) -> tuple[Array, Array]:
+    """Return labels and scores, with `unknown` for class −1 and below each row's least score."""
+    indices, scores = best
+    labels, lacking = classes.take(indices), indices < 0
+    if least is not None:
+        lacking |= scores < least.astype(scores.dtype)[:, None]
+    elif not lacking.any():
+        return labels, scores
+    elif unknown is None and lacking[:, 0].any():
+        raise ValueError("allowed leaves a row with no class: give unknown= to stand for one.")
+    labels = labels.astype(type_for_both(classes, unknown))
+    labels[lacking], scores[lacking] = unknown, lowest
+    return labels, scores
+
+
+def for_each_row(min_score: Any, n_rows: int) -> Array:
     if type(min_score) is float and abs(min_score) <= _LARGEST:
         return np.full(n_rows, min_score)  # at once, since a search takes only microseconds
     least = np.asarray(min_score)

@@ -124,6 +124,16 @@ class Search(WithCaches):
             return self.weights.best(X, k, n_jobs)
         return run_search(self._cascade_for(k).top_k_above, X, k, n_jobs, to_float32(least))
 
+    def near_best(
+        self, X: Rows, k: int, depth: int, least: Array, slack: Array, n_jobs: int | None
+    ) -> Best:
+        """As `best_above` for `depth` classes, but any that is over its row's `slack` below the
+        k-th best may be left out too."""
+        if not self.screens(X):
+            return self.weights.best(X, depth, n_jobs)
+        answer = partial(self._cascade_for(k).top_k_near, k)
+        return run_search(answer, X, depth, n_jobs, to_float32(least), to_float32(slack))
+
     def winners(self, X: Rows, n_jobs: int | None = None) -> Array:
         """Return each row's best class. A screen may know it without its score."""
         if self._exact_bytes or not self.screens(X):

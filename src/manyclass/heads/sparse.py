@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _native
 from ..runtime.blocks import blocks
-from ..runtime.rows import Array, Rows, check_rows, require_finite, stack_rows, to_native
+from ..runtime.rows import Array, Rows, check_rows, read_only, require_finite, stack_rows, to_native
 from .best import Best, run_search
 from .weights import Float32Weights, Weights, checked_bias
 
@@ -20,7 +20,7 @@ class SparseWeights(Float32Weights):
         self, starts: Array, classes: Array, values: Array, scales: Array | None, bias: Array
     ) -> None:
         self.starts, self.classes, self.values = starts, classes, values
-        self.scales, self.bias, self.dtype = scales, bias, np.dtype(np.float32)
+        self.scales, self.bias, self.dtype = scales, read_only(bias), np.dtype(np.float32)
         self.shape = self.n_classes, self.n_features = len(bias), len(starts) - 1
         self.nbytes = sum(
             own.nbytes for own in (starts, classes, values, scales) if own is not None
@@ -61,7 +61,8 @@ class SparseWeights(Float32Weights):
         if self.scales is not None:
             values = values * self.scales.repeat(np.diff(self.starts))
         matrix = scipy.sparse.csc_array((values, self.classes, self.starts), self.shape).tocsr()
-        matrix.data.flags.writeable = False  # a copy, so a change to it would be lost
+        for part in (matrix.data, matrix.indices, matrix.indptr):
+            read_only(part)
         return matrix
 
     def __getitem__(self, index: Any) -> Array:

@@ -1,6 +1,7 @@
 """A head's weights and biases. Only it and its subclasses' modules know how they are stored."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,13 +10,16 @@ import numpy as np
 from .. import _native
 from ..runtime.blocks import blocks
 from ..runtime.caches import WithCaches
+from ..runtime.moments import Moments, coarse_mean
 from ..runtime.rows import (
     LANES,
     Array,
     Rows,
     check_rows,
     is_sparse,
+    owned,
     pad,
+    read_only,
     require_finite,
     to_dense,
     to_float32,
@@ -39,7 +43,7 @@ def checked_bias(bias: Any, n_classes: int) -> Array:
     return bias
 
 
-def _is_far_from_centred(matrix: Rows, bias: Array) -> bool:
+def is_far_from_centred(matrix: Rows, bias: Array) -> bool:
     """Whether the biases dwarf what tells classes apart, as where a feature is a year.
 
     Scores are then small differences of large numbers, which float32 would lose.
@@ -67,20 +71,20 @@ class Weights(WithCaches, ABC):
     value_bytes = 4  # of a weight that is verified
 
     def __init__(self, matrix: Array, bias: Array) -> None:
-        self._matrix, self.bias = matrix, bias
+        self._matrix, self.bias = read_only(matrix), read_only(bias)
         self.shape, self.dtype, self.nbytes = matrix.shape, matrix.dtype, matrix.nbytes
         self.n_classes, self.n_features = matrix.shape
 
     @staticmethod
-    def of(matrix: Any, bias: Any = None) -> "Weights":
+    def of(given: Any, bias: Any = None) -> "Weights":
         """Check a user's arrays, and choose how to store them."""
-        matrix = check_rows(matrix, name="weights")
+        matrix = check_rows(given, name="weights")
         require_finite(matrix, "weights")
         small = matrix.shape[0] * matrix.shape[1] <= MAX_FLOAT64_WEIGHTS
         bias = checked_bias(bias, matrix.shape[0])
-        keeps = matrix.dtype == np.float64 and (small or _is_far_from_centred(matrix, bias))
+        keeps = matrix.dtype == np.float64 and (small or is_far_from_centred(matrix, bias))
         dtype = np.float64 if keeps else np.float32
-        return Weights.as_stored(np.ascontiguousarray(to_dense(matrix, dtype)), bias.astype(dtype))
+        return Weights.as_stored(owned(matrix, dtype, given), bias.astype(dtype))
 
     @staticmethod
     def as_stored(matrix: Array, bias: Array) -> "Weights":
@@ -101,10 +105,20 @@ class Weights(WithCaches, ABC):
 
     def as_given(self) -> Rows:
         """Return the matrix, which stays sparse if it is."""
-        return self.to_array() if self.by_class is None else self.by_class
+        return read_only(self.to_array()) if self.by_class is None else copy(self.by_class)
 
     def mean(self, axis: int, dtype: Any = None) -> Array:
         return self._matrix.mean(axis, dtype)
+
+    @cached_property
+    def coarse_mean(self) -> Array:
+        """About the mean class. Screens store it, and the exact one would give a class away."""
+        return coarse_mean(self if self.by_class is None else self.by_class)
+
+    @cached_property
+    def moments(self) -> Moments:
+        """As coarse as that mean."""
+        return Moments(self.coarse_mean, Moments.of(self).coarse_variance())
 
     def tidied(self) -> "Weights":
         """Return these without any row that an edit has left unused."""
@@ -235,7 +249,7 @@ class Float64Weights(Weights):
 
     def __init__(self, matrix: Array, bias: Array) -> None:
         super().__init__(matrix, bias)
-        self.is_far_from_centred = _is_far_from_centred(matrix, bias)
+        self.is_far_from_centred = is_far_from_centred(matrix, bias)
 
     @cached_property
     def in_float32(self) -> Float32Weights:

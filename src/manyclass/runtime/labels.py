@@ -159,12 +159,6 @@ def type_for_both(classes: Array, label: Any) -> np.dtype[Any]:
     return np.result_type(classes, other) if other.kind == classes.dtype.kind else np.dtype(object)
 
 
-def read_only(labels: Array) -> Array:
-    """A longer name would be cut short in place, and a search would not hear of it."""
-    labels.flags.writeable = False
-    return labels
-
-
 def places_in_class(y: Array, rng: np.random.Generator) -> Array:
     """Space each class's rows evenly from 0 to 1, in random order. Just one of each is at 0."""
     order = np.lexsort((rng.random(len(y)), y))

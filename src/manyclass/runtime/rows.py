@@ -111,6 +111,34 @@ def stack_rows(parts: list[Rows]) -> Rows:
     return scipy.sparse.vstack([scipy.sparse.csr_array(part) for part in parts], format="csr")
 
 
+def read_only(array: Array) -> Array:
+    """For what a model hands out: a screen would not hear of a change made in place."""
+    array.flags.writeable = False
+    return array
+
+
+def frozen(array: Array) -> Array:
+    """Make an array that no one else holds read-only, with the memory that it views."""
+    view: Any = array
+    while isinstance(view, np.ndarray):
+        view.flags.writeable, view = False, view.base
+    return array
+
+
+def is_frozen(array: Any) -> bool:
+    """A read-only view of a writable array is not: it can still change."""
+    while isinstance(array, np.ndarray) and not array.flags.writeable:
+        array = array.base
+    return not isinstance(array, np.ndarray)
+
+
+def owned(array: Array, dtype: DTypeLike, given: Any) -> Array:
+    """Return what was made of a caller's `given` array as one that never changes."""
+    array = np.ascontiguousarray(array, dtype)
+    is_new = isinstance(given, np.ndarray) and not np.may_share_memory(array, given)
+    return frozen(array if is_new or is_frozen(array) else array.copy())
+
+
 def to_float32(values: Array) -> Array:
     """Return contiguous float32. What overflows becomes infinity, which the kernels refuse."""
     if values.dtype is FLOAT32:

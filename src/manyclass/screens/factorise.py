@@ -96,8 +96,8 @@ class _Scores:
     def __init__(
         self, weights: Weights, X: Rows | None, centre: bool, shrinkage: float | None
     ) -> None:
-        self.weights, self.centre, self.dtype = weights, centre, weights.dtype
-        self.mean_class = (weights.mean(axis=0, dtype=np.float64) * centre).astype(self.dtype)
+        self.weights, self.dtype = weights, weights.dtype
+        self.mean_class = (weights.coarse_mean * centre).astype(self.dtype)
         self.X = np.zeros((1, weights.n_features), self.dtype) if X is None else X
         moments = Moments.of(self.X, centre)
         self.mean_row = moments.mean.astype(self.dtype)
@@ -120,7 +120,8 @@ class _Scores:
         mean_scores = self.weights.scores(self.mean_row[None])
         for rows in track(blocks(n_rows, self.weights.n_classes), "Factorising"):
             scores = self.weights.scores(self.X[rows]) - mean_scores
-            yield scores - scores.mean(axis=1, keepdims=True) * self.centre
+            shifts = self.X[rows] @ self.mean_class - self.mean_row @ self.mean_class
+            yield scores - shifts[:, None].astype(self.dtype)
 
     def to_classes(self, matrix: Array) -> Array:
         """W @ matrix."""
@@ -135,7 +136,7 @@ class _Scores:
     def to_features(self, matrix: Array) -> Array:
         """W.T @ matrix."""
         if (sparse := self.weights.by_class) is not None:
-            return sparse.T @ (matrix - matrix.mean(axis=0) * self.centre).astype(float)
+            return sparse.T @ matrix.astype(float) - np.outer(self.mean_class, matrix.sum(axis=0))
         product = np.zeros((self.weights.n_features, matrix.shape[1]))
         for classes, weights in self.weight_blocks():
             product += weights.T @ matrix[classes].astype(self.dtype)

@@ -22,7 +22,7 @@ _SHRINKAGE, _FEATURES_AT_ONCE = 0.03, 32
 def in_int8(weights: Weights, X: Rows | None) -> Weights:
     if isinstance(weights, SparseWeights):
         return weights.in_int8()
-    classes = Moments.of(weights)
+    classes = weights.moments
     gain, centre = _gain(weights, classes, X), to_float32(classes.mean)
     rows = Moments.of(np.zeros((1, weights.n_features)) if X is None else X)
     is_short = X is not None and not is_sparse(X) and X.shape[1] <= _MAX_CORRELATED_FEATURES
@@ -32,10 +32,10 @@ def in_int8(weights: Weights, X: Rows | None) -> Weights:
     for at in track(blocks(weights.n_classes, weights.n_features, 2**21), "Rounding"):
         steps, scale[at] = _in_steps(weights[at], gain, centre)
         codes[at, order] = np.rint(steps) if shares is None else _diffused(steps.T[order], shares).T
-    rounded = Int8Weights(codes, weights.bias.copy(), scale, gain, centre)
+    rounded, bias = Int8Weights(codes, weights.bias, scale, gain, centre), weights.bias.copy()
     for at in blocks(weights.n_classes, weights.n_features, 2**21):
-        rounded.bias[at] += (weights[at] - rounded[at]) @ rows.mean
-    return rounded
+        bias[at] += (weights[at] - rounded[at]) @ rows.mean
+    return Int8Weights(codes, bias, scale, gain, centre)
 
 
 def _in_steps(matrix: Array, gain: Array, centre: Array) -> tuple[Array, Array]:

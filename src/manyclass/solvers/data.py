@@ -44,9 +44,6 @@ class Examples:
         part = self.take(np.flatnonzero(np.isin(self.y, classes)))
         return replace(part, y=np.searchsorted(classes, part.y), n_classes=len(classes))
 
-    def of_some_classes(self, most: int) -> Self:
-        return self.of_classes(np.arange(0, self.n_classes, -(-self.n_classes // most)))
-
     def without(self, rows: Array) -> Self:
         weight = self.weight.copy()
         weight[rows] = 0
@@ -89,6 +86,10 @@ class Examples:
 
     def counts(self) -> Array:
         return np.bincount(self.y, self.weight, self.n_classes)
+
+    def n_rows(self) -> Array:
+        """Of each class, whatever their weights."""
+        return np.bincount(self.y[self.weight > 0], minlength=self.n_classes)
 
     def means(self) -> Rows:
         """Each class's mean row, sparse if the rows are."""

@@ -1,13 +1,17 @@
 """Linear discriminant analysis: Gaussian classes with one shared, shrunk covariance S.
 
 Class c scores (m_c − m)' S⁻¹ (x − m) − ½ (m_c − m)' S⁻¹ (m_c − m) + log prior_c. Measuring from
-the overall mean m changes no probability, and keeps the scores small enough for float32.
+a central point m changes no probability, and keeps the scores small enough for float32. It is a
+coarse mean: from the exact one, the weights would sum to zero, and give a removed class's back.
 """
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from ..runtime.blocks import blocks
-from ..runtime.moments import Moments
+from ..runtime.moments import Moments, coarse_mean
 from ..runtime.progress import track
 from ..runtime.rows import Array, to_dense
 from .data import Examples, Statistics
@@ -18,27 +22,35 @@ _MIN_AUTOMATIC_SHRINKAGE = 1e-3
 _WIDE_SHRINKAGE = 0.5  # the automatic choice needs the covariance, which is not formed there
 
 
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """All that scoring another class takes. It holds no class's mean."""
+
+    centre: Array
+    covariance: Array  # S
+    usual_prior: float  # having few examples does not make a new class rare
+
+    @classmethod
+    def of(cls, statistics: Statistics, shrinkage: float | None) -> Self:
+        counts, covariance = statistics.counts, _shrunk_covariance(statistics, shrinkage)
+        usual_prior = float(np.median(counts) / counts.sum())
+        return cls(coarse_mean(statistics.means[counts > 0]), covariance, usual_prior)
+
+    def scorers(self, means: Array, priors: Array | None = None) -> Scorers:
+        variance = self.covariance.diagonal()
+        scale = np.outer(unit := np.sqrt(np.where(variance > 0, variance, 1)), unit)
+        precision = np.linalg.pinv(self.covariance / scale, hermitian=True) / scale
+        weights = (means - self.centre) @ precision
+        priors = np.array(self.usual_prior) if priors is None else priors
+        return Scorers(weights, _biases(weights, means, self.centre, priors))
+
+
 def from_statistics(statistics: Statistics, shrinkage: float | None) -> Scorers:
-    counts, means = statistics.counts, statistics.means
-    mean, precision = _metric(statistics, shrinkage)
-    weights = (means - mean) @ precision
-    return Scorers(weights, _biases(weights, means, mean, counts / counts.sum()))
+    priors = statistics.counts / statistics.counts.sum()
+    return Metric.of(statistics, shrinkage).scorers(statistics.means, priors)
 
 
-def for_new_classes(
-    statistics: Statistics, shrinkage: float | None, means: Array
-) -> tuple[Array, Array]:
-    """Score more classes in the same metric. Having few examples does not make a class rare."""
-    mean, precision = _metric(statistics, shrinkage)
-    weights, prior = (
-        (means - mean) @ precision,
-        np.median(statistics.counts) / statistics.counts.sum(),
-    )
-    return weights, _biases(weights, means, mean, prior)
-
-
-def _metric(statistics: Statistics, shrinkage: float | None) -> tuple[Array, Array]:
-    """Return the overall mean and S⁻¹."""
+def _shrunk_covariance(statistics: Statistics, shrinkage: float | None) -> Array:
     counts, means = statistics.counts, statistics.means
     mean = counts @ means / counts.sum()
     covariance = statistics.scatter / counts.sum()
@@ -54,10 +66,7 @@ def _metric(statistics: Statistics, shrinkage: float | None) -> tuple[Array, Arr
         shrinkage = max(_oracle_shrinkage(correlation, n_free), _MIN_AUTOMATIC_SHRINKAGE)
     else:
         target = np.full_like(variance, variance.mean() or 1.0)
-    covariance = (1 - shrinkage) * covariance + np.diag(shrinkage * target)
-    unit = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
-    scale = np.outer(unit, unit)
-    return mean, np.linalg.pinv(covariance / scale, hermitian=True) / scale
+    return (1 - shrinkage) * covariance + np.diag(shrinkage * target)
 
 
 def from_wide_rows(examples: Examples, shrinkage: float | None) -> Scorers:
@@ -75,7 +84,7 @@ def from_wide_rows(examples: Examples, shrinkage: float | None) -> Scorers:
     mean_variance = np.square(design.times(probes)).sum() / probes.size / (1 - shrinkage)
     solve = wide_solver(design, shrinkage * (mean_variance or 1.0))
 
-    mean = X.T @ examples.weight / counts.sum()
+    mean = coarse_mean(examples.means()[counts > 0])
     weights, bias = np.empty((len(counts), X.shape[1]), np.float32), np.empty(len(counts))
     for classes in track(blocks(len(counts), max(X.shape), 2**22), "Training"):
         means = to_dense(averaging[classes] @ X, np.float64)

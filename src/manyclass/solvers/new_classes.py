@@ -8,28 +8,30 @@ import numpy as np
 
 from ..heads.compressed import weights_of
 from ..heads.linear import LinearHead
-from ..runtime.rows import Array, Rows, stack_rows, to_dense
+from ..runtime.rows import Array, stack_rows, to_dense
+from .background import Background, leading_scores, usual_levels
 from .bank import solve
 from .data import Examples
 from .problems import Bank, Objective
 
 
 def scorers_for(
-    head: LinearHead, background: Rows, examples: Examples, n_jobs: int | None
+    head: LinearHead, background: Background, examples: Examples, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """Class 0 of `examples` is any old class. Return the other classes' weights and biases."""
+    if not (n_old := background.means.shape[0]):
+        raise ValueError("This model saw too few rows to learn more classes: give their weights.")
     mean_weights, mean_bias = weights_of(head).mean(axis=0), head.bias[head.bias > -np.inf].mean()
-
-    def leaders(X: Rows) -> Array:
-        return head.top_k(X, 2, n_jobs=n_jobs)[1] - (X @ mean_weights + mean_bias)[:, None]
-
-    usual_best, usual_rival = np.median(leaders(background[:2048]), axis=0)
+    levels = background.levels
+    usual_best, usual_rival = usual_levels(head, background.means) if levels is None else levels
     counts = np.maximum(examples.counts(), 1)
-    to_beat = np.bincount(examples.y, leaders(examples.X)[:, 0])[1:] / counts[1:]
+    to_beat = (
+        np.bincount(examples.y, leading_scores(head, examples.X, n_jobs)[:, 0])[1:] / counts[1:]
+    )
     win = np.maximum(usual_best, to_beat + (usual_best - usual_rival) / 2)
 
-    n_old, n_new = background.shape[0], examples.n_classes - 1
-    X = stack_rows([background, examples.X])
+    n_new = examples.n_classes - 1
+    X = stack_rows([background.means, examples.X])
     # On centred rows of about unit length, one C suits all data.
     sample = to_dense(X[:: max(1, X.shape[0] * X.shape[1] // 2**22)], float)
     spread = sample.var(axis=0).sum() or 1.0

@@ -183,7 +183,7 @@ def _shrunk_lda(examples: Examples, statistics: Statistics, log_priors: Array, C
     best, lowest = np.zeros(()), np.inf
     for shrinkage in (0.1, 0.5, 0.9):
         found = lda.from_statistics(statistics, shrinkage)
-        weights, bias = found.weights, found.bias
+        weights, bias = found.weights - found.weights.mean(axis=0), found.bias  # as the optimum's
         scores = (to_dense(sample.X, float) @ weights.T + bias - log_priors).astype(np.float32)
         scores -= scores.max(axis=1, keepdims=True)
         for scale in 0.6 ** np.arange(20):

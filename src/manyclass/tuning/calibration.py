@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..heads.compressed import CompressedHead, weights_of
+from ..heads.compressed import CompressedHead, search_of, weights_of
 from ..heads.linear import LinearHead
+from ..heads.request import DEFAULT_AGREEMENT, Request
 from ..heads.search import Search
 from ..heads.stages import Refine
 from ..heads.weights import Weights
@@ -19,9 +20,9 @@ from ..screens.builder import Builder
 from ..screens.factorise import MAX_DIRECT_SIDE
 from ..screens.int8_weights import in_int8
 from .measure import Outcome, finish
-from .prices import ranking_may_pay
+from .prices import Calls, ranking_may_pay
 from .ranked import RankingRows, ranking_ladders
-from .request import DEFAULT_AGREEMENT, Request, Sample, Subset
+from .request import Sample, Subset
 from .rungs import Rung, cheapest_ladder
 from .split import Split, split_to_tune, without_repeats
 from .tuner import Tuner
@@ -29,6 +30,7 @@ from .tuner import Tuner
 # What stands in for the one of rank and shortlist that is not given, where it cannot be tuned.
 _UNTUNED_RANK, _UNTUNED_SHORTLIST = 128, 100
 _MIN_TUNING_ROWS = 400
+_MIN_FIT_ROWS = 8  # a screen stores their moments, and those of very few rows are the rows
 # A loss of accuracy that only just passes is exceeded on about one later sample in twelve.
 _COMFORT = 0.9
 # Rows from other documents miss about three times as often. Up to this price, a plan allows for it.
@@ -60,8 +62,8 @@ class Calibration:
         if self.rows is not None or self.request.n_fixed:
             _require_room(self.head, self.rows)
         fast = self._run()
-        fast.report = replace(fast.report, n_repeats=self.n_repeats)
-        return fast
+        report = replace(fast.report, n_repeats=self.n_repeats)
+        return CompressedHead(fast.head, search_of(fast), report, self.request)
 
     def _run(self) -> CompressedHead:
         request, rows = self.request, self.rows
@@ -72,10 +74,11 @@ class Calibration:
         with blas_threads(self.n_jobs):
             if request.n_fixed == 2 or (request.n_fixed == 1 and untunable):
                 return self._as_given()
-            if rows is None:
-                plain = self._exact(Search(weights_of(self.head)), shortage)
+            fit = rows and rows[(split or Split.to_measure(len(rows), None, self.rng)).fit]
+            if rows is None or fit is None or len(fit) < _MIN_FIT_ROWS:
+                why = shortage or "Too few calibration rows: a screen would give them away."
+                plain = self._exact(Search(weights_of(self.head)), why)
                 return finish(self.head, plain, None, self.k, request)
-            fit = rows[(split or Split.to_measure(len(rows), None, self.rng)).fit]
             tuner = self._tuner(fit.X)
             if split is None:
                 outcome = self._exact(tuner.fastest_exact(), shortage)
@@ -165,12 +168,14 @@ class Calibration:
         request, rows = self.request, self.rows
         rank, shortlist = request.rank or _UNTUNED_RANK, request.shortlist
         shortlist = min(_UNTUNED_SHORTLIST, self.head.n_classes) if shortlist is None else shortlist
-        if rows is None:
+        split = None if rows is None else Split.to_measure(len(rows), rows.groups, self.rng)
+        if rows is None or split is None or len(split.fit) < _MIN_FIT_ROWS:
             builder = Builder(weights_of(self.head), None, self.rng)
             search = builder.shortlisted(builder.low_rank(builder.factors(rank), rank), shortlist)
-            return finish(self.head, Outcome(self._at_precision(search, None)), None, self.k, None)
+            note = "" if rows is None else "The calibration rows were too few to use."
+            outcome = Outcome(self._at_precision(search, None), note)
+            return finish(self.head, outcome, None, self.k, None)
 
-        split = Split.to_measure(len(rows), rows.groups, self.rng)
         tuner = self._tuner((fit := rows[split.fit]).X)
         if request.screen == "ranking":
             ranked = RankingRows(tuner, fit, None, self.training, use_labels=True).fixed(rank)
@@ -190,7 +195,7 @@ class Calibration:
 
     def _tuner(self, X: Rows) -> Tuner:
         builder = Builder(weights_of(self.head), X, self.rng, self.n_jobs)
-        return Tuner(builder, self.request.calls, self.n_jobs)
+        return Tuner(builder, Calls.of(self.request), self.n_jobs)
 
 
 def _require_room(head: LinearHead, rows: Sample | None) -> None:

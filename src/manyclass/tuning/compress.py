@@ -1,6 +1,6 @@
 """The way in: from a head and some rows to a compressed head."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -101,6 +101,10 @@ def compress(
     return calibrate(head, request, rows, None, random_state, n_jobs)
 
 
+def compress_again(head: LinearHead, request: Request, X: Any, groups: Any) -> CompressedHead:
+    return compress(head, X, groups=groups, **asdict(request))
+
+
 def calibrate(
     head: LinearHead,
     request: Request,
@@ -126,4 +130,6 @@ def calibrate(
         search = replace(search, weights=weights)
     else:  # in int8
         head = like(head, search.weights)
-    return CompressedHead(head, search, replace(fast.report, head_bytes=search.weights.nbytes))
+    return CompressedHead(
+        head, search, replace(fast.report, head_bytes=search.weights.nbytes), request
+    )

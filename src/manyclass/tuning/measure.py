@@ -15,6 +15,7 @@ from ..heads.usual import UsualRows
 from ..heads.weights import Weights
 from ..runtime.rows import Array, Rows
 from .long_lists import long_lists
+from .prices import Calls
 from .request import Request
 from .tail import ProbabilityError, fit_tail
 from .timing import speedups
@@ -61,7 +62,7 @@ def finish(
         sample, spare = unseen[:_SAMPLE_ROWS], unseen[-_FITTING_ROWS:]
         if promised and truth and not promised.on_accuracy:
             lists = long_lists(
-                search, truth.exact, unseen[-_LIST_ROWS:], promised.calls, promised.kept
+                search, truth.exact, unseen[-_LIST_ROWS:], Calls.of(promised), promised.kept
             )
             search = replace(search, long_lists=lists)
         figures["dot_products"] = search.dot_products(sample, k)
@@ -78,11 +79,11 @@ def finish(
         kept = like(head, search.weights)
     if X is not None:
         search = replace(search, usual=_usual_rows(search, X))
-    fast = CompressedHead(kept, search, Report(search.plan, agreement_at=k, **figures))
+    report = Report(search.plan, agreement_at=k, **figures)
     if unseen is not None:
-        batch, one_row = speedups(fast.predict, head, unseen)
-        fast.report = replace(fast.report, speedup=batch, row_speedup=one_row)
-    return fast
+        batch, one_row = speedups(CompressedHead(kept, search, report).predict, head, unseen)
+        report = replace(report, speedup=batch, row_speedup=one_row)
+    return CompressedHead(kept, search, report)
 
 
 def _usual_rows(search: Search, X: Rows) -> UsualRows:

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..heads.request import Request
 from ..heads.search import Search
 from ..heads.stages import Encoder, RoundedProjector, TableProjector, nbytes
 from ..heads.weights import Weights
@@ -57,6 +58,10 @@ class Calls:
 
     k: int
     batch_size: int = DEFAULT_BATCH_SIZE
+
+    @classmethod
+    def of(cls, request: Request) -> "Calls":
+        return cls(request.agreement_at, int(request.batch_size or DEFAULT_BATCH_SIZE))
 
     def price(self, search: Search, X: Rows) -> float:
         return _total(bill(search, X, self.k, self.batch_size))

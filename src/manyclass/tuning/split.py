@@ -46,7 +46,7 @@ def without_repeats(
     rows: Sample, weights: Weights, request: Request, rng: np.random.Generator
 ) -> tuple[Sample, int]:
     """Return the distinct rows, or as many as a split could use, and the number of repeats."""
-    distinct = distinct_rows(rows.X, weights) if request.kept < 1 else range(len(rows))
+    distinct = distinct_rows(rows.X, weights)
     if len(distinct) == len(rows):
         return rows, 0
     most = _MAX_FIT_ROWS + _MAX_TUNE_ROWS + _most_to_certify(request.kept)
@@ -54,7 +54,7 @@ def without_repeats(
 
 
 def _most_to_certify(agreement: float) -> int:
-    return max(_MAX_CERTIFY_ROWS, 20 * rows_to_certify(agreement))
+    return max(_MAX_CERTIFY_ROWS, 20 * rows_to_certify(agreement)) if agreement < 1 else 0
 
 
 def split_to_tune(

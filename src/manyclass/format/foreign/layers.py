@@ -6,6 +6,7 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from ...heads.linear import LinearHead, head_of_layer
+from ...runtime.rows import frozen
 
 _TYPES = {"torch.float16": np.float16, "torch.bfloat16": bfloat16, "torch.float64": np.float64}
 _PROBE_SIZES = (0.1, 1, 1, 30)  # large rows show a cap, and small ones a normalisation
@@ -17,7 +18,9 @@ def head_of_torch(layer: Any) -> LinearHead:
     # Half precision is held exactly in float32, and so comes back unchanged.
     wide = weight if weight.element_size() == 8 else weight.float()
     weights = wide.numpy().astype(_TYPES.get(str(weight.dtype), np.float32))
-    return head_of_layer(weights, None if bias is None else bias.detach().cpu().double().numpy())
+    return head_of_layer(
+        frozen(weights), None if bias is None else bias.detach().cpu().double().numpy()
+    )
 
 
 def require_linear(layer: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
+from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -21,7 +22,9 @@ from ...classifiers.trees.label_tree import LabelTreeClassifier
 from ...classifiers.trees.tree import Tree
 from ...heads.linear import LinearHead
 from ...heads.ranker import Ranker
+from ...solvers.background import Background
 from ...solvers.data import Statistics
+from ...solvers.lda import Metric
 from ...solvers.scorers import Scorers
 from ...text.classifier import TextClassifier
 from ...text.encoders import EmbeddingEncoder, NgramEncoder
@@ -30,6 +33,7 @@ from ...text.sentences import SentenceModel
 from ...vision.backbone import BackboneEncoder
 from ...vision.coder import Coder, coder_of
 from ...vision.sift_llc import SiftLlcEncoder
+from ..legacy.estimators import RETIRED_FIELDS, upgrade_estimator
 from .form import Fields, Form, Stored, field
 
 
@@ -85,10 +89,11 @@ def _classifier(tag: str, kind: type, *learned: str) -> Form:
         )
 
     def restore(model: Any, fitted: Stored) -> None:
-        for name in filter(fitted.__contains__, names):
+        for name in filter(fitted.__contains__, (*names, *RETIRED_FIELDS)):
             setattr(model, f"{name}_", fitted[name])
         if "compressed" in names:
             model.head_ = model.compressed_.head
+        upgrade_estimator(model)
         check_parts(model)
 
     return _estimator(tag, kind, write, restore)
@@ -136,19 +141,20 @@ def _read_pipeline(stored: Stored) -> Pipeline:
 
 
 # An estimator with non-linear scorers has those in place of a head, and is refused for them.
-_LINEAR = ("head", "scorers", "n_iter", "class_means", "statistics", "edited", "label_form")
+_TO_GO_ON = ("background", "metric", "edited")
+_LINEAR = ("head", "scorers", "n_iter", "statistics", "label_form", *_TO_GO_ON)
 _CODE = ("scorers", "decoder", "decoding_loss")
 _ESTIMATOR_FORMS = (
     _classifier("discriminant", DiscriminantClassifier, *_LINEAR),
     _classifier("one_vs_all", OneVsAllClassifier, *_LINEAR),
     _classifier(
-        "score_decomposition",
-        ScoreDecompositionClassifier,
-        "compressed",
-        "estimator",
-        "class_means",
+        "score_decomposition", ScoreDecompositionClassifier, "compressed", "estimator", *_TO_GO_ON
     ),
-    _classifier("centroid", CentroidClassifier, "compressed", "sizes", "origin", "n_changes"),
+    _classifier(
+        "centroid",
+        CentroidClassifier,
+        *("compressed", "sizes", "origin", "radius", "remainders", "n_changes"),
+    ),
     _classifier("one_vs_one", OneVsOneClassifier, "scorers"),
     _classifier("label_tree", LabelTreeClassifier, "scorers", "tree", "embedding"),
     _classifier("output_code", OutputCodeClassifier, *_CODE, "code", "verifiers"),
@@ -176,5 +182,13 @@ FORMS = (
     Form("pipeline", Pipeline, _write_pipeline, _read_pipeline),
     Form.listing("scorers", Scorers, weights=ndarray, bias=ndarray, n_iter=int),
     Form.listing("tree", Tree, edge_starts=ndarray, targets=ndarray, temperature=int | float),
+    Form.listing("metric", Metric, centre=ndarray, covariance=ndarray, usual_prior=float),
+    Form.listing(
+        "background",
+        Background,
+        means=ndarray | csr_array,
+        mean_of_class=ndarray,
+        levels=ndarray | None,
+    ),
     Form.listing("statistics", Statistics, counts=ndarray, means=ndarray, scatter=ndarray),
 )

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from ...heads.appendix import Appendix
-from ...heads.compressed import CompressedHead, named, search_of, weights_of
+from ...heads.compressed import CompressedHead, named, request_of, search_of, weights_of
 from ...heads.decoding_plan import AfterHead, DecodingPlan
 from ...heads.edited import EditedWeights
 from ...heads.linear import LinearHead
@@ -13,6 +13,7 @@ from ...heads.plan import Plan
 from ...heads.questions import LongList, Tail
 from ...heads.ranker import names_of
 from ...heads.report import ClassMisses, Report
+from ...heads.request import Request
 from ...heads.screen import Screen
 from ...heads.search import Search
 from ...heads.sparse import SparseWeights
@@ -79,13 +80,15 @@ def _read_search(stored: Stored, weights: Weights) -> tuple[Search, Report]:
 
 
 def _write_compressed(fast: CompressedHead) -> Fields:
-    return Fields(head=fast.head, **_write_search(search_of(fast), fast.report))
+    return Fields(
+        head=fast.head, request=request_of(fast), **_write_search(search_of(fast), fast.report)
+    )
 
 
 def _read_compressed(stored: Stored) -> CompressedHead:
     head = field(stored, "head", LinearHead)
     search, report = _read_search(stored, weights_of(head))
-    return CompressedHead(head, search.checked(), report)
+    return CompressedHead(head, search.checked(), report, stored.get("request"))
 
 
 def _write_decoding(plan: DecodingPlan) -> Fields:
@@ -133,6 +136,18 @@ FORMS = (
     ),
     Form("compressed_head", CompressedHead, _write_compressed, _read_compressed),
     Form("decoding_plan", DecodingPlan, _write_decoding, _read_decoding),
+    Form.listing(
+        "request",
+        Request,
+        agreement=_Number | None,
+        agreement_at=int,
+        rank=int | None,
+        shortlist=int | None,
+        screen=str | None,
+        max_accuracy_loss=_Number | None,
+        batch_size=int | None,
+        precision=str | None,
+    ),
     Form.listing("after_head", AfterHead, scale=_Number, cap=_Number | None, offset=ndarray | None),
     Form.listing("tail", Tail, depth=int, margin=_Number, bucket_weight=_Number),
     Form.listing("long_list", LongList, k=int, margin=_Number, route_margin=_Number | None),

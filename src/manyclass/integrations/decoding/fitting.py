@@ -51,5 +51,5 @@ def _slimmed(fast: CompressedHead, X: Array) -> CompressedHead:
     slim = CompressedHead(fast.head, search, fast.report)
     batch, one_row = speedups(slim.predict, fast.head, X)
     sizes: dict[str, Any] = {"plan": search.plan, "screen_bytes": nbytes(search.screen)}
-    slim.report = replace(fast.report, **sizes, speedup=batch, row_speedup=one_row)
-    return slim
+    report = replace(fast.report, **sizes, speedup=batch, row_speedup=one_row)
+    return CompressedHead(fast.head, search, report)

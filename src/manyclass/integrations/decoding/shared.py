@@ -8,6 +8,7 @@ from zlib_ng.zlib_ng import crc32
 
 from ...heads.decoding_plan import AfterHead
 from ...heads.linear import LinearHead
+from ...runtime.rows import frozen
 from ..torch import to_numpy
 
 _BLOCK_ROWS = 256
@@ -18,10 +19,10 @@ def shared_head(linear: nn.Linear, after: AfterHead) -> LinearHead:
     weight = linear.weight.detach().cpu().contiguous()
     is_bfloat = weight.dtype == torch.bfloat16
     weights = weight.view(torch.int16).numpy().view(bfloat16) if is_bfloat else weight.numpy()
-    weights.flags.writeable = False  # so that the head needs no copy
     bias = np.zeros(len(weights)) if linear.bias is None else to_numpy(linear.bias)
     bias = bias if after.offset is None else bias + after.offset / after.scale
-    return LinearHead(weights, bias, temperature=1 / after.scale)
+    # The layer watches its weights, so the head needs no copy.
+    return LinearHead(frozen(weights), bias, temperature=1 / after.scale)
 
 
 def checksum(linear: nn.Linear) -> int:

@@ -49,7 +49,9 @@ class Rankings:
         table.offset[:], table.spread[:] = rater.offset * scale, 0
         order = by_offset(table)
         scan = RankingScan(encoder, interleaved(table, order, table.width))
-        return RankingTables(rank, Screen(self.space.mean_class, order, (scan,)))
+        return RankingTables(
+            rank, Screen(to_float32(self.space.weights.coarse_mean), order, (scan,))
+        )
 
     def _encoder(self, combinations: Array) -> Projector | RoundedProjector:
         rank, weights = combinations.shape[1], self.space.on_features(combinations)
