@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.labels import as_labels
+from ..runtime.labels import as_labels, present
 from ..runtime.names import by_name, column_names
 from ..runtime.rows import Array, Rows, read_only, to_dense
 from .edited import edited
@@ -56,6 +56,8 @@ class LinearHead(Ranker):
         temperature: float = 1.0,
     ) -> None:
         stored = weights if isinstance(weights, Weights) else weights_for(weights, bias)
+        if stored is not weights:  # an older file may have such a class, and must open
+            present(classes, "classes")
         labels = np.arange(stored.n_classes) if classes is None else as_labels(classes)
         if stored.n_classes < 2 and stored is not weights:
             raise ValueError("A head needs at least two classes, with one row of weights each.")

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..heads.request import Request as Request
-from ..runtime.labels import as_labels, indices_among
+from ..runtime.labels import as_labels, indices_among, single_labels
 from ..runtime.rows import Array, Rows, stack_rows
 
 
@@ -19,7 +19,7 @@ class Sample:
 
     @classmethod
     def of(cls, X: Rows, y: Any, groups: Any, classes: Array) -> Self:
-        y = None if y is None else as_labels(y)
+        y = None if y is None else as_labels(single_labels(y))
         groups = None if groups is None else np.asarray(groups)
         for name, column in (("y", y), ("groups", groups)):
             if column is not None and column.shape != X.shape[:1]:

@@ -27,9 +27,9 @@ from ...solvers.data import Statistics
 from ...solvers.lda import Metric
 from ...solvers.scorers import Scorers
 from ...text.classifier import TextClassifier
+from ...text.embeddings import Embedder
 from ...text.encoders import EmbeddingEncoder, NgramEncoder
-from ...text.ngrams import Vocabulary
-from ...text.sentences import SentenceModel
+from ...text.vocabulary import Vocabulary
 from ...vision.backbone import BackboneEncoder
 from ...vision.coder import Coder, coder_of
 from ...vision.sift_llc import SiftLlcEncoder
@@ -172,7 +172,7 @@ _ESTIMATOR_FORMS = (
         _restore_backbone,
     ),
     _text_encoder("ngram_encoder", NgramEncoder, Vocabulary),
-    _text_encoder("embedding_encoder", EmbeddingEncoder, SentenceModel),
+    _text_encoder("embedding_encoder", EmbeddingEncoder, Embedder),
     _estimator("text_classifier", TextClassifier, _write_text_classifier, _restore_text_classifier),
 )
 _ESTIMATORS = tuple(form.kind for form in _ESTIMATOR_FORMS)
