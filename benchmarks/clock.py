@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from manyclass.runtime.rows import is_sparse
-from manyclass.tuning.timing import baseline, seconds_a_row
+from manyclass.tuning.measure.timing import baseline, seconds_a_row
 
 ROUNDS = 3
 

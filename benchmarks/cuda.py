@@ -11,15 +11,17 @@ import numpy as np
 import torch
 
 import manyclass as mc
-from manyclass.heads.compressed import search_of, weights_of
-from manyclass.heads.plan import Plan
+from manyclass.export.plan import fixed_plan
+from manyclass.heads.compressed import index_of, weights_of
+from manyclass.heads.promise import Request
 from manyclass.heads.report import Report
+from manyclass.index.plan import Plan
 from manyclass.integrations.device_screen import DeviceScreen, share_of_plain
 from manyclass.integrations.torch import FastLinear
 from manyclass.screens.factorise import factorise
 from manyclass.screens.fixed import FixedScreen
-from manyclass.tuning.fixed import Shape, fixed_plan
-from manyclass.tuning.request import Request, Sample
+from manyclass.tuning.candidates.fixed import Runtime, Shape
+from manyclass.tuning.rows.sample import Sample
 
 from .clock import print_header, print_row
 
@@ -31,7 +33,7 @@ HEADS = {
     "large": (128_256, 4096, Shape(rank=1024, shortlist=64)),
 }
 N_ROWS, CALLS = (1, 8, 64, 256), 20
-NO_PLAN = Report(Plan("plain"), None, 1, 0, 0)  # for the CPU, which takes no part
+NO_PLAN = Report(Plan("plain"), 0, 0)  # for the CPU, which takes no part
 
 
 class AlwaysUsed(DeviceScreen):
@@ -55,9 +57,8 @@ def plan(store):
         return screen.best(weights, X, k)[0]
 
     like = torch.empty(weights.shape, dtype=torch.half, device="meta")
-    price, rng = partial(share_of_plain, weight=like), np.random.default_rng(0)
-    rows = Sample(xlmr.calibration)
-    screen, report = fixed_plan(search_of(exact), rows, Request(), find, price, rng)
+    runtime = Runtime(find, partial(share_of_plain, weight=like))
+    screen, report = fixed_plan(exact, Sample(xlmr.calibration), 1, runtime)
     same = find(screen, xlmr.test, 1)[:, 0] == exact.predict(xlmr.test, -1)
     print(report, f"On the test rows: {same.mean():.2%}", sep="\n")
 
@@ -101,7 +102,7 @@ def random_layers(n_classes, n_features, shape):
     head, rows = mc.load_head(plain.half()), torch.randn(2048 + 3 * n_features, n_features)
     X, weights = rows[2048:].numpy(), weights_of(head).in_float32
     factors = factorise(weights, X, shape.rank, np.random.default_rng(0))
-    fast = FastLinear(plain, mc.CompressedHead(head, search_of(head), NO_PLAN))
+    fast = FastLinear(plain, mc.CompressedHead(head, index_of(head), Request(), NO_PLAN))
     fast._device_screen = AlwaysUsed(FixedScreen.of(weights, factors, X, *shape), 1)
     return plain, fast, rows.cuda().half()
 

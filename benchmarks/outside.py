@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import manyclass as mc
-from manyclass.heads.compressed import search_of
+from manyclass.heads.compressed import index_of
 
 from .clock import micros, print_header, print_row, race, singles
 
@@ -49,7 +49,7 @@ def library(store, folder):
         same = True
         for k in (1, 5, 50):
             from_c(X, k)
-            expected = search_of(fast).best(X, k)
+            expected = index_of(fast).best(X, k)
             same &= all(
                 np.array_equal(a[: b.size], b.ravel()) for a, b in zip(best, expected, strict=True)
             )

@@ -10,7 +10,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from threadpoolctl import threadpool_limits
 
 import manyclass as mc
-from manyclass.tuning.timing import baseline, seconds_a_row
+from manyclass.tuning.measure.timing import baseline, seconds_a_row
 
 from .clock import exact_contestants, print_header, print_row, race, singles, timed
 from .indexes import PEERS, Turned

@@ -9,9 +9,9 @@ import scipy.sparse
 from scipy.optimize import nnls
 
 from manyclass.heads.compressed import weights_of
-from manyclass.heads.search import Search
-from manyclass.heads.stages import Route, Scan
-from manyclass.heads.weights import Weights
+from manyclass.index.index import Index
+from manyclass.index.screen.stages import Margin, shortlist_of
+from manyclass.index.weights.given import weights_for
 from manyclass.screens.builder import Builder
 from manyclass.tuning.prices import RATES, bill
 
@@ -67,32 +67,27 @@ def synthetic_heads():
         return classes.astype("f4") @ rng.standard_normal((rank, n_features), "f4")
 
     for shape in DENSE:
-        yield Weights.of(weights(*shape)), rng.standard_normal((N_ROWS, shape[1]), "f4")
+        yield weights_for(weights(*shape)), rng.standard_normal((N_ROWS, shape[1]), "f4")
     for *shape, n_values in SPARSE:
         X = scipy.sparse.random_array(
             (N_ROWS, shape[1]), density=n_values / shape[1], format="csr", dtype="f4", rng=rng
         )
-        yield Weights.of(weights(*shape)), X
+        yield weights_for(weights(*shape)), X
     for shape in FLOAT64:
-        yield Weights.of(weights(*shape).astype(float)), rng.standard_normal((N_ROWS, shape[1]))
+        yield weights_for(weights(*shape).astype(float)), rng.standard_normal((N_ROWS, shape[1]))
 
 
 def searches(weights, X):
-    yield Search(weights)
+    yield Index(weights)
     if weights.dtype == np.float64:
         return
     builder, dense = Builder(weights, X, np.random.default_rng(0)), isinstance(X, np.ndarray)
     buckets = builder.buckets(factors := builder.factors(RANKS[-1]))
     if dense:
-        yield builder.flat(builder.full_width)
+        yield Index(weights, builder.full_width.screen())
     for rank in sorted({min(rank, factors.rank) for rank in RANKS}):
-        tables = builder.low_rank(factors, rank)
-        screened = [builder.shortlisted(tables, size) for size in (0, 10, 100)]
-        for search in [
-            builder.flat(tables),
-            *([builder.routed(tables, buckets)] if buckets else []),
-        ]:
-            screen = search.screen.keeping(Scan, margin=4.0).keeping(Route, margin=2.0)
-            screened.append(Search(weights, screen))
-        yield from screened
-        yield from map(builder.refined, screened[2:] if dense else [])
+        routed = builder.projected(factors, rank, buckets=buckets).keeping(Margin(4.0))
+        screens = [routed.routed_at(None).keeping(shortlist_of(size)) for size in (0, 10, 100)]
+        screens += [routed.routed_at(margin) for margin in (None, 2.0)[: 1 + bool(buckets)]]
+        screens += map(builder.refined, screens[2:] if dense else [])
+        yield from (Index(weights, screen) for screen in screens)

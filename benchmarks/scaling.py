@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 import manyclass as mc
 from manyclass.evaluation.metrics import agreement
-from manyclass.tuning.timing import baseline
+from manyclass.tuning.measure.timing import baseline
 
 from .clock import ROUNDS, micros, print_header, print_row, race, timed, traced
 

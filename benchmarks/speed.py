@@ -4,13 +4,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import manyclass as mc
-from manyclass.heads.compressed import search_of, weights_of
-from manyclass.heads.full_width import FullWidth
-from manyclass.heads.search import Search
-from manyclass.heads.stages import Scan, TableProjector
+from manyclass.heads.compressed import index_of, weights_of
+from manyclass.index.index import Index
+from manyclass.index.screen.encoders import TableProjector
+from manyclass.index.screen.full_width import FullWidth
+from manyclass.index.screen.stages import Unverified
 from manyclass.runtime.moments import Moments
 from manyclass.runtime.rows import is_sparse
-from manyclass.tuning.timing import baseline
+from manyclass.tuning.measure.timing import baseline
 
 from .clock import exact_contestants, micros, print_header, print_row, race, singles, timed
 
@@ -68,9 +69,7 @@ def peak_rates():
     head = mc.LinearHead(rng.standard_normal((16_384, 1024), np.float32))
     X = rng.standard_normal((960, 1024), np.float32)
     weights = weights_of(head)
-    scan = Search(
-        weights, FullWidth(weights, Moments.of(X)).screen().keeping(Scan, margin=0, shortlist=0)
-    )
+    scan = Index(weights, FullWidth(weights, Moments.of(X)).screen().keeping(Unverified()))
     with threadpool_limits(1):
         seconds = race([(lambda X: X @ square, [square]), (lambda X: scan.best(X, 1), [X])])
     return np.array([square.size, head.weights.size]) / seconds
@@ -78,7 +77,7 @@ def peak_rates():
 
 def arithmetic_limit(fast, X, float_rate, int8_rate):
     """Seconds a row, if the plan's multiply-adds ran at peak and all else were free."""
-    search = search_of(fast)
+    search = index_of(fast)
     n_values = X.nnz / X.shape[0] if is_sparse(X) else X.shape[1]
     if not search.screens(X):
         return n_values * fast.n_classes / float_rate

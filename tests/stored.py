@@ -5,10 +5,10 @@ rewritten: every later release must open it.
 """
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
+import indexes
 import numpy as np
 import scipy.sparse
 from ml_dtypes import bfloat16
@@ -17,13 +17,11 @@ from texts import topics
 
 import manyclass as mc
 from manyclass.format.file import FORMAT_VERSION
-from manyclass.heads.compressed import weights_of, without_head
-from manyclass.heads.stages import Scan
-from manyclass.screens.builder import Builder
+from manyclass.heads.compressed import without_head
+from manyclass.index.screen.stages import Margin
 from manyclass.text import EmbeddingEncoder, TextClassifier
 from manyclass.text.defaults import rounded
 from manyclass.text.embeddings import Embedder
-from manyclass.tuning.measure import Outcome, finish
 from manyclass.vision import BackboneEncoder
 
 FOLDER = Path(__file__).parent / "format" / "stored"
@@ -41,21 +39,17 @@ def new_models():
     yield "headless", without_head(mc.compress(head, X, shortlist=0, **ranking))
 
     head, X = decaying(64, 48, 400, decay=0.97)
-    builder = Builder(weights_of(head), X, np.random.default_rng(0))
     for bits in (4, 2):
-        search = builder.all_in_integers(builder.low_bit(builder.factors(48), 48, bits), None)
-        search = replace(search, screen=search.screen.keeping(Scan, margin=1.0))
-        yield f"{bits}-bits", finish(head, Outcome(search), X, 1, None)
-    yield "exact-4-bits", finish(head, Outcome(builder.exact_in_four_bits()), X, 1, None)
+        index = indexes.projected(head, X, 48, Margin(1.0), bits=bits, int8_projection=True)
+        yield f"{bits}-bits", indexes.compressed(head, index, X)
+    yield "exact-4-bits", indexes.compressed(head, indexes.exact(head, X, bits=4), X)
     for dtype in (np.float16, bfloat16):
         yield dtype.__name__, mc.LinearHead(head.weights.astype(dtype), head.bias)
     head, X = decaying(400, 48, 2000)
     yield "int8", (small := mc.compress(head, X, agreement=0.95, rank=16, precision="int8"))
     yield "edited-int8", small.remove_classes([3]).add_classes(X[:2], [0, -np.inf])
-    builder = Builder(weights_of(head), X, np.random.default_rng(0))
-    search = builder.refined(builder.flat(builder.low_rank(builder.factors(16), 16)))
-    search = replace(search, screen=search.screen.keeping(Scan, margin=3.0))
-    fast = finish(head, Outcome(search), X, 1, None).remove_classes(range(0, 400, 7))
+    index = indexes.projected(head, X, 16, Margin(3.0), refined=True)
+    fast = indexes.compressed(head, index, X).remove_classes(range(0, 400, 7))
     yield "edited", fast.add_classes(X[:3] / 4, None, [1, 400, 401], replace=True)
     yield "request", mc.compress(mc.LinearHead(head.weights[:9]), batch_size=1)
     yield "background", mc.OneVsAllClassifier().fit(X[:20], np.arange(20) % 9)

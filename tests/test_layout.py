@@ -7,8 +7,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "manyclass"
 ORDER = [
-    *("runtime", "heads", "screens", "tuning", "solvers", "classifiers", "datasets", "vision"),
-    *("text", "format", "evaluation", "integrations", "cli"),
+    *("runtime", "index", "heads", "screens", "tuning", "solvers", "classifiers", "datasets"),
+    *("vision", "text", "format", "export", "evaluation", "integrations", "cli"),
 ]
 TREES = {
     path.relative_to(PACKAGE).with_suffix("").parts: ast.parse(path.read_text("utf-8"))
@@ -49,7 +49,7 @@ def test_only_these_modules_import_by_name():
     by_name = {module for module, tree in TREES.items() if "'import_module'" in ast.dump(tree)}
     assert set(map("/".join, by_name)) == {
         *("classifiers/catalogue", "vision/__init__", "text/__init__"),
-        *("format/moved", "format/records"),
+        *("format/legacy/moved", "format/records"),
     }
 
 
@@ -73,6 +73,24 @@ def test_no_private_name_is_used_outside_its_folder():
         assert used - defined[module[0]] == set(), module
         foreign = (name for name in imports(module) if name[0] not in (module[0], "_native"))
         assert [name for name in foreign if any(map(is_private, name))] == [], module
+
+
+def test_the_core_is_in_small_folders():
+    for core in ("index", "heads", "screens", "tuning"):
+        for folder in {path.parent for path in (PACKAGE / core).rglob("*.py")}:
+            assert len(list(folder.glob("[!_]*.py"))) <= 12, folder
+
+
+def test_only_heads_ask_which_kind_a_head_is():
+    for module, tree in TREES.items():
+        calls = (node for node in nodes(tree, ast.Call) if ast.unparse(node.func) == "isinstance")
+        asked = {name.id for call in calls for name in nodes(call.args[1], ast.Name)}
+        assert module[0] == "heads" or not asked & {"Head", "LinearHead", "CompressedHead"}, module
+
+
+def test_every_class_says_what_it_is():
+    for module, tree in TREES.items():
+        assert [c.name for c in nodes(tree, ast.ClassDef) if not ast.get_docstring(c)] == [], module
 
 
 def test_python_stays_in_the_bindings():

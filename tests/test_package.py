@@ -1,8 +1,8 @@
 import doctest
 import importlib
-import pkgutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import stored
@@ -11,7 +11,12 @@ from problems import decaying
 
 import manyclass as mc
 
-MODULES = [module.name for module in pkgutil.walk_packages(mc.__path__, "manyclass.")]
+PACKAGE = Path(mc.__file__).parent
+WITH_EXAMPLES = sorted(
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+    for path in PACKAGE.rglob("*.py")
+    if ">>>" in path.read_text("utf-8")
+)
 
 
 def modules_after(code):
@@ -22,7 +27,7 @@ def modules_after(code):
     return set(done.stdout.split())
 
 
-@pytest.mark.parametrize("name", MODULES)
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
 def test_docstring_examples_run(name):
     try:
         module = importlib.import_module(name)

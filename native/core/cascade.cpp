@@ -18,8 +18,8 @@ void run_blocks(Verifier& verifier) {
   Walk walk(verifier, screen.roster);
   Scanner<Rule> scanner(verifier, screen.roster, n_leaders, walk.run());
   Queries queries(verifier.kernels, *screen.scan.encoder, screen.scan.table.width, block_rows);
-  std::vector<Contest> contests(block_rows);
-  std::vector<Contest*> screened;
+  std::vector<RowState> states(block_rows);
+  std::vector<RowState*> screened;
   const bool is_rigorous = screen.is_rigorous();
   for (int64_t first = 0; first < rows.size; first += block_rows) {
     const Rows block = rows.slice(first, block_rows);
@@ -27,26 +27,26 @@ void run_blocks(Verifier& verifier) {
     collector.open(first, block.size);
     screened.clear();
     for (int slot = 0; slot < block.size; ++slot) {
-      Contest& contest = contests[slot];
-      contest.row = first + slot;
-      contest.query = &queries[slot];
-      contest.shift = block.dot(verifier.kernels, slot, screen.mean_class);
-      contest.is_screened = screen.in_range(queries[slot]) && std::isfinite(contest.shift);
+      RowState& state = states[slot];
+      state.row = first + slot;
+      state.query = &queries[slot];
+      state.shift = block.dot(verifier.kernels, slot, screen.mean_class);
+      state.is_screened = screen.in_range(queries[slot]) && std::isfinite(state.shift);
       // Other margins only keep a winner above its rivals, and not above any score.
-      const bool may_prune = contest.is_screened && is_rigorous;
-      contest.floor =
-          std::max(may_prune ? collector.least(contest.row) - contest.shift : -FLT_MAX, -FLT_MAX);
-      scanner.rule.start(contest);
-      if (contest.is_screened) screened.push_back(&contest);
+      const bool may_prune = state.is_screened && is_rigorous;
+      state.floor =
+          std::max(may_prune ? collector.least(state.row) - state.shift : -FLT_MAX, -FLT_MAX);
+      scanner.rule.start(state);
+      if (state.is_screened) screened.push_back(&state);
     }
     walk.lead(scanner, screened);
-    if (screen.appendix) {
-      const FlatWalk whole(verifier, *screen.appendix);
-      Scanner<Rule> own(verifier, *screen.appendix, n_leaders, whole.run());
-      whole.lead(own, screened);
+    if (screen.newcomers) {
+      const FlatWalk whole(verifier, *screen.newcomers);
+      Scanner<Rule> of_newcomers(verifier, *screen.newcomers, n_leaders, whole.run());
+      whole.lead(of_newcomers, screened);
     }
     walk.follow(scanner);
-    for (int slot = 0; slot < block.size; ++slot) scanner.rule.finish(contests[slot]);
+    for (int slot = 0; slot < block.size; ++slot) scanner.rule.finish(states[slot]);
   }
 }
 
@@ -88,13 +88,13 @@ void Cascade::estimate(const Rows& rows, float margin, View<float, 2> estimates)
     kernels.scan(table, 0, table.size, 0, tile, block.size, margin, bounds.data(), lane_peaks);
     for (std::ptrdiff_t r = 0; r < block.size; ++r, out += n_classes) {
       const float shift = block.dot(kernels, r, screen.mean_class);
-      const float* own = &bounds[r * table.size];
+      const float* of_row = &bounds[r * table.size];
       const auto score = [&](int index) {
         out[index] = screen.head.score(kernels, block, r, index);
       };
       if (screen.n_competing < n_classes) std::fill_n(out, n_classes, -INFINITY);
-      screen.roster.for_each([&](int at, int index) { out[index] = own[at] + shift; });
-      if (screen.appendix) screen.appendix->for_each([&](int, int index) { score(index); });
+      screen.roster.for_each([&](int at, int index) { out[index] = of_row[at] + shift; });
+      if (screen.newcomers) screen.newcomers->for_each([&](int, int index) { score(index); });
       for (int index : screen.unscreened) score(index);
     }
   }

@@ -18,9 +18,7 @@ struct Block {
   float* floors;
 
   void offer(int r, Candidate candidate) const {
-    if (candidate.score >= floors[r] && question.admits(first + r, candidate.index)) {
-      floors[r] = question.collector.offer(first + r, candidate);
-    }
+    if (candidate.score >= floors[r]) floors[r] = question.collector.offer(first + r, candidate);
   }
 };
 
@@ -117,20 +115,13 @@ Work DenseSearch::run(const Rows& rows, const Question& question) const {
 }
 
 Work ListSearch::run(const Rows& rows, const Question& question) const {
-  const auto* lists = dynamic_cast<const Lists*>(question.selector);
-  require(lists, "This search needs a list for each row.");
+  require(question.lists, "This search needs a list for each row.");
   for (int64_t row = 0; row < rows.size; ++row) {
     rows.slice(row, 1).require_finite(kernels);
-    const auto [list, size] = lists->of(row);
-    require(all_below(list, size[0], n_classes), "A class is out of range.");
-    question.collector.open(row, 1);
-    float floor = -FLT_MAX;
-    for (int64_t i = 0; i < size[0]; ++i) {
-      if (i + 2 < size[0] && !rows.is_sparse()) head_.fetch(list[i + 2]);
-      const float score = head_.score(kernels, rows, row, list[i]);
-      if (score >= floor) floor = question.collector.offer(row, {score, list[i]});
-    }
-    require(question.collector.close(row, 0), kOverflow);
+    answer_listed(question, row, [&](int index, int later) {
+      if (!rows.is_sparse()) head_.fetch(later);
+      return head_.score(kernels, rows, row, index);
+    });
   }
   return {};
 }
@@ -168,7 +159,6 @@ Work RoundedSearch::run(const Rows& rows, const Question& question) const {
     kernels.project_rounded(weights_, rows.sparse(row), estimates.data());
     kernels.add_scaled(head_.bias, 1, n_classes, estimates.data());
     std::fill(&estimates[n_classes], &estimates[n], -INFINITY);
-    question.strike_out(row, estimates.data(), n_classes, itself);
 
     float lane_peaks[kLanes];
     kernels.lane_peaks(estimates.data(), n, lane_peaks);

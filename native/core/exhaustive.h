@@ -18,7 +18,7 @@ class DenseSearch final : public Search {
   Head head_;
 };
 
-// Scores only the classes that a selector of `Lists` names, for rows of either kind.
+// Scores only the classes that the question's lists name, for rows of either kind.
 class ListSearch final : public Search {
  public:
   explicit ListSearch(const Head& head)
@@ -26,6 +26,7 @@ class ListSearch final : public Search {
 
  private:
   bool takes(const Rows&) const override { return true; }
+  bool takes_lists() const override { return true; }
   Work run(const Rows&, const Question&) const override;
 
   Head head_;

@@ -20,7 +20,7 @@ class FlatWalk {
   int run() const { return run_; }
 
   template <class Scanner>
-  void lead(Scanner& scanner, const std::vector<Contest*>& rows) const {
+  void lead(Scanner& scanner, const std::vector<RowState*>& rows) const {
     for (int first = 0; first < table_.size; first += run_) {
       if (!question_.has_run(first / run_)) continue;
       const int next = std::min<int64_t>(first + int64_t(run_) * question_.n_parts, table_.size);

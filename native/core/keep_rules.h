@@ -19,18 +19,16 @@ class KeepRule {
   KeepRule(Verifier& verifier, int n_leaders, int longest_run)
       : verifier_(verifier), n_leaders_(n_leaders), positions_(longest_run) {}
 
-  void start(Contest& contest) {
-    contest.leaders.reset(n_leaders_);
-    for_unscreened(contest, [&](int index) { verifier_.verify(contest, index); });
+  void start(RowState& state) {
+    state.leaders.reset(n_leaders_);
+    for_unscreened(state, [&](int index) { verifier_.verify(state, index); });
   }
 
  protected:
   template <class Action>
-  void for_unscreened(const Contest& contest, const Action& action) const {
-    if (!contest.is_screened) return;
-    for (int index : verifier_.screen.unscreened) {
-      if (verifier_.question.admits(contest.row, index)) action(index);
-    }
+  void for_unscreened(const RowState& state, const Action& action) const {
+    if (!state.is_screened) return;
+    for (int index : verifier_.screen.unscreened) action(index);
   }
 
   int collect(const Bounds& bounds, float floor) {
@@ -44,10 +42,10 @@ class KeepRule {
   }
 
   // Collects the bounds that may join the leaders.
-  int collect_leaders(const Contest& contest, const Bounds& bounds, float peak) {
-    if (!(peak >= contest.leaders.floor())) return 0;
+  int collect_leaders(const RowState& state, const Bounds& bounds, float peak) {
+    if (!(peak >= state.leaders.floor())) return 0;
     return collect(bounds,
-                   std::max(contest.leaders.floor(), reached_by(n_leaders_, bounds.lane_peaks)));
+                   std::max(state.leaders.floor(), reached_by(n_leaders_, bounds.lane_peaks)));
   }
 
   Verifier& verifier_;
@@ -60,45 +58,45 @@ class ByMargin : public KeepRule {
  public:
   using KeepRule::KeepRule;
 
-  void keep(Contest& contest, const Bounds& bounds) {
+  void keep(RowState& state, const Bounds& bounds) {
     const float peak = largest(bounds.lane_peaks);
-    if (peak >= contest.floor) keep_reaching(contest, bounds, peak);
+    if (peak >= state.floor) keep_reaching(state, bounds, peak);
     if (verifier_.tail) {
-      verifier_.kernels.add_scaled(bounds.spreads, to_tail(contest), bounds.size, bounds.values);
-      verifier_.pass_over(contest, bounds.values, bounds.size);
+      verifier_.kernels.add_scaled(bounds.spreads, to_tail(state), bounds.size, bounds.values);
+      verifier_.pass_over(state, bounds.values, bounds.size);
     }
   }
 
-  void finish(Contest& contest) { verifier_.finish(contest); }
+  void finish(RowState& state) { verifier_.finish(state); }
 
  private:
   // What is kept is struck from the bounds.
-  void keep_reaching(Contest& contest, const Bounds& bounds, float peak) {
+  void keep_reaching(RowState& state, const Bounds& bounds, float peak) {
     // Where no code is fine, bounds are so loose that the highest is seldom the best class's.
     const Scan& scan = verifier_.screen.scan;
     const bool by_estimate = scan.table.packed == scan.table.width;
-    const float lift = by_estimate ? scan.margin * contest.query->spread : 0;
+    const float lift = by_estimate ? scan.margin * state.query->spread : 0;
     const int n_leading =
-        by_estimate ? collect(bounds, contest.floor) : collect_leaders(contest, bounds, peak);
+        by_estimate ? collect(bounds, state.floor) : collect_leaders(state, bounds, peak);
     for (int i = 0; i < n_leading; ++i) {
       const auto [bound, index] = collected(bounds, i);
       const float rank = by_estimate ? bound - lift * bounds.spreads[positions_[i]] : bound;
-      if (!contest.leaders.offer({rank, index}) || bound < contest.floor) continue;
-      verifier_.verify(contest, index);
+      if (!state.leaders.offer({rank, index}) || bound < state.floor) continue;
+      verifier_.verify(state, index);
       bounds.values[positions_[i]] = -INFINITY;
     }
-    const int n = collect(bounds, contest.floor);
-    Pending* pending = contest.pending.extend(n);
+    const int n = collect(bounds, state.floor);
+    Pending* pending = state.pending.extend(n);
     for (int i = 0; i < n; ++i) pending[i] = {collected(bounds, i), 0};
     for (int i = 0; verifier_.tail && i < n; ++i) {
-      pending[i].estimate = pending[i].score + to_tail(contest) * bounds.spreads[positions_[i]];
+      pending[i].estimate = pending[i].score + to_tail(state) * bounds.spreads[positions_[i]];
       bounds.values[positions_[i]] = -INFINITY;
     }
-    if (contest.pending.size() > kMaxPending) verifier_.settle(contest);
+    if (state.pending.size() > kMaxPending) verifier_.settle(state);
   }
 
-  float to_tail(const Contest& contest) const {
-    return verifier_.to_tail(contest, verifier_.screen.scan.margin);
+  float to_tail(const RowState& state) const {
+    return verifier_.to_tail(state, verifier_.screen.scan.margin);
   }
 
   static constexpr std::size_t kMaxPending = 4096;
@@ -109,16 +107,16 @@ class Shortlist : public KeepRule {
  public:
   using KeepRule::KeepRule;
 
-  void keep(Contest& contest, const Bounds& bounds) {
-    const int n = collect_leaders(contest, bounds, largest(bounds.lane_peaks));
-    for (int i = 0; i < n; ++i) contest.leaders.offer(collected(bounds, i));
+  void keep(RowState& state, const Bounds& bounds) {
+    const int n = collect_leaders(state, bounds, largest(bounds.lane_peaks));
+    for (int i = 0; i < n; ++i) state.leaders.offer(collected(bounds, i));
   }
 
-  void finish(Contest& contest) {
-    for (Candidate leader : contest.leaders.unordered()) {
-      *contest.pending.extend(1) = {{INFINITY, leader.index}, 0};
+  void finish(RowState& state) {
+    for (Candidate leader : state.leaders.unordered()) {
+      *state.pending.extend(1) = {{INFINITY, leader.index}, 0};
     }
-    verifier_.finish(contest);
+    verifier_.finish(state);
   }
 };
 
@@ -127,21 +125,21 @@ class NearLeaders : public Shortlist {
  public:
   using Shortlist::Shortlist;
 
-  void finish(Contest& contest) {
+  void finish(RowState& state) {
     const Screen& screen = verifier_.screen;
     Collector& collector = verifier_.question.collector;
-    const std::vector<Candidate>& leaders = contest.leaders.sorted();
+    const std::vector<Candidate>& leaders = state.leaders.sorted();
     const std::size_t n_wanted = std::min<std::size_t>(collector.most(), leaders.size());
     for (Candidate leader : leaders) {
       if (leader.score < leaders[n_wanted - 1].score - screen.scan.margin) break;
-      *contest.pending.extend(1) = {{INFINITY, leader.index}, 0};
+      *state.pending.extend(1) = {{INFINITY, leader.index}, 0};
     }
-    const bool unopposed = contest.pending.size() == 1 && screen.unscreened.empty();
+    const bool unopposed = state.pending.size() == 1 && screen.unscreened.empty();
     if (unopposed && !collector.needs_scores()) {
-      collector.offer(contest.row, leaders[0]);
-      contest.pending.clear();
+      collector.offer(state.row, leaders[0]);
+      state.pending.clear();
     }
-    verifier_.finish(contest);
+    verifier_.finish(state);
   }
 };
 
@@ -150,18 +148,18 @@ class Unverified : public Shortlist {
  public:
   using Shortlist::Shortlist;
 
-  void start(Contest& contest) {
-    contest.leaders.reset(n_leaders_);
-    for_unscreened(contest, [&](int index) {
-      const float score = verifier_.exact_score(contest, index) - contest.shift;
-      verifier_.question.collector.offer(contest.row, {score, index});
+  void start(RowState& state) {
+    state.leaders.reset(n_leaders_);
+    for_unscreened(state, [&](int index) {
+      const float score = verifier_.exact_score(state, index) - state.shift;
+      verifier_.question.collector.offer(state.row, {score, index});
     });
   }
 
-  void finish(Contest& contest) {
+  void finish(RowState& state) {
     Collector& collector = verifier_.question.collector;
-    for (Candidate leader : contest.leaders.unordered()) collector.offer(contest.row, leader);
-    require(contest.is_screened && collector.close(contest.row, contest.shift), kOverflow);
+    for (Candidate leader : state.leaders.unordered()) collector.offer(state.row, leader);
+    require(state.is_screened && collector.close(state.row, state.shift), kOverflow);
   }
 };
 

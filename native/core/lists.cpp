@@ -15,8 +15,8 @@ FeatureLists::FeatureLists(View<const int64_t> starts, Classes classes, Values v
   require(n_features > 0 && starts_[0] == 0 && std::is_sorted(starts_, starts_ + n_features + 1),
           "The features' lists are out of order.");
   const int64_t n = starts_[n_features];
-  std::visit([&](auto own) { own.shaped(n); }, values);
-  const auto fits = [&](auto own) { return all_below(own.shaped(n), n, n_classes); };
+  std::visit([&](auto stored) { stored.shaped(n); }, values);
+  const auto fits = [&](auto stored) { return all_below(stored.shaped(n), n, n_classes); };
   require(std::visit(fits, classes), "A class is out of range.");
 }
 
@@ -36,7 +36,7 @@ void FeatureLists::score_row(const Rows& rows, int64_t row, float* scores) const
       }
       return;
     }
-    const auto [features, own, n] = rows.sparse(row);
+    const auto [features, entries, n] = rows.sparse(row);
     for (int64_t i = 0; i < n; ++i) {
       prefetch(starts_ + features[i]);
       if (scales_) prefetch(scales_ + features[i]);
@@ -44,7 +44,7 @@ void FeatureLists::score_row(const Rows& rows, int64_t row, float* scores) const
     for (int64_t i = 0; i < n; ++i) {
       prefetch(classes.data + starts_[features[i]]), prefetch(values.data + starts_[features[i]]);
     }
-    for (int64_t i = 0; i < n; ++i) add(features[i], own[i]);
+    for (int64_t i = 0; i < n; ++i) add(features[i], entries[i]);
   };
   std::visit(add_lists, classes_, values_);
 }
@@ -62,7 +62,11 @@ Work FeatureLists::run(const Rows& rows, const Question& question) const {
   std::fill(&scores[n_classes], &scores[padded], -INFINITY);
   for (int64_t row = 0; row < rows.size; ++row) {
     score_row(rows, row, scores.data());
-    answer_from(question, row, scores.data(), padded, positions.data());
+    if (question.lists) {
+      answer_listed(question, row, [&](int index, int) { return scores[index]; });
+    } else {
+      answer_from(question, row, scores.data(), padded, positions.data());
+    }
   }
   return {};
 }

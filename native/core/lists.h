@@ -35,6 +35,7 @@ class FeatureLists final : public Search {
 
  private:
   bool takes(const Rows&) const override { return true; }
+  bool takes_lists() const override { return true; }
   Work run(const Rows&, const Question&) const override;
   void score_row(const Rows&, int64_t row, float* scores) const;
 

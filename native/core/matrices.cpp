@@ -101,8 +101,8 @@ void Head::widen(int first, View<float, 2> out) const {
 float Head::score(const Kernels& kernels, const Rows& X, int64_t at, int index) const {
   if (!X.is_sparse()) return X.dot(kernels, at, rows(kernels, index, 1)) + bias[index];
   const SparseRow row = X.sparse(at);
-  const Place own = place(index);
-  for (int64_t i = 0; !sparse_ && i < row.size; ++i) prefetch(own.address(row.indices[i]));
+  const Place found = place(index);
+  for (int64_t i = 0; !sparse_ && i < row.size; ++i) prefetch(found.address(row.indices[i]));
   return kernels.score_sparse(row, rows(kernels, index, 1, &row)) + bias[index];
 }
 

@@ -62,9 +62,9 @@ void MostProbable::pass_over(int64_t row, float shift, float weight, float* esti
 bool MostProbable::close(int64_t row, float shift) {
   const Total total = std::exchange(totals_[row - first_], {});
   if (!BestK::close(row, shift)) return false;
-  float* own = scores_ + row * k_;
-  const double least = kernels_.to_odds(link_, total.best, total.best, k_, own);
-  for (int i = 0; i < k_; ++i) own[i] = float(own[i] / std::max(total.odds, least));
+  float* of_best = scores_ + row * k_;
+  const double least = kernels_.to_odds(link_, total.best, total.best, k_, of_best);
+  for (int i = 0; i < k_; ++i) of_best[i] = float(of_best[i] / std::max(total.odds, least));
   return true;
 }
 
@@ -73,13 +73,13 @@ void normalise(const Kernels& kernels, Link link, View<const int32_t, 2> best,
   const int n_rows = best.side(0), k = best.side(1), n_classes = all_scores.side(1);
   require(all_below(best.data, best.size(), n_classes), "A class is out of range.");
   require(link.temperature >= 0, "The temperature must be positive.");
-  float *own = scores.shaped(n_rows, k), *others = all_scores.shaped(n_rows, n_classes);
-  for (int64_t row = 0; row < n_rows; ++row, own += k, others += n_classes) {
+  float *of_best = scores.shaped(n_rows, k), *others = all_scores.shaped(n_rows, n_classes);
+  for (int64_t row = 0; row < n_rows; ++row, of_best += k, others += n_classes) {
     for (int i = 0; i < k; ++i) others[best.data[row * k + i]] = -INFINITY;
-    const float top = own[0];
-    const double rest = kernels.to_odds(link, top, own[k - 1], n_classes, others);
-    const double total = rest + kernels.to_odds(link, top, top, k, own);
-    for (int i = 0; i < k; ++i) own[i] = float(own[i] / total);
+    const float top = of_best[0];
+    const double rest = kernels.to_odds(link, top, of_best[k - 1], n_classes, others);
+    const double total = rest + kernels.to_odds(link, top, top, k, of_best);
+    for (int i = 0; i < k; ++i) of_best[i] = float(of_best[i] / total);
   }
 }
 
@@ -87,7 +87,7 @@ void normalise(const Cascade& cascade, Link link, float tail_margin, const Rows&
                View<const int32_t, 2> best, View<float, 2> scores) {
   const int k = best.side(1), n_classes = cascade.n_classes;
   const int32_t* indices = best.shaped(rows.size, k);
-  float* own = scores.shaped(rows.size, k);
+  float* of_best = scores.shaped(rows.size, k);
   const Likeliest likeliest(cascade, tail_margin, rows);
   const Scratch<float> estimates(std::size_t(std::min<int64_t>(kTileRows, rows.size)) * n_classes);
   for (int64_t first = 0; first < rows.size; first += kTileRows) {
@@ -100,7 +100,7 @@ void normalise(const Cascade& cascade, Link link, float tail_margin, const Rows&
       }
     }
     normalise(cascade.kernels, link, {indices + first * k, {tile.size, k}},
-              {own + first * k, {tile.size, k}}, all_scores);
+              {of_best + first * k, {tile.size, k}}, all_scores);
   }
 }
 

@@ -26,7 +26,7 @@ class RoutedWalk {
   int run() const { return levels_.back().route.bucket_size; }
 
   template <class Scanner>
-  void lead(Scanner& scanner, const std::vector<Contest*>& rows) {
+  void lead(Scanner& scanner, const std::vector<RowState*>& rows) {
     Level& top = levels_[0];
     for (std::size_t i = 0; i < rows.size(); i += kTileRows) {
       const int n = std::min<std::size_t>(kTileRows, rows.size() - i), first = 0;
@@ -48,7 +48,7 @@ class RoutedWalk {
   static_assert(kCoarseSeeds <= kTileRows, "A level's bounds have room for a tile.");
 
   struct Visit {
-    Contest* contest;
+    RowState* state;
     int32_t bucket;
     float bound;
   };
@@ -74,7 +74,7 @@ class RoutedWalk {
     return std::min(level.run, level.route.table.size - first);
   }
 
-  void bound(const Level& level, int first, int next, Contest* const* tile, int n, float* bounds) {
+  void bound(const Level& level, int first, int next, RowState* const* tile, int n, float* bounds) {
     float lane_peaks[kTileRows * kLanes];
     const Route& route = level.route;
     bound_tile(verifier_, route.table, first, size_at(level, first), next, route.margin, tile, n,
@@ -84,7 +84,7 @@ class RoutedWalk {
   // A row visits its likeliest buckets alone, for a floor, and goes on while far more still reach
   // that. It books a visit to each of the rest. `bounds` holds the runs that start at `firsts`.
   template <class Scanner>
-  void seed(Scanner& scanner, Level* level, Contest* contest, const int* firsts, int n_runs,
+  void seed(Scanner& scanner, Level* level, RowState* state, const int* firsts, int n_runs,
             float* bounds) {
     const Route& route = level->route;
     const int size = n_runs * level->run, most = is_last(level) ? kSeeds : kCoarseSeeds;
@@ -92,34 +92,34 @@ class RoutedWalk {
     float* const promises = level->promises.data();
     std::copy_n(bounds, size, promises);
     for (int i = 0; i < n_runs; ++i) {
-      verifier_.kernels.add_scaled(route.table.spread + firsts[i], lift * contest->query->spread,
+      verifier_.kernels.add_scaled(route.table.spread + firsts[i], lift * state->query->spread,
                                    size_at(*level, firsts[i]), promises + i * level->run);
     }
     int n_alone = 0;
     do {
       int32_t places[kSeeds], buckets[kSeeds];
-      float* own[kSeeds];
+      float* their_bounds[kSeeds];
       const int n = likeliest(*level, promises, size, most, places);
       for (int i = 0; i < n; ++i) {
         buckets[i] = firsts[places[i] / level->run] + places[i] % level->run;
-        own[i] = &bounds[places[i]];
+        their_bounds[i] = &bounds[places[i]];
         promises[places[i]] = -INFINITY;
       }
-      visit_alone(scanner, level, contest, buckets, own, n);
+      visit_alone(scanner, level, state, buckets, their_bounds, n);
       n_alone += most;
     } while (route.order_margin &&
-             verifier_.kernels.count(bounds, size, contest->floor) > kSharedPerLone * n_alone);
-    for (int i = 0; i < n_runs; ++i) book(*level, contest, firsts[i], bounds + i * level->run);
+             verifier_.kernels.count(bounds, size, state->floor) > kSharedPerLone * n_alone);
+    for (int i = 0; i < n_runs; ++i) book(*level, state, firsts[i], bounds + i * level->run);
   }
 
   // The bound of a bucket that is visited is struck out.
   template <class Scanner>
-  void visit_alone(Scanner& scanner, Level* level, Contest* contest, int32_t* buckets,
+  void visit_alone(Scanner& scanner, Level* level, RowState* state, int32_t* buckets,
                    float* const* bounds, int n) {
     if (is_last(level)) {
       for (int i = 0; i < n; ++i) {
-        if (!(*bounds[i] >= contest->floor)) continue;
-        scan(scanner, buckets[i], buckets[std::min(i + 1, n - 1)], &contest, 1);
+        if (!(*bounds[i] >= state->floor)) continue;
+        scan(scanner, buckets[i], buckets[std::min(i + 1, n - 1)], &state, 1);
         *bounds[i] = -INFINITY;
       }
     } else if (n) {
@@ -127,11 +127,11 @@ class RoutedWalk {
       std::fill_n(below.bounds.data(), n * below.run, -INFINITY);
       for (int i = 0; i < n; ++i) buckets[i] *= below.run;
       for (int i = 0; i < n; ++i) {
-        bound(below, buckets[i], buckets[std::min(i + 1, n - 1)], &contest, 1,
+        bound(below, buckets[i], buckets[std::min(i + 1, n - 1)], &state, 1,
               &below.bounds[i * below.run]);
         *bounds[i] = -INFINITY;
       }
-      seed(scanner, &below, contest, buckets, n, below.bounds.data());
+      seed(scanner, &below, state, buckets, n, below.bounds.data());
     }
   }
 
@@ -154,15 +154,15 @@ class RoutedWalk {
     return std::min(n, most);
   }
 
-  void book(Level& level, Contest* contest, int first, float* bounds) {
+  void book(Level& level, RowState* state, int first, float* bounds) {
     int32_t* const places = level.places.data();
     const int size = size_at(level, first);
-    const int n = verifier_.kernels.collect(bounds, size, contest->floor, places);
+    const int n = verifier_.kernels.collect(bounds, size, state->floor, places);
     Visit* visit = level.visits.extend(n);
     for (int i = 0; i < n; ++i) {
-      visit[i] = {contest, first + places[i], std::exchange(bounds[places[i]], -INFINITY)};
+      visit[i] = {state, first + places[i], std::exchange(bounds[places[i]], -INFINITY)};
     }
-    pass_over(level, *contest, first, bounds, size);
+    pass_over(level, *state, first, bounds, size);
   }
 
   // Makes the booked visits a bucket at a time, so that rows share each one's bytes.
@@ -170,14 +170,14 @@ class RoutedWalk {
   void visit(Scanner& scanner, Level* level) {
     Growing<Visit>& visits = level->visits;
     sort_by_bucket(visits, level->route.table.size);
-    Contest* tile[kTileRows];
+    RowState* tile[kTileRows];
     int n = 0;
     for (std::size_t i = 0; i < visits.size(); ++i) {
-      auto [contest, bucket, bound] = visits[i];
-      if (bound >= contest->floor) {
-        tile[n++] = contest;
+      auto [state, bucket, bound] = visits[i];
+      if (bound >= state->floor) {
+        tile[n++] = state;
       } else {
-        pass_over(*level, *contest, bucket, &bound, 1);
+        pass_over(*level, *state, bucket, &bound, 1);
       }
       const bool is_end = i + 1 == visits.size();
       const int next = is_end ? bucket : visits[i + 1].bucket;
@@ -192,7 +192,7 @@ class RoutedWalk {
     visits.clear();
   }
 
-  void open(Level& below, int bucket, int next, Contest* const* tile, int n) {
+  void open(Level& below, int bucket, int next, RowState* const* tile, int n) {
     const int first = bucket * below.run;
     bound(below, first, next * below.run, tile, n, below.bounds.data());
     for (int r = 0; r < n; ++r)
@@ -200,7 +200,7 @@ class RoutedWalk {
   }
 
   template <class Scanner>
-  void scan(Scanner& scanner, int bucket, int next, Contest* const* tile, int n) const {
+  void scan(Scanner& scanner, int bucket, int next, RowState* const* tile, int n) const {
     const int first = next * run(),
               size = next == bucket ? 0 : std::min(run(), table_.size - first);
     for (const float* column : {table_.scale, table_.offset, table_.spread}) {
@@ -209,13 +209,12 @@ class RoutedWalk {
     scanner.scan(bucket * run(), first, tile, n);
   }
 
-  void pass_over(const Level& level, const Contest& contest, int first, float* bounds,
-                 int n) const {
+  void pass_over(const Level& level, const RowState& state, int first, float* bounds, int n) const {
     if (!verifier_.tail) return;
     const Route& route = level.route;
-    const float to_tail = verifier_.to_tail(contest, route.margin);
+    const float to_tail = verifier_.to_tail(state, route.margin);
     verifier_.kernels.add_scaled(route.table.spread + first, to_tail, n, bounds);
-    verifier_.pass_over(contest, bounds, n,
+    verifier_.pass_over(state, bounds, n,
                         verifier_.tail->bucket_weight * (route.bucket_size / run()));
   }
 

@@ -7,7 +7,7 @@ namespace manyclass {
 
 // Bounds entries [first, first + size) of a table for n rows, of at most kTileRows.
 inline void bound_tile(Verifier& verifier, const Table& table, int first, int size, int next,
-                       float margin, Contest* const* tile, int n, float* bounds,
+                       float margin, RowState* const* tile, int n, float* bounds,
                        float* lane_peaks) {
   const Query* queries[kTileRows] = {};
   for (int r = 0; r < n; ++r) queries[r] = tile[r]->query;
@@ -27,7 +27,7 @@ class Scanner {
         bounds_(std::size_t(kTileRows) * run) {}
 
   // `next` is the run that is likely to follow.
-  void scan(int first, int next, Contest* const* tile, int n) {
+  void scan(int first, int next, RowState* const* tile, int n) {
     const Table& table = roster_.table;
     const int size = std::min(run_, table.size - first);
     float lane_peaks[kTileRows * kLanes];
@@ -36,7 +36,7 @@ class Scanner {
     for (int r = 0; r < n; ++r) {
       const Bounds bounds{&bounds_[r * size], roster_.order.data + first, table.spread + first,
                           size, lane_peaks + r * kLanes};
-      if (verifier_.question.selector || verifier_.perturbs) adjust(*tile[r], bounds);
+      if (verifier_.perturbs) perturb(*tile[r], bounds);
       rule.keep(*tile[r], bounds);
     }
   }
@@ -44,10 +44,8 @@ class Scanner {
   Rule rule;
 
  private:
-  void adjust(const Contest& contest, const Bounds& bounds) const {
-    const auto class_at = [&](int i) { return bounds.classes[i]; };
-    verifier_.question.strike_out(contest.row, bounds.values, bounds.size, class_at);
-    verifier_.perturb(contest, bounds.classes, bounds.size, bounds.values);
+  void perturb(const RowState& state, const Bounds& bounds) const {
+    verifier_.perturb(state, bounds.classes, bounds.size, bounds.values);
     verifier_.kernels.lane_peaks(bounds.values, bounds.size, bounds.lane_peaks);
   }
 

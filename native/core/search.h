@@ -9,27 +9,13 @@ namespace manyclass {
 
 constexpr char kOverflow[] = "The scores overflow float32: scale X or the weights down.";
 
-inline int32_t itself(int index) { return index; }
-
 struct Question {
   Collector& collector;
-  const Selector* selector = kAllClasses;
+  const Lists* lists = nullptr;  // or else every class competes
   // Threads can share a lone row: each asks for one part of a scan of all classes.
   int part = 0, n_parts = 1;
 
   bool has_run(int run) const { return run % n_parts == part; }
-
-  bool admits(int64_t row, int32_t index) const {
-    return !selector || selector->admits(row, index);
-  }
-
-  // Lowers to minus infinity, where padding already is, the scores of classes that may not compete.
-  template <class ClassAt>
-  void strike_out(int64_t row, float* scores, int n, const ClassAt& class_at) const {
-    for (int i = 0; selector && i < n; ++i) {
-      if (scores[i] > -INFINITY && !selector->admits(row, class_at(i))) scores[i] = -INFINITY;
-    }
-  }
 };
 
 // What a search did, for the tuner's prices.
@@ -46,6 +32,7 @@ class Search {
   Work answer(const Rows& rows, const Question& question) const {
     check(rows);
     require(question.collector.most() <= n_classes, "There are too few classes for this question.");
+    require(!question.lists || takes_lists(), "This search takes no lists of classes.");
     require(question.part >= 0 && question.part < question.n_parts, "A part is out of range.");
     return run(rows, question);
   }
@@ -64,7 +51,6 @@ class Search {
   void answer_from(const Question& question, int64_t row, float* scores, int n,
                    int32_t* positions) const {
     Collector& collector = question.collector;
-    question.strike_out(row, scores, n, itself);
     float lane_peaks[kLanes];
     kernels.lane_peaks(scores, n, lane_peaks);
     const float cut = reached_by(collector.most(), lane_peaks);
@@ -77,8 +63,23 @@ class Search {
     require(collector.close(row, 0), kOverflow);
   }
 
+  // Answers one row from its list. `score` is also told which class comes soon, to fetch it ahead.
+  template <class Score>
+  void answer_listed(const Question& question, int64_t row, const Score& score) const {
+    const auto [list, size] = question.lists->of(row);
+    require(all_below(list, size[0], n_classes), "A class is out of range.");
+    question.collector.open(row, 1);
+    float floor = -FLT_MAX;
+    for (int64_t i = 0; i < size[0]; ++i) {
+      const float found = score(list[i], list[std::min(i + 2, size[0] - 1)]);
+      if (found >= floor) floor = question.collector.offer(row, {found, list[i]});
+    }
+    require(question.collector.close(row, 0), kOverflow);
+  }
+
  private:
   virtual bool takes(const Rows&) const = 0;
+  virtual bool takes_lists() const { return false; }
   virtual Work run(const Rows&, const Question&) const = 0;
 };
 

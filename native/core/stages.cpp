@@ -61,20 +61,20 @@ void enter(const Roster& roster, std::vector<char>& is_entered) {
 }  // namespace
 
 Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_t> order,
-               const std::vector<Stage>& stages, std::optional<Roster> appendix)
+               const std::vector<Stage>& stages, std::optional<Roster> newcomers)
     : head(head),
       mean_class(mean_class.shaped(head.n_features)),
       routes(routes_of(stages)),
       scan(stage_at<Scan>(stages, routes.size())),
       roster{scan.table, order},
-      appendix(appendix) {
+      newcomers(newcomers) {
   std::vector<char> is_entered(head.n_classes);
   enter(roster, is_entered);
-  if (appendix) {
-    require(appendix->table.width == scan.table.width && !scan.shortlist && !scan.ranks,
-            "The appendix does not suit its scan.");
-    enter(*appendix, is_entered);
-    reach = reach_of(choose_kernels(), appendix->table);
+  if (newcomers) {
+    require(newcomers->table.width == scan.table.width && !scan.shortlist && !scan.ranks,
+            "The newcomers do not suit their scan.");
+    enter(*newcomers, is_entered);
+    reach = reach_of(choose_kernels(), newcomers->table);
   }
   for (int index = 0; index < head.n_classes; ++index) {
     if (head.bars(index)) continue;

@@ -66,7 +66,7 @@ using Stage = std::variant<Route, Scan, Refine>;
 // refinements.
 struct Screen {
   Screen(const Head&, View<const float> mean_class, View<const int32_t> order,
-         const std::vector<Stage>&, std::optional<Roster> appendix = {});
+         const std::vector<Stage>&, std::optional<Roster> newcomers = {});
 
   bool is_rigorous() const {
     const auto is_whole = [](const Refine& refine) { return refine.margin >= 1; };
@@ -86,7 +86,7 @@ struct Screen {
   Scan scan;
   std::vector<Refine> refinements;
   Roster roster;                    // of the scan's table
-  std::optional<Roster> appendix;   // classes that joined later, which every row scans
+  std::optional<Roster> newcomers;  // classes that joined later, which every row scans
   std::vector<int32_t> unscreened;  // classes in neither, which every row verifies
   int n_competing = 0;              // all classes but the barred
   float reach = 0;

@@ -7,53 +7,51 @@ constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 8;
 
 }  // namespace
 
-void Verifier::drop_hopeless(Contest& contest) {
+void Verifier::drop_hopeless(RowState& state) {
   if (tail) {
     dropped_.clear();
-    for (const Pending& candidate : contest.pending) {
-      if (!(candidate.score >= contest.floor)) dropped_.push_back(candidate.estimate);
+    for (const Pending& candidate : state.pending) {
+      if (!(candidate.score >= state.floor)) dropped_.push_back(candidate.estimate);
     }
-    pass_over(contest, dropped_.data(), dropped_.size());
+    pass_over(state, dropped_.data(), dropped_.size());
   }
   std::size_t kept = 0;
-  for (const Pending candidate : contest.pending) {
-    contest.pending[kept] = candidate;
-    kept += candidate.score >= contest.floor;
+  for (const Pending candidate : state.pending) {
+    state.pending[kept] = candidate;
+    kept += candidate.score >= state.floor;
   }
-  contest.pending.shorten(kept);
+  state.pending.shorten(kept);
 }
 
-void Verifier::settle(Contest& contest) {
-  Growing<Pending>& pending = contest.pending;
-  drop_hopeless(contest);
+void Verifier::settle(RowState& state) {
+  Growing<Pending>& pending = state.pending;
+  drop_hopeless(state);
   for (std::size_t stage = 0; stage < screen.refinements.size(); ++stage) {
-    if (pending.size() >= kWorthRefining && !rows.is_sparse()) refine(contest, stage);
+    if (pending.size() >= kWorthRefining && !rows.is_sparse()) refine(state, stage);
   }
   const auto worse = [](Candidate a, Candidate b) { return Better{}(b, a); };
   std::make_heap(pending.begin(), pending.end(), worse);
-  while (!pending.empty() && pending[0].score >= contest.floor) {
+  while (!pending.empty() && pending[0].score >= state.floor) {
     const int index = pending[0].index;
     std::pop_heap(pending.begin(), pending.end(), worse);
     pending.shorten(pending.size() - 1);
     if (!pending.empty()) fetch(pending[0].index);
-    verify(contest, index);
+    verify(state, index);
   }
-  drop_hopeless(contest);
+  drop_hopeless(state);
 }
 
-void Verifier::finish(Contest& contest) {
-  settle(contest);
-  if (contest.is_screened && question.collector.close(contest.row, 0)) return;
-  for (int index = 0; index < screen.head.n_classes; ++index) {
-    if (question.admits(contest.row, index)) verify(contest, index);
-  }
-  require(question.collector.close(contest.row, 0), kOverflow);
+void Verifier::finish(RowState& state) {
+  settle(state);
+  if (state.is_screened && question.collector.close(state.row, 0)) return;
+  for (int index = 0; index < screen.head.n_classes; ++index) verify(state, index);
+  require(question.collector.close(state.row, 0), kOverflow);
 }
 
-void Verifier::refine(Contest& contest, std::size_t stage) {
+void Verifier::refine(RowState& state, std::size_t stage) {
   const Refine& refinement = screen.refinements[stage];
   const Table& table = refinement.table;
-  Growing<Pending>& pending = contest.pending;
+  Growing<Pending>& pending = state.pending;
   const auto fetch_entry = [&](std::size_t i) {
     if (i >= pending.size()) return;
     const std::ptrdiff_t entry = std::max(refinement.entry_of(pending[i].index), 0);
@@ -65,7 +63,7 @@ void Verifier::refine(Contest& contest, std::size_t stage) {
   queries_.resize(screen.refinements.size());
   std::optional<Queries>& queries = queries_[stage];
   if (!queries) queries.emplace(kernels, *refinement.encoder, table.width, 1);
-  queries->encode(rows.slice(contest.row, 1));
+  queries->encode(rows.slice(state.row, 1));
   Query query = (*queries)[0];
   if (!screen.in_range(query)) return;
   query.spread *= refinement.margin;
@@ -75,12 +73,12 @@ void Verifier::refine(Contest& contest, std::size_t stage) {
     const int entry = refinement.entry_of(pending[i].index);
     if (entry < 0) continue;
     float bound = kernels.refine(table, entry, query);
-    perturb(contest, &pending[i].index, 1, &bound);
+    perturb(state, &pending[i].index, 1, &bound);
     pending[i].score = std::min(pending[i].score, bound);
     pending[i].estimate = bound - table.spread[entry] * query.spread;
   }
   work.refined += pending.size();
-  drop_hopeless(contest);
+  drop_hopeless(state);
 }
 
 }  // namespace manyclass

@@ -12,7 +12,7 @@ struct Pending : Candidate {
 };
 
 // One row on its way through the cascade. Bounds and the floor are scores less the shift.
-struct Contest {
+struct RowState {
   int64_t row;
   const Query* query;
   bool is_screened;  // or else the scan passes it over
@@ -34,37 +34,37 @@ class Verifier {
         tail(question.collector.tail()),
         perturbs(question.collector.perturbs()) {}
 
-  float exact_score(const Contest& contest, int index) {
+  float exact_score(const RowState& state, int index) {
     ++work.verified;
-    return screen.head.score(kernels, rows, contest.row, index);
+    return screen.head.score(kernels, rows, state.row, index);
   }
 
   void fetch(int index) const {
     if (!rows.is_sparse()) screen.head.fetch(index);
   }
 
-  void verify(Contest& contest, int index) {
-    const float floor = question.collector.offer(contest.row, {exact_score(contest, index), index});
-    if (floor > -FLT_MAX) contest.floor = std::max(floor - contest.shift, contest.floor);
+  void verify(RowState& state, int index) {
+    const float floor = question.collector.offer(state.row, {exact_score(state, index), index});
+    if (floor > -FLT_MAX) state.floor = std::max(floor - state.shift, state.floor);
   }
 
-  void perturb(const Contest& contest, const int32_t* classes, int n, float* bounds) const {
-    if (perturbs) question.collector.perturb(contest.row, contest.shift, classes, n, bounds);
+  void perturb(const RowState& state, const int32_t* classes, int n, float* bounds) const {
+    if (perturbs) question.collector.perturb(state.row, state.shift, classes, n, bounds);
   }
 
   // Times an entry's spread, this takes its bound at `margin` to its estimate in the tail.
-  float to_tail(const Contest& contest, float margin) const {
-    return (tail->margin - margin) * contest.query->spread;
+  float to_tail(const RowState& state, float margin) const {
+    return (tail->margin - margin) * state.query->spread;
   }
 
-  void pass_over(const Contest& contest, float* estimates, int n, float weight = 1) {
-    question.collector.pass_over(contest.row, contest.shift, weight, estimates, n);
+  void pass_over(const RowState& state, float* estimates, int n, float weight = 1) {
+    question.collector.pass_over(state.row, state.shift, weight, estimates, n);
   }
 
   // Verifies the pending classes, most promising first, until none can reach the floor.
-  void settle(Contest&);
+  void settle(RowState&);
   // Settles and answers. Where the screen has found no answer, every class is verified.
-  void finish(Contest&);
+  void finish(RowState&);
 
   const Kernels& kernels;
   const Screen& screen;
@@ -75,8 +75,8 @@ class Verifier {
   const bool perturbs;
 
  private:
-  void drop_hopeless(Contest&);
-  void refine(Contest&, std::size_t stage);
+  void drop_hopeless(RowState&);
+  void refine(RowState&, std::size_t stage);
 
   std::vector<std::optional<Queries>> queries_;  // one for each refinement, made when first needed
   std::vector<float> dropped_;

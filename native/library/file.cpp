@@ -53,13 +53,13 @@ int integer(const Record& value) {
   return value.get<int>();
 }
 
-float narrow(double value) {
+float to_float(double value) {
   return std::abs(value) > FLT_MAX ? std::copysign(INFINITY, value) : float(value);
 }
 
 float number(const Record& value) {
   if (value.is_object()) return std::strtof(value.at("value").get<std::string>().c_str(), nullptr);
-  return narrow(value.get<double>());
+  return to_float(value.get<double>());
 }
 
 void refuse_part(const Record& record) {
@@ -69,10 +69,10 @@ void refuse_part(const Record& record) {
 
 File::File(const char* path) {
   std::error_code error;
-  const std::filesystem::path own = std::filesystem::u8path(path);
-  const uint64_t size = std::filesystem::file_size(own, error);
+  const std::filesystem::path name = std::filesystem::u8path(path);
+  const uint64_t size = std::filesystem::file_size(name, error);
   if (error) throw std::invalid_argument(error.message() + ".");
-  std::ifstream file(own, std::ios::binary);
+  std::ifstream file(name, std::ios::binary);
   require(file.is_open(), "The file cannot be read.");
   const auto read = [&](void* into, uint64_t n) {
     require(bool(file.read(static_cast<char*>(into), n)), "The file is truncated.");
@@ -99,8 +99,8 @@ File::File(const char* path) {
   n_bytes_ = size - sizeof length - length;
   read(data_.emplace(n_bytes_).data(), n_bytes_);
   for (const auto& [name, listed] : description_.at("tensors").items()) {
-    const View<const uint8_t> own = bytes(header_.at(name));
-    require(crc32(own.data, own.size()) == count(listed.at("crc32")),
+    const View<const uint8_t> stored = bytes(header_.at(name));
+    require(crc32(stored.data, stored.size()) == count(listed.at("crc32")),
             "A tensor fails its checksum.");
   }
 }
@@ -113,7 +113,7 @@ View<const uint8_t> File::bytes(const Record& entry) const {
 }
 
 const uint8_t* File::place(const Record& tensor, int item_bytes, int64_t* shape, int n_axes) const {
-  const Record &own = entry(tensor), &sides = own.at("shape");
+  const Record &placed = entry(tensor), &sides = placed.at("shape");
   const Record& listed = description_.at("tensors").at(tensor.at("name").get<std::string>());
   require(sides.size() == std::size_t(n_axes) && listed.at("dtype") == type_of(tensor),
           "A tensor is of the wrong shape or type.");
@@ -123,7 +123,7 @@ const uint8_t* File::place(const Record& tensor, int item_bytes, int64_t* shape,
     require(shape[axis] == count(listed.at("shape").at(axis)) && shape[axis] <= n_bytes_,
             "A tensor is of the wrong shape.");
   }
-  const View<const uint8_t> stored = bytes(own);
+  const View<const uint8_t> stored = bytes(placed);
   require(n_bytes == stored.size() && (stored.data - data_->data()) % item_bytes == 0,
           "A tensor is out of place.");
   return stored.data;

@@ -17,7 +17,7 @@ std::string tag_of(const Record&);
 // Whether a field is there, and not null.
 bool has(const Record&, const char* field);
 int integer(const Record&);
-float narrow(double);  // what float32 cannot hold becomes infinite
+float to_float(double);  // what float32 cannot hold becomes infinite
 float number(const Record&);
 [[noreturn]] void refuse_part(const Record&);
 

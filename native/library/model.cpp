@@ -31,13 +31,13 @@ Model::Model(const char* path) : file_(path) {
 }
 
 void Model::add_screened(const Record& record, const Head& head) {
-  const Screen usual = parts_.screen(record.at("screen"), head);
-  searches_.push_back({1, &parts_.keep<Cascade>(usual)});
+  const Screen for_best = parts_.screen(record.at("screen"), head);
+  searches_.push_back({1, &parts_.keep<Cascade>(for_best)});
   if (!has(record, "long_lists")) return;
   for (const Record& list : record.at("long_lists")) {
-    require(!usual.scan.ranks && searches_.size() < 100,
+    require(!for_best.scan.ranks && searches_.size() < 100,
             "The long lists do not suit their screen.");
-    Screen screen = usual;
+    Screen screen = for_best;
     screen.scan.margin = number(list.at("margin"));
     if (!has(list, "route_margin")) screen.routes.clear();
     for (Route& route : screen.routes) route.margin = number(list.at("route_margin"));
@@ -48,7 +48,7 @@ void Model::add_screened(const Record& record, const Head& head) {
 void Model::top_k(const float* rows, int64_t n_rows, int k, int64_t* indices, float* scores) const {
   require(n_rows >= 0, "The number of rows cannot be negative.");
   require(k >= 1 && std::size_t(k) <= labels.size(), "k must be from 1 to the number of classes.");
-  const auto suits = [&](const ByLength& own) { return own.shortest <= k; };
+  const auto suits = [&](const ByLength& list) { return list.shortest <= k; };
   const Search& search = *std::find_if(searches_.rbegin(), searches_.rend(), suits)->search;
 
   const int64_t step = std::min(n_rows, std::clamp<int64_t>(kBlockValues / k, 1, kBlockRows));
@@ -57,8 +57,8 @@ void Model::top_k(const float* rows, int64_t n_rows, int k, int64_t* indices, fl
   for (int64_t first = 0; first < n_rows; first += step) {
     const int64_t n = std::min(step, n_rows - first);
     const View<int32_t, 2> best{found.data(), {n, k}};
-    float* own = scores ? scores + first * k : unwanted.data();
-    BestK collector = scores || k > 1 ? BestK(best, {own, {n, k}}) : BestK(best);
+    float* out = scores ? scores + first * k : unwanted.data();
+    BestK collector = scores || k > 1 ? BestK(best, {out, {n, k}}) : BestK(best);
     search.answer(Rows({rows + first * search.n_features, {n, search.n_features}}), {collector});
     std::copy_n(found.data(), n * k, indices + first * k);
   }

@@ -30,8 +30,8 @@ class Parts {
     return file_.view<float>(record.at(field));
   }
   template <int N>
-  View<const float, N> narrowed(const Record& doubles);
-  Head narrow_head(const Record&) const;
+  View<const float, N> in_float32(const Record& doubles);
+  Head low_precision_head(const Record&) const;
   const FeatureLists& feature_lists(const Record&);
   Head sparse_head(const Record&);
   InterleavedTable table(const Record&) const;

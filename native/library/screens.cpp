@@ -6,14 +6,14 @@ namespace manyclass {
 Screen Parts::screen(const Record& record, const Head& head) {
   if (tag_of(record) != "screen") refuse_part(record);
   std::vector<Stage> stages;
-  for (const Record& own : record.at("stages")) stages.push_back(stage(own));
-  std::optional<Roster> appendix;
+  for (const Record& part : record.at("stages")) stages.push_back(stage(part));
+  std::optional<Roster> newcomers;
   if (has(record, "appendix")) {
-    const Record& own = record.at("appendix");
-    appendix = Roster{table(own.at("table")), file_.view<int32_t>(own.at("order"))};
+    const Record& part = record.at("appendix");
+    newcomers = Roster{table(part.at("table")), file_.view<int32_t>(part.at("order"))};
   }
   return {head, floats(record, "mean_class"), file_.view<int32_t>(record.at("order")), stages,
-          appendix};
+          newcomers};
 }
 
 Stage Parts::stage(const Record& record) {
@@ -32,11 +32,11 @@ Stage Parts::stage(const Record& record) {
     return scan;
   }
   if (tag != "refine") refuse_part(record);
-  const Record& own = record.at("table");
-  if (tag_of(own) != "int8_table") refuse_part(own);
+  const Record& part = record.at("table");
+  if (tag_of(part) != "int8_table") refuse_part(part);
   Refine refine{encoder(record.at("encoder")),
-                {file_.view<uint8_t, 2>(own.at("codes")), floats(own, "scale"),
-                 floats(own, "offset"), floats(own, "spread")}};
+                {file_.view<uint8_t, 2>(part.at("codes")), floats(part, "scale"),
+                 floats(part, "offset"), floats(part, "spread")}};
   if (has(record, "entries")) refine.entries = file_.view<int32_t>(record.at("entries"));
   if (has(record, "margin")) refine.margin = number(record.at("margin"));
   return refine;

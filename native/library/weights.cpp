@@ -30,8 +30,8 @@ class Float64Search final : public Search {
       const double best = *std::max_element(scores.begin(), scores.end());
       question.collector.open(row, 1);
       for (int c = 0; c < n_classes; ++c)
-        question.collector.offer(row, {narrow(scores[c] - best), c});
-      require(question.collector.close(row, narrow(best)), kOverflow);
+        question.collector.offer(row, {to_float(scores[c] - best), c});
+      require(question.collector.close(row, to_float(best)), kOverflow);
     }
     return {};
   }
@@ -45,17 +45,17 @@ Head Parts::head(const Record& record) {
   const Record& weights = record.at("weights");
   const std::string tag = tag_of(weights);
   if (tag == "tensor" && file_.holds<double>(weights)) {
-    return {narrowed<2>(weights), narrowed<1>(record.at("bias"))};
+    return {in_float32<2>(weights), in_float32<1>(record.at("bias"))};
   }
   if (tag == "tensor") return {file_.view<float, 2>(weights), floats(record, "bias")};
   if (tag == "dropped_weights") {
     return {integer(weights.at("n_classes")), integer(weights.at("n_features"))};
   }
   if (tag == "edited_weights") {
-    return {narrow_head(weights.at("base")), file_.view<float, 2>(weights.at("added")),
+    return {low_precision_head(weights.at("base")), file_.view<float, 2>(weights.at("added")),
             file_.view<int32_t>(weights.at("places")), floats(weights, "bias")};
   }
-  return tag == "sparse_weights" ? sparse_head(weights) : narrow_head(weights);
+  return tag == "sparse_weights" ? sparse_head(weights) : low_precision_head(weights);
 }
 
 const Search& Parts::plain_search(const Record& record) {
@@ -67,14 +67,14 @@ const Search& Parts::plain_search(const Record& record) {
 }
 
 template <int N>
-View<const float, N> Parts::narrowed(const Record& doubles) {
+View<const float, N> Parts::in_float32(const Record& doubles) {
   const View<const double, N> wide = file_.view<double, N>(doubles);
   auto& values = keep<std::vector<float>>(wide.size());
-  std::transform(wide.data, wide.data + wide.size(), values.begin(), narrow);
+  std::transform(wide.data, wide.data + wide.size(), values.begin(), to_float);
   return {values.data(), wide.shape};
 }
 
-Head Parts::narrow_head(const Record& record) const {
+Head Parts::low_precision_head(const Record& record) const {
   if (tag_of(record) == "half_weights") {
     const std::string kind = record.at("kind");
     require(kind == "float16" || kind == "bfloat16", "The kind of half precision is unknown.");
@@ -89,7 +89,7 @@ const FeatureLists& Parts::feature_lists(const Record& record) {
   const Record &starts = record.at("starts"), &classes = record.at("classes"),
                &values = record.at("values");
   auto& wide = keep<std::vector<int64_t>>();
-  const auto widen = [&](auto own) { wide.assign(own.data, own.data + own.size()); };
+  const auto widen = [&](auto stored) { wide.assign(stored.data, stored.data + stored.size()); };
   file_.holds<int32_t>(starts) ? widen(file_.view<int32_t>(starts))
                                : widen(file_.view<int64_t>(starts));
   using Classes = FeatureLists::Classes;

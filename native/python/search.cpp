@@ -57,12 +57,6 @@ auto top_k(const Search& search, PythonRows X, View<int32_t, 2> indices,
   return std::tuple(work.visits, work.scanned, work.collected, work.refined, work.verified);
 }
 
-void top_k_above(const Search& search, PythonRows X, View<int32_t, 2> indices, Output scores,
-                 Vector least) {
-  BestAbove collector(indices, scores, least);
-  search.answer(X, {collector});
-}
-
 void top_k_near(const Search& search, int k, PythonRows X, View<int32_t, 2> indices, Output scores,
                 Vector least, Vector slack) {
   NearBest collector(indices, scores, least, slack, k);
@@ -72,14 +66,14 @@ void top_k_near(const Search& search, int k, PythonRows X, View<int32_t, 2> indi
 void top_k_listed(const Search& search, Indices classes, PythonRows X, View<int32_t, 2> indices,
                   Output scores, Vector least, View<const int64_t, 2> spans) {
   BestAbove collector(indices, scores, least);
-  const Lists lists(classes, spans);
+  const Lists lists{classes, spans};
   search.answer(X, {collector, &lists});
 }
 
 void top_k_of_part(const Search& search, int part, int n_parts, PythonRows X,
                    View<int32_t, 2> indices, Output scores) {
   BestK collector(indices, scores);
-  search.answer(X, {collector, kAllClasses, part, n_parts});
+  search.answer(X, {collector, nullptr, part, n_parts});
 }
 
 void most_probable(const Cascade& cascade, Link link, Tail tail, int depth, PythonRows X,
@@ -102,11 +96,11 @@ void nucleus(const Cascade& cascade, float temperature, double share, Tail tail,
 
 void add_noise(View<const uint64_t> seeds, Best classes, Output scores) {
   const int64_t n_rows = seeds.size(), n = classes.side(1);
-  const int32_t* own = classes.shaped(n_rows, n);
+  const int32_t* listed = classes.shaped(n_rows, n);
   float* out = scores.shaped(n_rows, n);
   const Kernels& kernels = choose_kernels();
   for (int64_t row = 0; row < n_rows; ++row) {
-    kernels.add_noise(seeds.data[row], 1, own + row * n, n, out + row * n);
+    kernels.add_noise(seeds.data[row], 1, listed + row * n, n, out + row * n);
   }
 }
 
@@ -141,7 +135,6 @@ void bind_search(nb::module_& m) {
   nb::class_<Search>(m, "Search")
       .def_ro("n_classes", &Search::n_classes)
       .def("top_k", top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
-      .def("top_k_above", top_k_above, WithoutGil())
       .def("top_k_near", top_k_near, WithoutGil())
       .def("top_k_listed", top_k_listed, WithoutGil())
       .def("top_k_of_part", top_k_of_part, WithoutGil());

@@ -51,23 +51,23 @@ double descend(WorkingSet& set, const Rivals& rivals, const float* costs, float*
     set.shuffle(order);
     for (int64_t i : order) {
       // With α at its upper limits, the cost is shared out among the classes that score highest.
-      const int64_t own = rivals.starts[i], end = rivals.starts[i + 1];
-      const auto limit = [&](int64_t entry) { return entry == own ? costs[i] : 0.0; };
+      const int64_t target = rivals.starts[i], end = rivals.starts[i + 1];
+      const auto limit = [&](int64_t entry) { return entry == target ? costs[i] : 0.0; };
       const double q = set.curvature[i];
       double highest = -INFINITY;
       heights.clear();
-      for (int64_t entry = own; entry < end; ++entry) {
+      for (int64_t entry = target; entry < end; ++entry) {
         const int c = rivals.classes[entry];
         const double lag = parts[c].lag(set.pull) * set.along[i];
-        const double score = set.dot(i, scorer(c)) + lag + (entry != own);
+        const double score = set.dot(i, scorer(c)) + lag + (entry != target);
         highest = std::max(highest, score);
         found -= (limit(entry) - alpha[entry]) * score;
         heights.push_back(score / q + limit(entry) - alpha[entry]);
       }
       found += costs[i] * highest;
       const double level = water_level(sorted = heights, costs[i]);
-      for (int64_t entry = own; entry < end; ++entry) {
-        const float next = limit(entry) - std::max(0.0, heights[entry - own] - level);
+      for (int64_t entry = target; entry < end; ++entry) {
+        const float next = limit(entry) - std::max(0.0, heights[entry - target] - level);
         if (std::abs(next - alpha[entry]) < 1e-12 * costs[i]) continue;
         move(i, entry, double(next) - alpha[entry]);
         alpha[entry] = next;

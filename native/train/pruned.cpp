@@ -26,11 +26,11 @@ float start_of(uint32_t bin) {
 
 }  // namespace
 
-PrunedTrainer::PrunedTrainer(const Rows& X, const Rows& columns, View<const float> usual,
+PrunedTrainer::PrunedTrainer(const Rows& X, const Rows& columns, View<const float> typical,
                              Pruning pruning)
     : X_(X),
       columns_(columns),
-      usual_(usual.shaped(X.n_features)),
+      typical_(typical.shaped(X.n_features)),
       pruning_(pruning),
       roles_(X.size),
       scores_(round_up(columns.n_features, kLanes), -INFINITY),
@@ -180,9 +180,9 @@ void PrunedTrainer::admit_violators(const float* costs) {
 
 void PrunedTrainer::descend_to(double tolerance) {
   const int64_t n_values = values_.size();
-  const Rows own({values_.data(), {n_values}}, {indices_.data(), {n_values}},
-                 {starts_.data(), {int64_t(starts_.size())}}, features_.size());
-  WorkingSet set(kernels_, own, rows_.data(), rows_.size());
+  const Rows copied({values_.data(), {n_values}}, {indices_.data(), {n_values}},
+                    {starts_.data(), {int64_t(starts_.size())}}, features_.size());
+  WorkingSet set(kernels_, copied, rows_.data(), rows_.size());
   scorer_.push_back(intercept_);
   progress_ = descend(set, loss_, signed_costs_.data(), alpha_.data(), scorer_.data(), tolerance,
                       kMaxEpochs);
@@ -207,13 +207,13 @@ void PrunedTrainer::drop_idle() {
 const std::vector<int32_t>& PrunedTrainer::kept_by(Pruning pruning) {
   const std::size_t n = scorer_.size();
   effects_.resize(n);
-  for (std::size_t j = 0; j < n; ++j) effects_[j] = std::abs(scorer_[j]) * usual_[features_[j]];
+  for (std::size_t j = 0; j < n; ++j) effects_[j] = std::abs(scorer_[j]) * typical_[features_[j]];
   uint32_t bin = 0;
   if (pruning.share > 0) {
     double squares[kBins] = {}, total = 0;
     for (std::size_t j = 0; j < n; ++j)
       squares[bin_of(effects_[j])] += double(scorer_[j]) * scorer_[j];
-    for (double own : squares) total += own;
+    for (double square : squares) total += square;
     for (double lost = squares[0]; lost <= pruning.share * total && bin + 1 < kBins;) {
       lost += squares[++bin];
     }

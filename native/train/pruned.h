@@ -18,7 +18,7 @@ struct Pruning {
 
 class PrunedTrainer {
  public:
-  PrunedTrainer(const Rows& X, const Rows& columns, View<const float> usual, Pruning);
+  PrunedTrainer(const Rows& X, const Rows& columns, View<const float> typical, Pruning);
 
   // Forgets the last problem.
   void start(View<const int64_t> positives);
@@ -48,7 +48,7 @@ class PrunedTrainer {
 
   const Kernels& kernels_ = choose_kernels();
   const Rows X_, columns_;
-  const float* usual_;
+  const float* typical_;
   const Pruning pruning_;
   Loss loss_ = Loss::kSquaredHinge;
 

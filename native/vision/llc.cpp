@@ -49,12 +49,12 @@ void llc_weights(View<const float, 2> descriptors, View<const float, 2> words,
   std::vector<float> offsets(kWords * width);
   for (std::size_t row = 0; row < n; ++row) {
     const float* descriptor = descriptors.data + row * width;
-    const int32_t* own = nearest.data + row * kWords;
+    const int32_t* neighbours = nearest.data + row * kWords;
     float gram[kWords][kWords];
     for (int i = 0; i < kWords; ++i) {
-      if (row + 1 < n) prefetch(words.data + own[kWords + i] * width, width * sizeof(float));
+      if (row + 1 < n) prefetch(words.data + neighbours[kWords + i] * width, width * sizeof(float));
       float* offset = offsets.data() + i * width;
-      std::copy_n(words.data + own[i] * width, width, offset);
+      std::copy_n(words.data + neighbours[i] * width, width, offset);
       kernels.add_scaled(descriptor, -1, int(width), offset);
       kernels.score(offset, offsets.data(), i + 1, int(width), gram[i]);
     }

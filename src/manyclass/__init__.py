@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .format import moved as _moved
+from .format.legacy import moved as _moved
 from .runtime import services as _services
 
 if TYPE_CHECKING:
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
         ScoreDecompositionClassifier as ScoreDecompositionClassifier,
     )
     from .classifiers.trees.label_tree import LabelTreeClassifier as LabelTreeClassifier
+    from .export.onnx import export_onnx as export_onnx
     from .format.file import load as load
     from .format.file import save as save
     from .format.foreign.heads import load_head as load_head
-    from .format.onnx import export_onnx as export_onnx
     from .heads.compressed import CompressedHead as CompressedHead
     from .heads.guard import Guard as Guard
     from .heads.linear import LinearHead as LinearHead
@@ -48,7 +48,7 @@ _MODULES = {
     "compress": "tuning.compress",
     "decompose": "screens.eigenproblem",
     "error_bounds": "classifiers.bounds",
-    "export_onnx": "format.onnx",
+    "export_onnx": "export.onnx",
     "load": "format.file",
     "load_head": "format.foreign.heads",
     "save": "format.file",
@@ -61,6 +61,8 @@ def _lazy(module: str, name: str) -> Any:
 
 
 _services.compress_again = _lazy("tuning.compress", "compress_again")
+_services.reduce = _lazy("format.pickles", "reduce")
+_services.upgrade = _lazy("format.legacy.pickles", "upgrade")
 _services.upgrade_estimator = _lazy("format.legacy.estimators", "upgrade_estimator")
 
 

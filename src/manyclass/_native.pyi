@@ -106,9 +106,6 @@ class Search:
     def top_k(
         self, X: NativeRows, indices: Array, scores: Array | None, /
     ) -> tuple[int, int, int, int, int]: ...
-    def top_k_above(
-        self, X: NativeRows, indices: Array, scores: Array, least: Array, /
-    ) -> None: ...
     def top_k_near(
         self, k: int, X: NativeRows, indices: Array, scores: Array, least: Array, slack: Array, /
     ) -> None: ...

@@ -7,8 +7,8 @@ import pytest
 from problems import decaying
 
 import manyclass as mc
-from manyclass.format import onnx as exporter
-from manyclass.format.onnx_graph import screened_graph
+from manyclass.export import onnx as exporter
+from manyclass.export.onnx_graph import screened_graph
 from manyclass.heads.compressed import weights_of
 from manyclass.screens.factorise import factorise
 from manyclass.screens.fixed import FixedScreen

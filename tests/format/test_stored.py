@@ -8,8 +8,9 @@ from problems import blobs
 
 import manyclass as mc
 from manyclass.classifiers import catalogue
+from manyclass.format.file import read
 from manyclass.format.records import forms
-from manyclass.heads.compressed import search_of
+from manyclass.heads.compressed import index_of
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:X does not have valid feature names",
@@ -28,7 +29,7 @@ def assert_answers_as_recorded(name, model):
     if "report" in expected:  # a later release may report more
         was, now = expected.pop("report"), found.pop("report")
         assert was.pop("plan").items() <= now.pop("plan").items() and was.items() <= now.items()
-        assert search_of(model).plan == model.report.plan
+        assert index_of(model).plan == model.report.plan
     is_head = isinstance(model, mc.LinearHead | mc.CompressedHead)
     if "scores" in expected and not is_head:
         np.testing.assert_allclose(found.pop("scores"), expected.pop("scores"), **ROUNDED)
@@ -85,3 +86,23 @@ def test_a_file_loses_no_attribute_of_a_new_model(method, tmp_path):
     loaded = mc.load(tmp_path / "model")
     assert attributes(loaded) == attributes(model)
     assert (loaded.remark, repr(loaded)) == (model.remark, repr(model))
+
+
+def field_names(record):
+    """Each tag with each of its fields, but for estimators', which are migrated."""
+    if isinstance(record, list):
+        return set().union(*map(field_names, record))
+    if not isinstance(record, dict):
+        return set()
+    return {(record.get("type"), name) for name in record if "type" in record}.union(
+        *map(field_names, record.values())
+    )
+
+
+@pytest.mark.parametrize("path", stored.FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_saving_again_keeps_every_fields_name_and_every_answer(path, tmp_path):
+    mc.save(mc.load(path), again := tmp_path / "model")
+    assert_answers_as_recorded(path.stem, mc.load(again))
+    if path.parent.name != "format-1":
+        was, now = (field_names(read(saved).record) for saved in (path, again))
+        assert {pair for pair in was - now if pair[0] not in ("statistics", "csr")} == set()

@@ -2,20 +2,19 @@
 
 import pickle
 import tracemalloc
-from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
+import indexes
 import numpy as np
 import pytest
 import scipy.sparse
+from indexes import projected
 from problems import clustered, decaying
 from scipy.special import softmax
 
 import manyclass as mc
-from manyclass.heads.compressed import search_of, weights_of
-from manyclass.heads.stages import Route, Scan
-from manyclass.screens.builder import Builder
-from manyclass.tuning.measure import Outcome, finish
+from manyclass.heads.compressed import index_of
+from manyclass.index.screen.stages import Margin
 
 WHOLE, X = clustered(1600, 128, 3000)
 HEAD = mc.LinearHead(WHOLE.weights[:1200], WHOLE.bias[:1200], [f"c{i}" for i in range(1200)])
@@ -24,18 +23,15 @@ HEAD = mc.LinearHead(WHOLE.weights[:1200], WHOLE.bias[:1200], [f"c{i}" for i in 
 @cache
 def model(kind):
     """Every kind is exact, or has margins so wide that it loses no winner."""
-    builder = Builder(weights_of(HEAD), X[:1000], np.random.default_rng(0))
-    factors = builder.factors(128)
+    wide = partial(projected, HEAD, X[:1000], rule=Margin(12.0))
     searches = {
-        "routed": lambda: builder.refined(
-            builder.routed(builder.low_rank(factors, 32), builder.buckets(factors))
-        ),
-        "2 bits": lambda: builder.all_in_integers(builder.low_bit(factors, 128, 2), None),
+        "routed": lambda: wide(32, route_margin=60.0, refined=True),
+        "2 bits": lambda: wide(128, bits=2, int8_projection=True),
+        "exact": lambda: indexes.exact(HEAD, X[:1000]),
+        "4 bits": lambda: indexes.exact(HEAD, X[:1000], bits=4),
     }
     if kind in searches:
-        search = searches[kind]()
-        screen = search.screen.keeping(Scan, margin=12.0).keeping(Route, margin=60.0)
-        return finish(HEAD, Outcome(replace(search, screen=screen)), X[:1000], 1, None)
+        return indexes.compressed(HEAD, searches[kind](), X[:1000])
     return {
         "linear": lambda: HEAD,
         "half": lambda: mc.LinearHead(HEAD.weights.astype("f2"), HEAD.bias, HEAD.classes),
@@ -43,8 +39,6 @@ def model(kind):
             HEAD.weights[:300].astype(float), None, HEAD.classes[:300]
         ),
         "plain": lambda: mc.compress(HEAD),
-        "exact": lambda: finish(HEAD, Outcome(builder.flat(builder.full_width)), X, 1, None),
-        "4 bits": lambda: finish(HEAD, Outcome(builder.exact_in_four_bits()), X, 1, None),
         "shortlist": lambda: mc.compress(HEAD, X, rank=128, shortlist=200),
     }[kind]()
 
@@ -156,7 +150,7 @@ def test_a_file_keeps_no_trace_of_a_removed_class(kind, tmp_path):
     fast = model(kind)
     traces = [getattr(fast, "head", fast).weights[7].astype("f2" if kind == "half" else "f4")]
     if kind == "routed":
-        traces.append(search_of(fast).screen.stages[-1].table.codes[7])
+        traces.append(index_of(fast).screen.stages[-1].table.codes[7])
     for own, is_there in ((fast, True), (fast.remove_classes(["c7"]), False)):
         mc.save(own, tmp_path / "model")
         for stored in ((tmp_path / "model").read_bytes(), pickle.dumps(own)):

@@ -6,7 +6,7 @@ import pytest
 from problems import decaying
 
 import manyclass as mc
-from manyclass.heads.evidence import Evidence, miss_rate_bound
+from manyclass.heads.guard.evidence import Evidence, miss_rate_bound
 
 HEAD, ROWS = decaying(2000, 96, 24_000)
 FAST = mc.compress(HEAD, ROWS[:4000], shortlist=8)

@@ -8,7 +8,7 @@ from torch import nn
 
 import manyclass as mc
 from manyclass.integrations.torch import FastLinear
-from manyclass.tuning.request import Sample
+from manyclass.tuning.rows.sample import Sample
 
 HEAD, ROWS = decaying(3000, 128, 5000)
 CALIBRATION, X = torch.from_numpy(ROWS[:4000]), torch.from_numpy(ROWS[4000:])

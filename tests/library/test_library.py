@@ -16,7 +16,7 @@ from damage import damage_bytes, damage_json, damage_tensors
 from problems import decaying
 
 import manyclass as mc
-from manyclass.heads.compressed import search_of
+from manyclass.heads.compressed import index_of
 from manyclass.runtime.labels import as_text
 
 pytestmark = pytest.mark.xdist_group("library")
@@ -79,7 +79,7 @@ class Model:
 
 def assert_same(model, head, X, lengths):
     for k in lengths:
-        (indices, scores), expected = model.top_k(X, k), search_of(head).best(X, k)
+        (indices, scores), expected = model.top_k(X, k), index_of(head).best(X, k)
         assert np.array_equal(indices, expected[0])
         np.testing.assert_allclose(
             scores,
@@ -103,7 +103,7 @@ def test_long_lists_and_threads(prefix, tmp_path):
     head, X = decaying(3000, 128, 6000)
     mc.save(fast := mc.compress(head, X[:4000]), tmp_path / "modèle")
     model = Model(prefix, tmp_path / "modèle")
-    assert search_of(fast).long_lists
+    assert index_of(fast).long_lists
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda k: assert_same(model, fast, X[4000:], [k]), (1, 9, 10, 50, 120)))
 

@@ -82,10 +82,6 @@ struct Codes {
   Floats scale, offset, spread;
 };
 
-struct EveryThird final : Selector {
-  bool admits(int64_t row, int32_t index) const override { return (row + index) % 3 == 0; }
-};
-
 // Another question than the best k: how many classes reach a score.
 struct CountAbove final : Collector {
   static constexpr float kScore = 60;
@@ -101,27 +97,25 @@ struct CountAbove final : Collector {
 };
 
 void check_search(const Search& search, const Rows& rows, const char* name) {
-  const EveryThird every_third;
-  for (const Selector* selector : {kAllClasses, static_cast<const Selector*>(&every_third)}) {
-    std::vector<int32_t> indices(kRows * kBest);
-    Floats scores(kRows * kBest);
-    BestK best({indices.data(), {kRows, kBest}}, {scores.data(), {kRows, kBest}});
-    CountAbove above;
-    search.answer(rows, {best, selector});
-    search.answer(rows, {above, selector});
-    for (int row = 0; row < kRows; ++row) {
-      std::vector<Candidate> all;
-      for (int index = 0; index < kClasses; ++index) {
-        if (!selector || selector->admits(row, index)) all.push_back({score(row, index), index});
-      }
-      std::sort(all.begin(), all.end(), Better{});
-      for (int i = 0, at = row * kBest; i < kBest; ++i, ++at) {
-        expect(indices[at] == all[i].index && scores[at] == all[i].score, name);
-      }
-      const auto reaches = [](Candidate c) { return c.score >= CountAbove::kScore; };
-      expect(above.counts[row] == std::count_if(all.begin(), all.end(), reaches), name);
+  std::vector<int32_t> indices(kRows * kBest);
+  Floats scores(kRows * kBest);
+  BestK best({indices.data(), {kRows, kBest}}, {scores.data(), {kRows, kBest}});
+  CountAbove above;
+  search.answer(rows, {best});
+  search.answer(rows, {above});
+  for (int row = 0; row < kRows; ++row) {
+    std::vector<Candidate> all;
+    for (int index = 0; index < kClasses; ++index) all.push_back({score(row, index), index});
+    std::sort(all.begin(), all.end(), Better{});
+    for (int i = 0, at = row * kBest; i < kBest; ++i, ++at) {
+      expect(indices[at] == all[i].index && scores[at] == all[i].score, name);
     }
+    const auto reaches = [](Candidate c) { return c.score >= CountAbove::kScore; };
+    expect(above.counts[row] == std::count_if(all.begin(), all.end(), reaches), name);
   }
+  const Lists none{};
+  expect_refusal([&] { search.answer(rows, {best, &none}); },
+                 "lists for a search that ignores them");
 }
 
 void check_lists_and_edits() {
@@ -130,7 +124,7 @@ void check_lists_and_edits() {
   const Head edited(head, {&weights[9 * kFeatures], {1, kFeatures}}, {places.data(), {3}},
                     view(own_bias));
   std::vector<int64_t> spans{0, 2, 2, 3};
-  const Lists lists({listed.data(), {3}}, {spans.data(), {2, 2}});
+  const Lists lists{{listed.data(), {3}}, {spans.data(), {2, 2}}};
   std::vector<int32_t> indices(2);
   Floats scores(2);
   BestAbove best({indices.data(), {2, 1}}, {scores.data(), {2, 1}}, view(least));

@@ -3,14 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse
+from indexes import projected
 from problems import brute_top_k, decaying, scores64
 
 from manyclass import _native
-from manyclass.heads.compressed import weights_of
-from manyclass.heads.rounding import weights_at
-from manyclass.heads.search import Search
-from manyclass.heads.stages import PackedTable, Scan
-from manyclass.screens.builder import Builder
+from manyclass.index.index import Index
+from manyclass.index.screen.rounding import weights_at
+from manyclass.index.screen.table import Table
 from native import twin
 
 # Classes, features, rank and rows: with a short chunk, one whole chunk and several.
@@ -20,10 +19,7 @@ SHAPES = [(50, 41, 40, 1), (200, 170, 160, 7), (333, 300, 290, 100)]
 def built(shape, bits):
     n_classes, n_features, rank, n_rows = shape
     head, X = decaying(n_classes, n_features, 600, decay=0.99)
-    builder = Builder(weights_of(head), X, np.random.default_rng(0))
-    factors = builder.factors(rank)
-    tables = builder.low_bit(factors, rank, bits) if bits < 8 else builder.low_rank(factors, rank)
-    return head, builder.all_in_integers(tables, None), X[:n_rows]
+    return head, projected(head, X, rank, bits=bits, int8_projection=True), X[:n_rows]
 
 
 @pytest.fixture(scope="module", params=[(s, b) for s in SHAPES for b in (8, 4, 2)], ids=str)
@@ -73,7 +69,7 @@ def test_the_largest_codes_do_not_overflow_the_sums(kernels, bits):
     encoder = replace(
         scan.encoder, table=replace(scan.encoder.table, offset=np.full(160, 1e6, "f4"))
     )
-    screen = search.screen.keeping(Scan, table=replace(scan.table, codes=codes), encoder=encoder)
+    screen = search.screen.with_scan(table=replace(scan.table, codes=codes), encoder=encoder)
     search, X = replace(search, screen=screen), np.ones((2, 170), np.float32)
     expected = twin.bounds(screen, X, *search.encode(X), 0)
     np.testing.assert_allclose(estimates(search, X), expected, atol=1e-5 * abs(expected).max())
@@ -101,6 +97,6 @@ def test_a_row_too_large_to_round_is_answered_exactly(case):
 )
 def test_a_packing_that_does_not_fit_is_refused(packed, bits):
     _, search, _ = built(SHAPES[0], 4)
-    table = PackedTable(*search.screen.scan.table.arrays, packed, bits)
+    table = Table(*search.screen.scan.table.arrays, packed, bits)
     with pytest.raises(ValueError, match="Packed codes"):
-        Search(search.weights, search.screen.keeping(Scan, table=table)).checked()
+        Index(search.weights, search.screen.with_scan(table=table)).checked()

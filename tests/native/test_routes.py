@@ -9,12 +9,13 @@ from problems import clustered, scores64
 from sklearn.preprocessing import normalize
 
 import manyclass as mc
-from manyclass.heads.compressed import search_of
-from manyclass.heads.stages import Route, Scan
-from manyclass.heads.weights import Weights
+from manyclass.heads.compressed import index_of
+from manyclass.index.index import Index
+from manyclass.index.screen.stages import Margin
+from manyclass.index.weights.given import weights_for
 from manyclass.screens.builder import Builder
 from manyclass.screens.routing import bucket_sizes
-from manyclass.tuning.contest import Contest
+from manyclass.tuning.candidates import scores as candidates
 from native import twin
 
 HEAD, ROWS = clustered(20_100, 64, 5000)
@@ -26,14 +27,22 @@ two_levels = mock.patch("manyclass.screens.routing._MIN_TWO_LEVEL_CLASSES", 0)
 
 @pytest.fixture(scope="module")
 def fast():
-    with two_levels, mock.patch.object(Contest, "_enter_either_way", Contest._enter_refined_or_not):
+    all_routes = mock.patch.object(
+        candidates, "_variants", lambda _bench, screen, _budget: [screen]
+    )
+    with two_levels, all_routes:
         return mc.compress(HEAD, ROWS[:4000], rank=48)
 
 
 def test_a_coarse_route_that_does_not_pay_is_left_out():
+    """Families that have nothing in common share the larger buckets, so none can be ruled out."""
+    rng = np.random.default_rng(0)
+    families = normalize(rng.standard_normal((640, 96), np.float32)).repeat(32, axis=0)
+    members = families + 0.02 * rng.standard_normal(families.shape, np.float32)
+    rows = members[rng.integers(len(members), size=3000)] + 0.15 * rng.normal(size=(3000, 96))
     with two_levels:
-        search = search_of(mc.compress(HEAD, ROWS[:4000], rank=48))
-    assert [route.bucket_size for route in search.screen.all_of(Route)] == [32]
+        search = index_of(mc.compress(mc.LinearHead(members), rows))
+    assert [route.bucket_size for route in search.screen.routes] == [32]
 
 
 @pytest.mark.parametrize("sizes", [(32,), (512, 32)])
@@ -41,20 +50,23 @@ def test_a_clear_match_spares_a_row_most_other_buckets(sizes):
     rng = np.random.default_rng(0)
     members = normalize(rng.standard_normal((32_768, 96), np.float32))
     copies = members[:1500] + 0.03 * rng.standard_normal((1500, 96), np.float32)
-    builder = Builder(Weights.of(members, np.zeros(len(members), np.float32)), copies[300:], rng)
+    builder = Builder(weights_for(members, np.zeros(len(members), np.float32)), copies[300:], rng)
     with mock.patch("manyclass.screens.routing.bucket_sizes", return_value=sizes):
-        search = builder.routed(builder.full_width, builder.buckets(builder.factors(96)))
-    ordered = replace(search, screen=search.screen.keeping(Route, margin=14.0))
-    as_they_lie = replace(search, screen=ordered.screen.keeping(Route, order_margin=None))
+        buckets = builder.buckets(builder.factors(96))
+    screen = buckets.route(builder.full_width.screen(buckets.order)).routed_at(14.0)
+    unordered = tuple(replace(route, order_margin=None) for route in screen.routes)
+    ordered, as_they_lie = (
+        Index(builder.weights, s) for s in (screen, replace(screen, routes=unordered))
+    )
     assert ordered.work(copies[:300], 1).visits < 0.7 * as_they_lie.work(copies[:300], 1).visits
     np.testing.assert_array_equal(ordered.winners(copies[:300]), np.arange(300))
 
 
 def test_the_promise_holds_and_most_of_the_second_route_is_skipped(fast, tmp_path):
-    search = search_of(fast)
-    assert [route.bucket_size for route in search.screen.all_of(Route)] == [512, 32]
+    search = index_of(fast)
+    assert [route.bucket_size for route in search.screen.routes] == [512, 32]
     assert np.mean(fast.predict(X) == HEAD.predict(X)) >= 0.99
-    narrow = replace(search, screen=search.screen.keeping(Route, margin=0.0))
+    narrow = replace(search, screen=search.screen.routed_at(0.0))
     assert narrow.work(X, 1).scanned < HEAD.n_classes / 32
     mc.save(fast, tmp_path / "model")
     np.testing.assert_equal(mc.load(tmp_path / "model").top_k(X, 12), fast.top_k(X, 12))
@@ -62,13 +74,13 @@ def test_the_promise_holds_and_most_of_the_second_route_is_skipped(fast, tmp_pat
 
 @pytest.mark.parametrize("margin", [0.0, 2.0, 1e3])
 def test_a_winner_that_every_level_admits_is_found(fast, margin):
-    screen = search_of(fast).screen.keeping(Route, margin=margin).keeping(Scan, margin=1e3)
-    search, scores = replace(search_of(fast), screen=screen), scores64(HEAD, X[:300])
+    screen = index_of(fast).screen.routed_at(margin).keeping(Margin(1e3))
+    search, scores = replace(index_of(fast), screen=screen), scores64(HEAD, X[:300])
     winners, rivals = twin.best(scores, 2).T
     rounded, spreads = search.encode(X[:300])
     floors = scores[np.arange(300), rivals] - X[:300] @ screen.mean_class
     places, admitted = np.argsort(screen.order)[winners], np.ones(300, bool)
-    for route in screen.all_of(Route):
+    for route in screen.routes:
         bounds = twin.scan(route.table, rounded, spreads, margin)
         admitted &= bounds[np.arange(300), places // route.bucket_size] > floors + 1e-3
     found = search.winners(X[:300])
@@ -77,10 +89,10 @@ def test_a_winner_that_every_level_admits_is_found(fast, margin):
 
 
 def test_routes_in_the_wrong_order_are_refused(fast):
-    screen = search_of(fast).screen
-    swapped = screen.with_stages(*screen.stages[1::-1], *screen.stages[2:])
+    screen = index_of(fast).screen
+    swapped = replace(screen, routes=screen.routes[::-1])
     with pytest.raises(ValueError, match="whole lanes"):
-        replace(search_of(fast), screen=swapped).checked()
+        replace(index_of(fast), screen=swapped).checked()
 
 
 @pytest.mark.parametrize("n_classes", [2**17, 10**6, 10**8])

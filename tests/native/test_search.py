@@ -6,50 +6,43 @@ import pytest
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
+from indexes import builder_of, exact, projected, with_scan
 from problems import brute_top_k, decaying, scores64
 
 import manyclass as mc
 from manyclass import _native
-from manyclass.heads.by_feature import round_by_feature
 from manyclass.heads.compressed import weights_of
-from manyclass.heads.links import Link
-from manyclass.heads.rounding import round_into
-from manyclass.heads.search import Search
-from manyclass.heads.stages import RankingScan, RoundedProjector, Route, Scan
-from manyclass.screens.builder import Builder
+from manyclass.index.index import Index
+from manyclass.index.links import Link
+from manyclass.index.screen.encoders import RoundedProjector
+from manyclass.index.screen.rounding import round_into
+from manyclass.index.screen.stages import Margin, NearLeaders, Shortlist, shortlist_of
+from manyclass.index.weights.by_feature import round_by_feature
 from native import twin
 
 # Classes, features, rank and rows, on both sides of every tile and chunk.
 SHAPES = [(2, 1, 1, 1), (17, 3, 2, 5), (31, 33, 17, 7), (97, 129, 65, 13), (333, 300, 130, 100)]
 
 
-def builder_of(head, X):
-    return Builder(weights_of(head), X, np.random.default_rng(0))
-
-
-def low_rank(builder, rank):
-    return builder.low_rank(builder.factors(rank), rank)
-
-
 def problem(shape):
     n_classes, n_features, _, n_rows = shape
     head, X = decaying(n_classes, n_features, n_rows + 50, decay=0.98)
-    return head, builder_of(head, X), X[:n_rows]
+    return head, X, X[:n_rows]
 
 
-def as_ranking(search, **rule):
+def as_ranking(search, margin=0.0, limit=0):
     """The same table behind a projection in int8."""
-    encoder, table = search.screen.scan.encoder, search.screen.scan.table
+    encoder = search.screen.scan.encoder
     codes, grids = round_by_feature(encoder.weights[:, : encoder.rank].T)
-    scan = RankingScan(RoundedProjector(encoder.rank, codes, grids, encoder.bias), table, **rule)
-    return replace(search, screen=replace(search.screen, stages=(scan,)))
+    encoder = RoundedProjector(encoder.rank, codes, grids, encoder.bias)
+    return with_scan(search, encoder=encoder, rule=NearLeaders(margin, limit), ranks=True)
 
 
 def searches(shape):
-    _, builder, X = problem(shape)
-    yield (projected := builder.flat(low_rank(builder, shape[2]))), X
-    yield builder.flat(builder.full_width), X
-    yield as_ranking(projected), X
+    head, rows, X = problem(shape)
+    yield (at_low_rank := projected(head, rows, shape[2])), X
+    yield exact(head, rows), X
+    yield as_ranking(at_low_rank), X
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -76,9 +69,8 @@ def test_the_scan_matches_the_twin(kernels, shape, margin):
 @pytest.mark.parametrize(("shortlist", "k"), [(1, 1), (4, 1), (3, 5), (40, 20)])
 @pytest.mark.parametrize("refine", [False, True])
 def test_a_shortlist_is_verified_as_the_twin_does(kernels, shape, shortlist, k, refine):
-    (head, builder, X), k = problem(shape), min(k, shape[0])
-    search = builder.shortlisted(low_rank(builder, shape[2]), shortlist)
-    search = builder.refined(search) if refine else search
+    (head, rows, X), k = problem(shape), min(k, shape[0])
+    search = projected(head, rows, shape[2], Shortlist(shortlist), refined=refine)
     estimates = twin.bounds(search.screen, X, *search.encode(X), 0)
     expected = twin.verify_shortlist(estimates, scores64(head, X), shortlist, k)
     np.testing.assert_array_equal(search.best(X, k)[0], expected)
@@ -88,10 +80,8 @@ def test_a_shortlist_is_verified_as_the_twin_does(kernels, shape, shortlist, k, 
 @pytest.mark.parametrize(("margin", "limit", "k"), [(0.0, 9, 1), (0.7, 3, 1), (1.5, 7, 4)])
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 def test_a_ranking_verifies_the_classes_near_its_top(kernels, shape, margin, limit, k, form):
-    (head, builder, X), k = problem(shape), min(k, shape[0])
-    search = as_ranking(
-        builder.flat(low_rank(builder, min(shape[2], 6))), margin=margin, limit=limit
-    )
+    (head, rows, X), k = problem(shape), min(k, shape[0])
+    search = as_ranking(projected(head, rows, min(shape[2], 6)), margin, limit)
     estimates = twin.bounds(search.screen, X, *search.encode(form(X)), 0)
     expected, n_near = twin.verify_near_leaders(estimates, scores64(head, X), margin, limit, k)
     np.testing.assert_array_equal(search.best(form(X), k)[0], expected)
@@ -103,15 +93,12 @@ def test_a_ranking_verifies_the_classes_near_its_top(kernels, shape, margin, lim
 @pytest.mark.parametrize("routed", [False, True])
 def test_the_margin_rule_finds_every_winner_that_the_twins_bounds_admit(kernels, routed):
     head, X = decaying(1500, 40, 900)
-    builder = builder_of(head, X)
-    tables = builder.low_rank(factors := builder.factors(16), 16)
-    search = builder.routed(tables, builder.buckets(factors)) if routed else builder.flat(tables)
-    screen = search.screen.keeping(Scan, margin=1.0).keeping(Route, margin=1.0)
-    search = replace(search, screen=screen)
+    search = projected(head, X, 16, Margin(1.0), route_margin=1.0 if routed else None)
+    screen = search.screen
 
     rounded, spreads = search.encode(X)
-    exact = scores64(head, X)
-    winners, rival, rows = exact.argmax(axis=1), np.sort(exact)[:, -2], np.arange(len(X))
+    scores = scores64(head, X)
+    winners, rival, rows = scores.argmax(axis=1), np.sort(scores)[:, -2], np.arange(len(X))
     admitted = twin.bounds(screen, X, rounded, spreads, 1.0)[rows, winners] > rival + 1e-3
     if routed:
         route = screen.stages[0]
@@ -133,7 +120,7 @@ def test_aligned_extremes_do_not_overflow_the_sums(kernels, width):
     full = builder_of(head, weights).full_width
     full.balancer = replace(full.balancer, gain=np.ones(width, np.float32))
     round_into(full.table, slice(None), weights)
-    search = Search(weights_of(head), full.screen())
+    search = Index(weights_of(head), full.screen())
     assert twin.half_norms(twin.class_codes(search.screen.scan.table)).max() <= 181
     found = search.estimate(weights, np.empty((8, 8), np.float32))
     expected = twin.bounds(search.screen, weights, *search.encode(weights), 0)
@@ -174,15 +161,14 @@ def test_rounded_weights_give_sparse_rows_the_same_bits(
     )
     arrays = np.float32(weights * 10.0**size), bias * 10.0**size
     expected = mc.LinearHead(*arrays).top_k(X, k)
-    with mock.patch("manyclass.heads.weights.rounding_pays", return_value=True):
+    with mock.patch("manyclass.index.weights.base.rounding_pays", return_value=True):
         np.testing.assert_equal(mc.LinearHead(*arrays).top_k(X, k), expected)
 
 
 def test_sparse_rows_are_screened_like_dense_ones(kernels):
     head, X = decaying(200, 150, 300)
     X[abs(X) < 1.2] = 0
-    builder = builder_of(head, X)
-    search = builder.shortlisted(low_rank(builder, 24), 6)
+    search = projected(head, X, 24, Shortlist(6))
     dense, sparse = search.best(X, 3), search.best(scipy.sparse.csr_array(X), 3)
     np.testing.assert_array_equal(sparse[0], dense[0])
     np.testing.assert_allclose(sparse[1], dense[1], atol=1e-4)
@@ -195,19 +181,19 @@ def test_probabilities_match_the_twin(kernels, link, n_classes, k, log_temperatu
     link = Link(link, 10**log_temperature)
     indices = twin.best(scores, k).astype(np.int32)
     found = np.take_along_axis(scores, indices, axis=1)
-    expected = link.of_best((indices, found), scores.astype(float))
+    expected = twin.probabilities(link, (indices, found), scores.astype(float))
     _native.normalise(link.native, indices, found, scores)
     np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-36)
 
 
 @pytest.mark.parametrize("shortlist", [0, 5])
 def test_a_screens_probabilities_match_the_twin(kernels, shortlist):
-    head, builder, X = problem(SHAPES[-1])
-    search = replace(builder.shortlisted(low_rank(builder, 40), shortlist), tail_margin=0.5)
+    head, rows, X = problem(SHAPES[-1])
+    search = replace(projected(head, rows, 40, shortlist_of(shortlist)), tail_margin=0.5)
     best, link = search.best(X, 3), Link("softmax", 2.0)
     bounds = twin.bounds(search.screen, X, *search.encode(X), 0.5)
     mixed = twin.with_likeliest(bounds, scores64(head, X), 16 if shortlist else 0)
-    expected = link.of_best(best, np.minimum(mixed, best[1][:, -1:]))
+    expected = twin.probabilities(link, best, np.minimum(mixed, best[1][:, -1:]))
     np.testing.assert_allclose(search.most_probable(X, 3, link)[1], expected, rtol=1e-3)
 
 
@@ -217,7 +203,7 @@ def test_every_instruction_set_gives_the_same_bits(monkeypatch, kind):
     results = []
     for name in _native.supported_kernels():
         monkeypatch.setenv("MANYCLASS_KERNELS", name)
-        fresh = replace(search, screen=search.screen.keeping(Scan, margin=1.0))
+        fresh = with_scan(search, rule=NearLeaders(1.0, 0) if kind == 2 else Margin(1.0))
         best, estimates = fresh.best(X, 3), fresh.estimate(X, np.empty((100, 333), "f4"))
         odds = [fresh.most_probable(X, 3, Link(link, 0.7)) for link in ("softmax", "ovr")]
         results.append([*best, estimates, *odds])

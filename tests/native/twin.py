@@ -55,7 +55,7 @@ def encode_with(encoder, width, X):
 
 def class_codes(table):
     entries = table.codes.transpose(0, 2, 1, 3).reshape(len(table.scale), -1).astype(int)
-    packed, bits = table.packing
+    packed, bits = table.packed, table.bits
     j = np.arange(packed)
     fields = entries[:, j // 4 * bits // 8 * 4 + j % 4] >> j // 4 * bits % 8 & 2**bits - 1
     return np.hstack([fields - (2**bits - 1) / 2, entries[:, packed * bits // 8 :] - 128])
@@ -90,6 +90,12 @@ def verify_near_leaders(estimates, exact, margin, limit, k):
     near = estimates >= np.sort(estimates)[:, -k, None] - margin
     np.put_along_axis(near, best(estimates, estimates.shape[1])[:, max(limit, k) :], False, axis=1)
     return best(np.where(near, exact, -np.inf), k), near.sum(axis=1)
+
+
+def probabilities(link, best, all_scores):
+    """Of the best classes, whose scores take their places among all."""
+    np.put_along_axis(all_scores, *best, axis=1)
+    return np.take_along_axis(link.of_all(all_scores), best[0], axis=1)
 
 
 def with_likeliest(bounds, exact, n_verified):

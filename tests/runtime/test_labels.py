@@ -78,14 +78,3 @@ def test_lists_of_one_are_single_labels(container):
         expected = model.fit(data, LABELS).predict(data)
         np.testing.assert_array_equal(model.fit(data, y).predict(data), expected)
         assert model.score(data, y) == np.mean(expected == LABELS)
-
-
-@pytest.mark.parametrize("gap", MISSING, ids=repr)
-def test_a_head_refuses_a_missing_label(gap):
-    head = mc.LinearHead(X[:2], classes=["a", "b"])
-    with refused:
-        mc.LinearHead(X[:2], classes=["a", gap])
-    with refused:
-        head.add_classes(X[2:4], classes=["c", gap])
-    with refused:
-        head.rename_classes({"a": "c", "b": gap})

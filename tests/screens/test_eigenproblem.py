@@ -4,7 +4,7 @@ import scipy.linalg
 from problems import decaying, documents, scores64
 
 import manyclass as mc
-from manyclass.heads.weights import Weights
+from manyclass.index.weights.given import weights_for
 from manyclass.screens import eigenproblem, factorise
 
 
@@ -39,7 +39,7 @@ def test_the_fast_route_gives_decomposes_scores(shape, max_direct_side, monkeypa
     X, rng = X.astype(float), np.random.default_rng(0)
     # The paper's constant feature carries the bias.
     with_ones = np.column_stack([X, np.ones(len(X))])
-    joined = Weights.of(np.column_stack([head.weights, head.bias]).astype(float))
+    joined = weights_for(np.column_stack([head.weights, head.bias]).astype(float))
     factors = factorise.factorise(joined, with_ones, 5, rng, centre=False, shrinkage=0)
     expected = mc.decompose(X, scores64(head, X), 5).estimate_scores(X)
     np.testing.assert_allclose(

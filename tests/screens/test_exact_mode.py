@@ -1,6 +1,7 @@
 from itertools import product
 from unittest import mock
 
+import indexes
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,12 +9,11 @@ from hypothesis import strategies as st
 from problems import clustered, decaying, scores64
 
 import manyclass as mc
-from manyclass.heads.compressed import search_of, weights_of
-from manyclass.heads.full_width import FourBitFullWidth, FullWidth
-from manyclass.heads.search import Search
+from manyclass.heads.compressed import index_of, weights_of
+from manyclass.index.index import Index
+from manyclass.index.screen.full_width import FourBitFullWidth, FullWidth
 from manyclass.runtime.moments import Moments
 from manyclass.runtime.threads import map_threads
-from manyclass.screens.builder import Builder
 from native import twin
 
 exponents = st.integers(-15, 15)
@@ -33,10 +33,10 @@ def test_exact_mode_is_the_heads_answer(kernels, seed, n_features, w_size, x_siz
     far = rng.normal(size=(30, n_features)) * 10.0 ** rng.uniform(-4, 4, (30, 1))
     X = (np.vstack([calibration, far, 0 * far[:1]]) * 10.0**x_size).astype(np.float32)
 
-    search = Search(weights_of(head), FullWidth(weights_of(head), Moments.of(X[:30])).screen())
+    search = Index(weights_of(head), FullWidth(weights_of(head), Moments.of(X[:30])).screen())
     indices, scores = search.best(X, 3)
     np.testing.assert_equal((indices, scores), head.top_k(X, 3))
-    coarse = Builder(weights_of(head), X[:30], rng).exact_in_four_bits()
+    coarse = indexes.exact(head, X[:30], bits=4)
     np.testing.assert_equal(coarse.best(X, 3), (indices, scores))
     exact = scores64(head, X)
     size = abs(X.astype(float)) @ abs(head.weights.astype(float)).T + abs(head.bias)
@@ -48,7 +48,7 @@ def test_exact_mode_verifies_few_classes():
     head, X = decaying(3000, 200, 300, decay=0.99)
     fast = mc.compress(head, X, agreement=1.0)
     assert fast.report.plan.mode == "exact"
-    assert search_of(fast).work(X, 1).verified < 100
+    assert index_of(fast).work(X, 1).verified < 100
 
 
 def test_four_bits_are_chosen_where_bytes_are_the_limit():
@@ -86,7 +86,7 @@ def test_the_bound_holds_where_rounding_does_its_worst(kernels, kind, worst, see
         balanced = np.zeros((1, 64))
     X = (full.balancer.mean + balanced / full.balancer.gain).astype(np.float32)
 
-    search = Search(weights_of(head), full.screen())
+    search = Index(weights_of(head), full.screen())
     bounds = search.estimate(X, np.empty((len(X), 128), np.float32), 1.0)
     indices, scores = head.top_k(X, 128)
     assert np.all(np.take_along_axis(bounds, indices, axis=1) >= scores)
@@ -94,11 +94,11 @@ def test_the_bound_holds_where_rounding_does_its_worst(kernels, kind, worst, see
 
 @pytest.mark.parametrize("k", [1, 7])
 def test_threads_that_share_a_row_give_its_own_answer(monkeypatch, k):
-    monkeypatch.setattr("manyclass.heads.best._MIN_THREAD_BYTES", 1)
+    monkeypatch.setattr("manyclass.index.best._MIN_THREAD_BYTES", 1)
     head, X = decaying(6000, 128, 40, decay=0.99)
     fast = mc.compress(head, X, agreement=1.0).add_classes(np.vstack([X[:2], head.weights[:3000]]))
     assert fast.report.plan.mode == "exact"
-    with mock.patch("manyclass.heads.best.map_threads", wraps=map_threads) as shared:
+    with mock.patch("manyclass.index.best.map_threads", wraps=map_threads) as shared:
         for model, row in product((fast, fast.head), X[:10, None]):
             np.testing.assert_equal(model.top_k(row, k, n_jobs=3), fast.head.top_k(row, k))
     assert shared.call_count == 20

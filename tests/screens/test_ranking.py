@@ -6,8 +6,8 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 import manyclass as mc
-from manyclass.heads.compressed import search_of
-from manyclass.heads.stages import RoundedProjector
+from manyclass.heads.compressed import index_of
+from manyclass.index.screen.encoders import RoundedProjector
 from manyclass.screens.ranking import descent, discriminant, space, tables
 from manyclass.screens.ranking.choice import best_solution
 from manyclass.screens.ranking.discriminant import Cloud, Discriminant, Recipe
@@ -20,7 +20,7 @@ def problem():
 
 
 def cloud_of(head, X, y=None):
-    own = ScoreSpace(search_of(head), X, np.random.default_rng(0))
+    own = ScoreSpace(index_of(head), X, np.random.default_rng(0))
     return own, Cloud(own, own.points(X, y, None))
 
 
@@ -119,7 +119,7 @@ def test_a_large_projection_of_sparse_rows_is_int8_and_answers_alike(problem, mo
     in_float = mc.compress(head, X[:2000], **request)
     monkeypatch.setattr(tables, "_MAX_FLOAT_VALUES", 0)
     rounded = mc.compress(head, X[:2000], **request)
-    assert isinstance(search_of(rounded).screen.scan.encoder, RoundedProjector)
+    assert isinstance(index_of(rounded).screen.scan.encoder, RoundedProjector)
     assert rounded.report.screen_bytes < 0.5 * in_float.report.screen_bytes
     assert accuracy(rounded, X, in_float.predict(X)) > 0.98
 

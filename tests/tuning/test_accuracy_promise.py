@@ -3,7 +3,7 @@ import pytest
 from problems import bags, decaying
 
 import manyclass as mc
-from manyclass.tuning.split import Split
+from manyclass.tuning.rows.split import Split
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from manyclass.tuning.certifier import Certifier, mean_bound, rows_to_certify
-from manyclass.tuning.split import Split
+from manyclass.tuning.rows.split import Split
 
 
 def misses(n_missed, n_rows):

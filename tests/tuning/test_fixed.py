@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from problems import brute_top_k, decaying, scores64
 
-from manyclass.heads.compressed import search_of, weights_of
+import manyclass as mc
+from manyclass.export.plan import fixed_plan
+from manyclass.heads.compressed import weights_of
+from manyclass.heads.promise import Request
 from manyclass.screens.factorise import factorise
 from manyclass.screens.fixed import FixedScreen
-from manyclass.tuning.fixed import fixed_plan
-from manyclass.tuning.request import Request, Sample
+from manyclass.tuning.candidates.fixed import Runtime
+from manyclass.tuning.rows.sample import Sample
 
 HEAD, ROWS = decaying(9000, 256, 4000, decay=0.98)
 WEIGHTS, X = weights_of(HEAD), ROWS[3000:]
@@ -19,8 +22,8 @@ def find(screen, rows, k):
 
 
 def planned(n_rows, request, find=find, price=lambda shape: (shape.rank + shape.shortlist) / 600):
-    rows, rng = Sample(ROWS[:n_rows]), np.random.default_rng(0)
-    return fixed_plan(search_of(HEAD), rows, request, find, price, rng)
+    fast = mc.compress(HEAD, agreement=request.promise.agreement)
+    return fixed_plan(fast, Sample(ROWS[:n_rows]), request.agreement_at, Runtime(find, price))
 
 
 def test_at_full_rank_the_estimates_are_the_scores():

@@ -1,20 +1,22 @@
 """Long lists and probabilities, from a screen that was certified for the best class."""
 
 from dataclasses import replace
+from functools import partial
 from unittest import mock
 
+import indexes
 import numpy as np
 import pytest
+from indexes import projected
 from problems import brute_top_k, clustered, scores64
 from scipy.special import softmax
 
 import manyclass as mc
 from manyclass import _native
-from manyclass.heads.compressed import search_of, weights_of
-from manyclass.heads.links import Link
-from manyclass.heads.questions import Tail
-from manyclass.heads.stages import Refine, Route, Scan
-from manyclass.screens.builder import Builder
+from manyclass.heads.compressed import index_of
+from manyclass.index.links import Link
+from manyclass.index.questions import Tail
+from manyclass.index.screen.stages import Margin, Shortlist
 from native import twin
 
 HEAD, ROWS = clustered(4096, 192, 7000)
@@ -28,21 +30,13 @@ def fast():
 
 @pytest.fixture(scope="module")
 def searches():
-    builder = Builder(weights_of(HEAD), ROWS[:1000], np.random.default_rng(0))
-    factors = builder.factors(32)
-    tables, buckets = builder.low_rank(factors, 32), builder.buckets(factors)
-    flat, routed = builder.flat(tables), builder.routed(tables, buckets)
-    kinds = {"flat": flat, "routed": routed, "refined": builder.refined(routed)}
-    with mock.patch("manyclass.screens.routing.bucket_sizes", return_value=(512, buckets.size)):
-        kinds["two levels"] = builder.routed(tables, builder.buckets(factors))
-    kinds["exact"] = builder.exact_in_four_bits()
-    tail = Tail(5, 0.3, buckets.size)
-    return {
-        name: replace(
-            s, screen=s.screen.keeping(Scan, margin=2.0).keeping(Route, margin=2.0), tail=tail
-        )
-        for name, s in kinds.items()
-    }
+    build = partial(projected, HEAD, ROWS[:1000], 32, Margin(2.0))
+    kinds = {"flat": build(), "routed": build(route_margin=2.0)}
+    kinds["refined"] = build(route_margin=2.0, refined=True)
+    with mock.patch("manyclass.screens.routing.bucket_sizes", return_value=(512, 32)):
+        kinds["two levels"] = build(route_margin=2.0)
+    kinds["exact"] = indexes.exact(HEAD, ROWS[:1000], bits=4)
+    return {name: replace(index, tail=Tail(5, 0.3, 32)) for name, index in kinds.items()}
 
 
 @pytest.mark.parametrize("k", [5, 10, 30, 50, 100])
@@ -53,7 +47,7 @@ def test_a_long_list_has_nearly_all_its_classes(fast, k):
 
 
 def test_a_long_list_has_margins_of_its_own(fast):
-    search = search_of(fast)
+    search = index_of(fast)
     plain = replace(search, long_lists=())
     assert search.work(X, 4) == plain.work(X, 4)
     assert search.work(X, 50).collected < plain.work(X, 50).collected
@@ -61,20 +55,20 @@ def test_a_long_list_has_margins_of_its_own(fast):
 
 def test_a_screens_refinement_verifies_fewer_and_loses_nothing(searches):
     narrow = searches["refined"]
-    rigorous = replace(narrow, screen=narrow.screen.keeping(Refine, margin=1.0))
+    refine = replace(narrow.screen.refinements[0], margin=1.0)
+    rigorous = narrow.with_screen(replace(narrow.screen, refinements=(refine,)))
     assert narrow.work(X, 50).verified < 0.95 * rigorous.work(X, 50).verified
     np.testing.assert_equal(narrow.best(X, 50), rigorous.best(X, 50))
 
 
 def test_exact_mode_and_a_shortlist_are_refined_rigorously(searches):
-    builder = Builder(weights_of(HEAD), ROWS[:1000], np.random.default_rng(0))
-    listed = builder.refined(builder.shortlisted(builder.low_rank(builder.factors(32), 32), 20))
-    assert [s.screen.all_of(Refine)[0].margin for s in (searches["exact"], listed)] == [1, 1]
+    listed = projected(HEAD, ROWS[:1000], 32, Shortlist(20), refined=True)
+    assert [s.screen.refinements[0].margin for s in (searches["exact"], listed)] == [1, 1]
 
 
 @pytest.mark.parametrize("k", [1, 5, 50])
 def test_probabilities_come_from_the_search_itself(fast, k):
-    assert search_of(fast).tail is not None
+    assert index_of(fast).tail is not None
     labels, found = fast.top_k(X, k, probabilities=True)
     exact = np.take_along_axis(softmax(scores64(HEAD, X), axis=1), labels, axis=1)
     assert np.abs(found - exact)[:, 0].mean() < 0.007 and (found.sum(axis=1) <= 1 + 1e-6).all()
@@ -96,7 +90,9 @@ def test_the_total_is_the_twins(searches, link):
     bounds, lifted = (twin.bounds(search.screen, rows, *encoded, margin) for margin in (2.0, 0.3))
     floors = np.take_along_axis(exact, best[0][:, -1:], axis=1)
     found = best[0], np.take_along_axis(exact, best[0], axis=1)
-    errors = best[1] / link.of_best(found, np.where(bounds >= floors, exact, lifted)) - 1
+    errors = (
+        best[1] / twin.probabilities(link, found, np.where(bounds >= floors, exact, lifted)) - 1
+    )
     # The search also verifies a few early leaders.
     assert np.abs(errors).max() < 0.1 and np.median(np.abs(errors)) < 0.003
 

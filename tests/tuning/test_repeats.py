@@ -6,7 +6,7 @@ from problems import decaying
 
 import manyclass as mc
 from manyclass.heads.compressed import weights_of
-from manyclass.tuning.repeats import distinct_rows
+from manyclass.tuning.rows.repeats import distinct_rows
 
 HEAD, X = decaying(2000, 96, 4000)
 

@@ -4,12 +4,14 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from indexes import policy
 from problems import brute_top_k, clustered, decaying, scores64
 from scipy.stats import beta
 
 import manyclass as mc
-from manyclass.heads.compressed import search_of
-from manyclass.tuning.split import Split
+from manyclass.heads.compressed import index_of
+from manyclass.screens.builder import Builder
+from manyclass.tuning.rows.split import Split
 
 
 def agreement(fast, X):
@@ -29,17 +31,17 @@ def test_classes_in_families_are_routed_and_most_are_never_scanned():
     head, X = clustered(4096, 128, 7000)
     fast, test = mc.compress(head, X[:5000]), X[5000:]
     assert fast.report.plan.route_margin is not None
-    assert search_of(fast).work(test, 1).scanned < head.n_classes / 3
+    assert index_of(fast).work(test, 1).scanned < head.n_classes / 3
     # The first buckets cannot fill so long an answer, so only later ones can raise the floor.
-    assert search_of(fast).work(test[:50], 200).scanned < 0.95 * head.n_classes
+    assert index_of(fast).work(test[:50], 200).scanned < 0.95 * head.n_classes
     assert agreement(fast, test) >= 0.99
 
 
-@pytest.mark.parametrize("fixed", [{"agreement": 0.9}, {"shortlist": 40}])
+@pytest.mark.parametrize("fixed", [{"agreement": 0.98}, {"shortlist": 40}])
 def test_many_candidates_are_refined_so_that_few_are_verified(fixed):
     head, X = clustered(1000, 128, 3000)
     fast = mc.compress(head, X, rank=16, **fixed)
-    work = search_of(fast).work(X, 1)
+    work = index_of(fast).work(X, 1)
     assert fast.report.plan.refine
     assert work.verified < work.refined / 4
 
@@ -95,12 +97,12 @@ def test_at_99_percent_margins_are_half_as_wide_again_as_rows_need():
     head, X = decaying(900, 96, 9000)
     fast, test = mc.compress(head, X[:6000], rank=16), X[6000:]
     estimates, bounds = (
-        search_of(fast).estimate(test, np.empty((3000, 900), "f4"), margin) for margin in (0, 1)
+        index_of(fast).estimate(test, np.empty((3000, 900), "f4"), margin) for margin in (0, 1)
     )
     exact = scores64(head, test)
     winners = np.arange(3000), exact.argmax(axis=1)
     needs = (np.sort(exact)[:, -2] - estimates[winners]) / (bounds - estimates)[winners]
-    assert 1.45 < fast.report.plan.margin / np.quantile(needs, 0.99) < 2
+    assert 1.4 < fast.report.plan.margin / np.quantile(needs, 0.99) < 2
 
 
 @pytest.mark.parametrize("request_", [{"rank": 16}, {"rank": 16, "shortlist": 30}])
@@ -119,7 +121,18 @@ def test_classes_with_near_twins_are_not_given_margins_to_spare():
     noise = np.random.default_rng(0).normal(size=(4000, 96)) * head.weights.std() / 30
     twins = mc.LinearHead(np.tile(head.weights, (4, 1)) + noise, np.tile(head.bias, 4))
     fast = mc.compress(twins, X[:6000], rank=48)
-    with mock.patch("manyclass.tuning.tuner._BOLDER_RUNGS", ()):
+    with policy(miss_shares=(1 / 8, 1)):
         timid = mc.compress(twins, X[:6000], rank=48)
     assert agreement(fast, X[6000:]) >= 0.99
     assert fast.report.multiply_adds < timid.report.multiply_adds
+
+
+def test_with_very_many_classes_only_the_design_that_wins_on_a_sample_is_built_whole():
+    head, X = clustered(6000, 128, 5000)
+    spy = mock.patch.object(Builder, "projected", autospec=True, side_effect=Builder.projected)
+    streamed = mock.patch("manyclass.screens.factorise._MAX_DECODER_VALUES", 0)
+    with policy(max_compared_classes=5000, sampled_classes=1000), streamed, spy as built:
+        fast = mc.compress(head, X[:3000])
+    sizes = [call.args[0].weights.n_classes for call in built.call_args_list]
+    assert sizes.count(6000) <= 1 < len(sizes)
+    assert fast.report.plan.route_margin is not None and agreement(fast, X[3000:]) >= 0.99

@@ -64,9 +64,9 @@ struct Neon {
     });
   }
   static void store_codes(int8_t* p, f32x16 whole) {
-    const auto narrow = [&](int i) { return vmovn_s32(vcvtq_s32_f32(whole.part[i])); };
-    vst1q_s8(p, vcombine_s8(vmovn_s16(vcombine_s16(narrow(0), narrow(1))),
-                            vmovn_s16(vcombine_s16(narrow(2), narrow(3)))));
+    const auto halved = [&](int i) { return vmovn_s32(vcvtq_s32_f32(whole.part[i])); };
+    vst1q_s8(p, vcombine_s8(vmovn_s16(vcombine_s16(halved(0), halved(1))),
+                            vmovn_s16(vcombine_s16(halved(2), halved(3)))));
   }
 
   // The product is signed on both sides, so the codes lose their offset as they are loaded.

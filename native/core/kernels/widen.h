@@ -10,8 +10,8 @@ namespace {
 inline float from_float16(uint32_t half) {
   const int32_t magnitude = half & 0x7fff, is_small = -int32_t(magnitude < 0x400);
   const int32_t small = bits_of(float(magnitude) * 0x1p-24f),
-                usual = (magnitude << 13) + (112 << 23);
-  return from_bits((small & is_small) | (usual & ~is_small) | (half & 0x8000) << 16);
+                normal = (magnitude << 13) + (112 << 23);
+  return from_bits((small & is_small) | (normal & ~is_small) | (half & 0x8000) << 16);
 }
 
 void widen(const StoredWeights& weights, int index, const SparseRow* only, float* __restrict out) {

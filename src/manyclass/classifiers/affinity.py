@@ -7,7 +7,7 @@ import scipy.linalg
 import scipy.sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from ..heads.compressed import search_of
+from ..heads.compressed import index_of
 from ..heads.linear import LinearHead
 from ..runtime.rows import Array, Rows, to_dense
 from ..solvers.data import Examples
@@ -50,7 +50,7 @@ def confusion_of(head: LinearHead, asked: Examples, n_jobs: int | None) -> Rows:
 
     A good classifier errs too rarely to fill it, so a row's r-th best class counts 1 / r.
     """
-    rivals, _ = search_of(head).best(asked.X, min(_RIVALS, head.n_classes), n_jobs)
+    rivals, _ = index_of(head).best(asked.X, min(_RIVALS, head.n_classes), n_jobs)
     own = np.broadcast_to(asked.y[:, None], rivals.shape)
     share = (rivals != own) / np.arange(1, rivals.shape[1] + 1) / np.bincount(asked.y)[own]
     matrix = scipy.sparse.csr_array(

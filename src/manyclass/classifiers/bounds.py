@@ -18,11 +18,12 @@ from ..classifiers.trees.tree import edge_scores
 from ..runtime.blocks import blocks
 from ..runtime.labels import single_labels
 from ..runtime.rows import Array, Rows
+from ..runtime.services import Stored
 from ..solvers import losses
 
 
 @dataclass(frozen=True)
-class ErrorBounds:
+class ErrorBounds(Stored):
     """All are shares of the rows that were given, and a bound may exceed 1.
 
     Attributes

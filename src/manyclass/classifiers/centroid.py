@@ -8,27 +8,38 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from ..heads.best import Best
-from ..heads.compressed import CompressedHead, request_of, search_of, weights_of, with_edit
-from ..heads.edited import edited
+from ..heads.base import Head, best_allowed, for_each_row, labelled
+from ..heads.compressed import (
+    CompressedHead,
+    certified,
+    index_of,
+    request_of,
+    weights_of,
+    with_edit,
+)
 from ..heads.edits import Edit
 from ..heads.linear import LinearHead
-from ..heads.ranker import Ranker, best_allowed, for_each_row, labelled
+from ..heads.promise import Request
 from ..heads.report import Report
-from ..heads.weights import MAX_FLOAT64_WEIGHTS, Weights
+from ..index.best import Best
+from ..index.weights.base import Weights
+from ..index.weights.dense import MAX_FLOAT64_WEIGHTS
+from ..index.weights.edited import edited
+from ..index.weights.given import weights_for
 from ..runtime.labels import bearers, present
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, frozen, is_sparse, to_dense
 from ..solvers.data import Examples
 from ..tuning.compress import compress
-from ..tuning.request import Request
 from .base import check_choice
 from .distances import Distances, origin_for, radius_of
 from .linear import WithHead
 
-_MIN_SCREENED_WEIGHTS, _MIN_SCREENED_CLASSES = 2**17, 256
+_MIN_SCREENED_WEIGHTS = 2**17
+_MIN_SCREENED_CLASSES = 256
 _STALE_SHARE = 1 / 4  # of the classes, changed since the screen was built
-_SIMULATED_ROWS, _NOISE_LEVELS = 8000, (0.25, 4.0)
+_SIMULATED_ROWS = 8000
+_NOISE_LEVELS = (0.25, 4.0)
 _SIMULATED = "The calibration rows were simulated from the centroids: a Guard checks real ones."
 
 
@@ -158,7 +169,7 @@ class CentroidClassifier(WithHead):
 
         def find(rows: Array | slice, depth: int, floors: Array, slack: Array) -> Best:
             if allowed is None:
-                return search_of(fast).near_best(X[rows], k, depth, floors, slack, self.n_jobs)
+                return index_of(fast).near_best(X[rows], k, depth, floors, slack, self.n_jobs)
             return best_allowed(fast, X, rows, depth, self.n_jobs, allowed)
 
         best = self._distances().nearest(X, k, least, find, needs_scores)
@@ -231,20 +242,20 @@ class CentroidClassifier(WithHead):
         weights, bias = self._scorers(centroids)
         if weights.size > (MAX_FLOAT64_WEIGHTS if is_double else 1024):
             weights = weights.astype(np.float32, copy=False)
-        head = LinearHead(Weights.of(frozen(weights), bias), None, labels, None)
+        head = LinearHead(weights_for(frozen(weights), bias), None, labels, None)
         self.radius_ = radius_of(weights)
-        rng, X = np.random.default_rng(self.random_state), None
-        if _is_large(head):
-            X = self._simulated_rows(weights_of(head), rng)
-        fast = compress(head, X, agreement=self.agreement, random_state=rng, n_jobs=self.n_jobs)
-        search, note = search_of(fast), "The gallery is too small for a screen to pay."
-        if search.usual is not None:  # real rows cannot be said to drift from these
-            search = replace(search, usual=replace(search.usual, distance=None, gap=None))
-            note = _SIMULATED if search.plan.mode == "screen" else fast.report.note
-        self._adopt(
-            CompressedHead(fast.head, search, replace(fast.report, note=note), request_of(fast))
-        )
+        self._adopt(self._compressed(head))
         self.n_changes_ = 0
+
+    def _compressed(self, head: LinearHead) -> CompressedHead:
+        rng = np.random.default_rng(self.random_state)
+        X = self._simulated_rows(weights_of(head), rng) if _is_large(head) else None
+        fast = compress(head, X, agreement=self.agreement, random_state=rng, n_jobs=self.n_jobs)
+        index, note = index_of(fast), "The gallery is too small for a screen to pay."
+        if index.profile is not None:  # real rows cannot be said to drift from these
+            index = replace(index, profile=replace(index.profile, distance=None, gap=None))
+            note = _SIMULATED if index.plan.mode == "screen" else fast.report.note
+        return certified(head, index, request_of(fast), replace(fast.report, note=note))
 
     def _simulated_rows(self, weights: Weights, rng: np.random.Generator) -> Array:
         """From near copies of a centroid to strangers, by white noise or the classes' own."""
@@ -277,7 +288,7 @@ class CentroidClassifier(WithHead):
     def _scores(self, X: Rows) -> Array:
         return super()._scores(X) if self.origin_ is None else self._distances().all_scores(X)
 
-    def _ranker(self) -> Ranker:
+    def _predictor(self) -> Head:
         return self.compressed_
 
     def _has_probabilities(self) -> bool:
@@ -293,9 +304,9 @@ class CentroidClassifier(WithHead):
 
 
 def _remainders(offsets: Array) -> Weights:
-    return Weights.of((offsets - offsets.astype(np.float32)).astype(np.float32))
+    return weights_for((offsets - offsets.astype(np.float32)).astype(np.float32))
 
 
-def _is_large(head: Ranker) -> bool:
+def _is_large(head: Head) -> bool:
     n_weights = head.n_classes * head.n_features
     return head.n_classes >= _MIN_SCREENED_CLASSES and n_weights >= _MIN_SCREENED_WEIGHTS

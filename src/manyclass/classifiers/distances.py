@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..heads.best import Best
-from ..heads.weights import Weights
+from ..index.best import Best
+from ..index.weights.base import Weights
 from ..runtime.blocks import blocks
 from ..runtime.moments import coarse_mean
 from ..runtime.rows import LANES, Array, Rows, is_sparse, require_finite, to_dense
@@ -21,7 +21,8 @@ from ..runtime.rows import LANES, Array, Rows, is_sparse, require_finite, to_den
 Finder = Callable[[Array | slice, int, Array, Array], Best]
 
 _EPSILON = float(np.finfo(np.float32).eps)
-_SPARE, _GROWTH = 3, 8  # classes beyond those wanted at first, and the factor if that is too few
+_SPARE = 3  # classes that are asked for at first, beyond those wanted
+_GROWTH = 8
 _CANCELLED = 1e-5  # a squared distance below this share of the squared norms has few digits left
 
 

@@ -6,10 +6,11 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from sklearn.base import clone
 
-from ..heads.best import Best, best_of
-from ..heads.links import Link
-from ..heads.ranker import Ranker
+from ..heads.base import Head
+from ..index.best import Best, best_of
+from ..index.links import Link
 from ..runtime.rows import Array, Rows, to_dense
+from ..runtime.services import Stored
 from ..runtime.threads import map_threads
 from ..solvers.bank import solve_with_probes
 from ..solvers.data import Examples
@@ -22,7 +23,7 @@ _NO_ROWS = np.arange(0)
 
 
 @dataclass(eq=False)
-class NonLinearScorers:
+class NonLinearScorers(Stored):
     """Fitted classifiers that have no weights, with the methods of `Scorers`."""
 
     models: list[Any]
@@ -77,14 +78,14 @@ class _NonLinearSearch:
         return self.best(X, 1)[0].ravel()
 
     def most_probable(self, X: Rows, k: int, link: Link, n_jobs: int | None) -> Best:
-        best = best_of(scores := self.scores(X), k)
-        return best[0], link.of_best(best, scores)
+        indices = best_of(scores := self.scores(X), k)[0]
+        return indices, np.take_along_axis(link.of_all(scores), indices, axis=1)
 
     def dot_products(self, X: Rows, k: int) -> float:
         return float(self.shape[0])
 
 
-class NonLinearHead(Ranker):
+class NonLinearHead(Head):
     """One-vs-all over such classifiers."""
 
     def __init__(
@@ -95,13 +96,9 @@ class NonLinearHead(Ranker):
         link: str | None,
         temperature: float,
     ) -> None:
-        search = _NonLinearSearch(scorers, (len(classes), n_features))
-        super().__init__(search, classes, link, temperature)
+        index = _NonLinearSearch(scorers, (len(classes), n_features))
+        super().__init__(index, classes, link, temperature)
         self.scorers = scorers
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        names = ("scorers", "classes", "n_features", "link", "temperature")  # all that 0.1.0 kept
-        NonLinearHead.__init__(self, *(state[name] for name in names))
 
 
 AnyScorers: TypeAlias = Scorers | NonLinearScorers

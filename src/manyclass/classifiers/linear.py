@@ -1,17 +1,17 @@
 """Estimators that end in one linear layer."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..heads.compressed import CompressedHead, named
+from ..heads.base import Head, is_head
+from ..heads.compressed import CompressedHead, compressed_part, exact_part, linear_part, named
 from ..heads.edits import Edit, placed
 from ..heads.linear import LinearHead
-from ..heads.ranker import Ranker
-from ..heads.weights import MAX_FLOAT64_WEIGHTS, is_far_from_centred
+from ..index.weights.dense import MAX_FLOAT64_WEIGHTS, is_far_from_centred
 from ..runtime.labels import as_labels, bearers, label_list
 from ..runtime.names import as_names
 from ..runtime.partitions import over_partitions
@@ -50,7 +50,7 @@ class WithHead(Classifier):
     ) -> Array:
         """Return each row's best label: (n,). The other arguments are the head's."""
         X = self._rows(X)
-        return self._ranker().predict(
+        return self._predictor().predict(
             X, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
         )
 
@@ -67,7 +67,7 @@ class WithHead(Classifier):
     ) -> tuple[Array, Array]:
         """Return each row's k best labels and their scores or probabilities: (n, k) each."""
         X = self._rows(X)
-        return self._ranker().top_k(
+        return self._predictor().top_k(
             X, k, probabilities, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
         )
 
@@ -97,7 +97,7 @@ class WithHead(Classifier):
     ) -> Array:
         """Draw a label for each row from its probabilities: (n,). The arguments are the head's."""
         X = self._rows(X)
-        return self._ranker().sample(
+        return self._predictor().sample(
             X,
             temperature=temperature,
             top_k=top_k,
@@ -109,7 +109,7 @@ class WithHead(Classifier):
     def dot_products(self, X: Any) -> float:
         """Return the mean number of scorers that `predict` evaluates for a row of X."""
         X = self._rows(X)
-        return self._ranker().dot_products(X)
+        return self._predictor().dot_products(X)
 
     def rename_classes(self, names: Mapping[Any, Any]) -> Self:
         """Give classes other labels, as {old: new}."""
@@ -122,15 +122,15 @@ class WithHead(Classifier):
 
     def _editable(self) -> LinearHead | CompressedHead:
         check_is_fitted(self)
-        if not isinstance(head := self._ranker(), LinearHead | CompressedHead):
+        if (head := linear_part(self._predictor())) is None:
             raise ValueError("Only a linear model's classes can be changed.")
         return head
 
     def _adopt(self, head: LinearHead | CompressedHead) -> None:
         head = named(head, as_names(getattr(self, "feature_names_in_", None)))
-        if isinstance(head, CompressedHead):
-            self.compressed_, head = head, head.head
-        self.head_, self.classes_ = head, head.classes
+        if fast := compressed_part(head):
+            self.compressed_ = fast
+        self.head_, self.classes_ = cast(LinearHead, exact_part(head)), head.classes
 
     def _scores(self, X: Rows) -> Array:
         return self._exact().decision_function(X)
@@ -138,17 +138,17 @@ class WithHead(Classifier):
     def _verify(self) -> None:
         count_threads(self.n_jobs, 1)
         shape = (len(self.classes_), self.n_features_in_)
-        for head in (self._exact(), self._ranker()):
-            if not isinstance(head, Ranker) or (head.n_classes, head.n_features) != shape:
+        for head in (self._exact(), self._predictor()):
+            if not is_head(head) or (head.n_classes, head.n_features) != shape:
                 raise ValueError("The head does not match its estimator.")
 
     def _has_probabilities(self) -> bool:
         return not hasattr(self, "head_") or self.head_.link is not None
 
-    def _exact(self) -> Ranker:
+    def _exact(self) -> Head:
         return self.head_
 
-    def _ranker(self) -> Ranker:
+    def _predictor(self) -> Head:
         return self._exact()
 
     def _is_binary(self) -> bool:
@@ -218,7 +218,7 @@ class LinearClassifier(WithHead):
             weights, bias = self._scorers_for(examples, classes)
             background = Background.of(examples.means()[1:], examples.n_rows()[1:])
         rows = {"calibration": calibration, "groups": groups}
-        options = rows if isinstance(head, CompressedHead) else {}
+        options = rows if compressed_part(head) else {}
         head = head.add_classes(weights, bias, classes, replace=replace, **options)
         labels = head.classes[len(self.classes_) :] if classes is None else as_labels(classes)
         self._follow(head, placed(self.classes_, labels, replace)[1], background)

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import ComplementNB, MultinomialNB
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
-from ..heads.compressed import named
+from ..heads.compressed import exact_part, named
 from ..heads.linear import LinearHead, head_of_layer
 from ..runtime.names import as_names
 from ..runtime.rows import Array, Rows, is_sparse, stack_rows
@@ -22,8 +22,8 @@ _SURE = 100.0  # a score whose sigmoid is 1
 
 def head_of(model: Any) -> LinearHead:
     """Return a head with the scores, labels and, where a link gives them, the probabilities."""
-    if isinstance(model, LinearHead):
-        return model
+    if head := exact_part(model):
+        return head
     if isinstance(model, FrozenEstimator):
         return head_of(model.estimator)
     check_is_fitted(model)

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from ..heads.base import Head
 from ..heads.label_sets import AS_LISTS, in_form, passing
-from ..heads.ranker import Ranker
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, stack_rows
 from ..solvers import least_squares
@@ -201,7 +201,7 @@ class OneVsAllClassifier(WithClosedForm):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "head_") or hasattr(self, "scorers_")
 
-    def _exact(self) -> Ranker:
+    def _exact(self) -> Head:
         return getattr(self, "scorers_", None) or self.head_
 
     def _binary_scale(self) -> float:

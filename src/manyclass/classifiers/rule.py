@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils.metaestimators import available_if
 
-from ..heads.best import Best, best_of
+from ..index.best import Best, best_of
 from ..runtime.blocks import blocks
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, require_finite

@@ -9,9 +9,10 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import validate_data
 
-from ..heads.compressed import CompressedHead, search_of, weights_of
+from ..heads.base import Head, is_head, names_of
+from ..heads.compressed import CompressedHead, certified, index_of, weights_of
 from ..heads.linear import LinearHead
-from ..heads.ranker import Ranker, names_of
+from ..heads.promise import Request
 from ..heads.report import Report
 from ..runtime.labels import single_labels
 from ..runtime.names import by_name
@@ -20,9 +21,9 @@ from ..runtime.rows import Rows, check_rows, is_sparse, require_finite
 from ..solvers.data import MAX_GRAM_FEATURES, Examples
 from ..tuning.compress import calibrate
 from ..tuning.prices import screen_may_pay
-from ..tuning.repeats import distinct_rows
-from ..tuning.request import Request, Sample, Subset
-from ..tuning.split import rows_to_tune
+from ..tuning.rows.repeats import distinct_rows
+from ..tuning.rows.sample import Sample, Subset
+from ..tuning.rows.split import rows_to_tune
 from .discriminant import DiscriminantClassifier
 from .linear import LinearClassifier, follow_labels, take_memory
 from .linear_models import head_of
@@ -114,7 +115,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         if groups is not None and np.shape(groups) != np.shape(X)[:1]:
             raise ValueError("groups needs one value for each row of X.")
         rng = np.random.default_rng(self.random_state)
-        if isinstance(self.estimator, FrozenEstimator | LinearHead):
+        if self._is_frozen():
             if any(given is not None for given in (self.C, self.class_weight, sample_weight)):
                 raise ValueError("A frozen estimator takes no C, class_weight or sample_weight.")
             self._forget()
@@ -131,7 +132,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
     def report_(self) -> Report:
         return self.compressed_.report
 
-    def _ranker(self) -> Ranker:
+    def _predictor(self) -> Head:
         return self.compressed_
 
     def _has_probabilities(self) -> bool:
@@ -147,7 +148,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
     def _adopt_edited(self, head: LinearHead | CompressedHead, names: Mapping[Any, Any]) -> None:
         """The estimators inside would otherwise go on knowing the old classes."""
         super()._adopt_edited(head, names)
-        if isinstance(self.estimator, FrozenEstimator | LinearHead):
+        if self._is_frozen():
             self.estimator = self.head_
         elif self.estimator is not None:
             self.estimator = clone(self.estimator)
@@ -155,13 +156,20 @@ class ScoreDecompositionClassifier(LinearClassifier):
         if self.estimator_ is not None:
             self.estimator_._adopt_edited(self.head_, names)
 
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator) or is_head(self.estimator)
+
     def _frozen(
         self, X: Any, y: Any, groups: Any, request: Request, rng: np.random.Generator
     ) -> tuple[LinearHead, Sample]:
         """Return the head, and the calibration rows."""
         head, X = head_of(self.estimator), Partitioned(X) if is_dask(X) else X
         X = by_name(X, names_of(head))
-        y = single_labels(y) if request.on_accuracy or request.screen == "ranking" else None
+        y = (
+            single_labels(y)
+            if request.promise.needs_labels or request.screen == "ranking"
+            else None
+        )
         if isinstance(X, Partitioned):
             drawn = np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])
             y, groups = (None if part is None else np.asarray(part)[drawn] for part in (y, groups))
@@ -170,7 +178,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         require_finite(X := check_rows(X, head.n_features))
         # The true classes are unknown, so the head's answers stand in for them.
         some = X[rng.permutation(distinct_rows(X, weights_of(head)))[:_BACKGROUND_ROWS]]
-        found = search_of(head).winners(some, self.n_jobs)
+        found = index_of(head).winners(some, self.n_jobs)
         self.head_, self.estimator_ = head, None
         self._remember(Examples(some, found, np.ones(len(found)), head.n_classes), head.n_classes)
         return head, Sample.of(X, y, groups, head.classes)
@@ -178,7 +186,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
     def _train(
         self, X: Any, examples: Examples, groups: Any, request: Request, rng: np.random.Generator
     ) -> CompressedHead:
-        n_rows, usual = np.count_nonzero(examples.weight), None
+        n_rows, profile = np.count_nonzero(examples.weight), None
         held_out = examples.hold_out(min(int(n_rows * _HELD_OUT_SHARE), _MAX_HELD_OUT), rng)
         if (why := self._reason_to_be_exact(request, len(held_out), examples.X)) is None:
             kept = examples.without(held_out)
@@ -188,21 +196,21 @@ class ScoreDecompositionClassifier(LinearClassifier):
             fast = calibrate(head, request, rows[held_out], training, rng, self.n_jobs)
             if fast.report.plan.mode == "screen" or fast.report.score_error is not None:
                 return fast
-            why, usual = fast.report.note, search_of(fast).usual
-            if len(held_out) - fast.report.n_repeats < rows_to_tune(request.kept):
-                why = f"The rows repeat each other too much to certify {request}."
+            why, profile = fast.report.note, index_of(fast).profile
+            if len(held_out) - fast.report.n_repeats < rows_to_tune(request.promise.agreement):
+                why = f"The rows repeat each other too much to certify {request.promise}."
 
         head = self._fit_head(X, examples)
         seen = examples.X[rng.permutation(np.flatnonzero(examples.weight))[:_RANGE_ROWS]]
         exact = calibrate(
             head, Request(1.0, request.agreement_at), Sample(seen), None, rng, self.n_jobs
         )
-        search = search_of(exact)
+        index = index_of(exact)
         # A head is surer of the rows that it has seen than it will be of others.
-        usual = usual or (search.usual and replace(search.usual, gap=None))
+        profile = profile or (index.profile and replace(index.profile, gap=None))
         note = f"{why} So it learned from every row." if why else ""
-        report = replace(exact.report, note=note, **request.promised)
-        return CompressedHead(head, replace(search, usual=usual), report, request)
+        certificate = replace(exact.report, note=note, **request.promise.terms)
+        return certified(head, replace(index, profile=profile), request, certificate)
 
     def _fit_head(self, X: Any, examples: Examples) -> LinearHead:
         rows, y, weight = examples.X, self.classes_[examples.y], examples.weight
@@ -230,15 +238,15 @@ class ScoreDecompositionClassifier(LinearClassifier):
         """Return None if rows are worth holding out."""
         if request.n_fixed and not request.names_a_promise:
             return None if n_held_out else "No class can spare a row to build a screen from."
-        if request.kept == 1:
+        if request.promise.agreement == 1:
             return ""
         sample = X[np.arange(0, X.shape[0], 1 + X.shape[0] // 64)]
         if not (request.screen or request.precision or screen_may_pay(len(self.classes_), sample)):
             return "No screen is cheaper than the exact answer."
-        if n_held_out < (needed := rows_to_tune(request.kept)):
+        if n_held_out < (needed := rows_to_tune(request.promise.agreement)):
             return (
-                f"Certifying {request} takes {needed:,} held-out rows, and a fifth of the rows, "
-                f"up to {_MAX_HELD_OUT:,}, gives {n_held_out:,}."
+                f"Certifying {request.promise} takes {needed:,} held-out rows, and a fifth of the "
+                f"rows, up to {_MAX_HELD_OUT:,}, gives {n_held_out:,}."
             )
         return None
 

@@ -9,7 +9,7 @@ def demo() -> None:
 
     from .. import _native
     from ..classifiers.score_decomposition import ScoreDecompositionClassifier
-    from ..tuning.timing import baseline, seconds_a_row
+    from ..tuning.measure.timing import baseline, seconds_a_row
     from .symbols import symbols
 
     tell("Drawing symbols from Matplotlib's fonts...")

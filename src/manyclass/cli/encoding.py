@@ -35,7 +35,8 @@ def fit_encoder(train: Dataset, name: str | None, seed: int, n_jobs: int) -> Any
         return None
     if train.kind == "text":
         return _fit_text_encoder(train, name or "ngrams", n_jobs)
-    from ..vision import BackboneEncoder, SiftLlcEncoder
+    from ..vision.backbone import BackboneEncoder
+    from ..vision.sift_llc import SiftLlcEncoder
 
     if name is not None and name.lower() not in (SIFT, "sift"):
         return (BackboneEncoder() if name.lower() == "backbone" else BackboneEncoder(name)).fit()
@@ -50,7 +51,7 @@ def fit_encoder(train: Dataset, name: str | None, seed: int, n_jobs: int) -> Any
 
 
 def _fit_text_encoder(train: Dataset, name: str, n_jobs: int) -> Any:
-    from ..text import EmbeddingEncoder, NgramEncoder
+    from ..text.encoders import EmbeddingEncoder, NgramEncoder
 
     if name.lower() in ("ngrams", "ngram"):
         return NgramEncoder(n_jobs=n_jobs).fit(train.X).set_params(n_jobs=None)

@@ -21,7 +21,7 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write a linear model as ONNX."""
-    from ..format.onnx import export_onnx
+    from ..export.onnx import export_onnx
     from .encoding import kind_for
     from .models import Predictor, read_verified
 

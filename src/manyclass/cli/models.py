@@ -14,10 +14,17 @@ from ..datasets.joining import read_all
 from ..datasets.labels import warn_of_lookalikes
 from ..datasets.text import listing, quoted
 from ..format.file import ModelFile, read, save_with_inputs
-from ..heads.compressed import CompressedHead, search_of, weights_of, without_head
+from ..heads.base import is_head, names_of
+from ..heads.compressed import (
+    CompressedHead,
+    compressed_part,
+    index_of,
+    linear_part,
+    weights_of,
+    without_head,
+)
 from ..heads.label_sets import passing
-from ..heads.linear import LinearHead, like
-from ..heads.ranker import Ranker, names_of
+from ..heads.linear import like
 from ..runtime.blocks import slices
 from ..runtime.labels import are_sets, comparable, indices_among
 from ..runtime.partitions import is_dask
@@ -96,7 +103,7 @@ class Predictor:
         if (names := (last.get("fitted") or {}).get("feature_names_in")) is not None:
             schema = replace(schema, features=tuple(names))
             vars(model).pop("feature_names_in_", None)  # columns are matched as they are read
-        elif isinstance(model, Ranker) and not schema.features:
+        elif is_head(model) and not schema.features:
             schema = replace(schema, features=names_of(model))
         return cls(model, file.step(encoders[0], bare_encoder) if encoders else None, schema)
 
@@ -117,7 +124,7 @@ class Predictor:
 
     @property
     def compressed(self) -> CompressedHead | None:
-        return self.model if isinstance(self.model, CompressedHead) else None
+        return compressed_part(self.model)
 
     def searched(self, X: Rows) -> tuple[CompressedHead | None, Rows]:
         """Return the compressed head that answers, if any, and the rows as it gets them."""
@@ -129,12 +136,11 @@ class Predictor:
 
     @property
     def classes(self) -> Array:
-        return self.model.classes if isinstance(self.model, Ranker) else self.model.classes_
+        return self.model.classes if is_head(self.model) else self.model.classes_
 
     @property
     def n_features(self) -> int:
-        is_head = isinstance(self.model, Ranker)
-        return self.model.n_features if is_head else self.model.n_features_in_
+        return self.model.n_features if is_head(self.model) else self.model.n_features_in_
 
     @property
     def is_multi_label(self) -> bool:
@@ -192,7 +198,7 @@ class Predictor:
         return max(1, *(int(own.max()) for own in counts))
 
     def top_k(self, X: Rows, k: int, probabilities: bool, n_jobs: int) -> tuple[Array, Array]:
-        if isinstance(self.model, Ranker):
+        if is_head(self.model):
             return self.model.top_k(X, k, probabilities, n_jobs)
         return self.model.set_params(n_jobs=n_jobs).top_k(X, k, probabilities)
 
@@ -205,12 +211,10 @@ class Predictor:
 
             yield 0, dask.compute(*self.top_k(X, k, probabilities, 1))
             return
-        if isinstance(head := self.model, LinearHead | CompressedHead) and not search_of(
-            head
-        ).screens(X):
-            weights, narrow = weights_of(head).narrowed_to(X)
-            if narrow is not X:
-                yield 0, like(head, weights).top_k(narrow, k, probabilities, n_jobs)
+        if (head := linear_part(self.model)) and not index_of(head).screens(X):
+            weights, fewer = weights_of(head).on_features_of(X)
+            if fewer is not X:
+                yield 0, like(head, weights).top_k(fewer, k, probabilities, n_jobs)
                 return
         for rows in track(slices(X.shape[0], _BLOCK_ROWS), "Predicting"):
             yield rows.start, self.top_k(X[rows], k, probabilities, n_jobs)

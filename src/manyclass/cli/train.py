@@ -44,8 +44,8 @@ def train(
 ) -> None:
     """Train a classifier on labelled rows, texts or images, compress it and save it."""
     from ..classifiers.score_decomposition import ScoreDecompositionClassifier
+    from ..heads.promise import Request
     from ..runtime.labels import are_sets
-    from ..tuning.request import Request
     from .encoding import encoded, fit_encoder
     from .models import Predictor, labelled_rows, read_to_learn
     from .scheduler import on_cluster

@@ -14,10 +14,10 @@ from ..classifiers import catalogue
 from ..classifiers.base import multiply_adds
 from ..datasets.dataset import Dataset
 from ..format.file import stored_form
-from ..heads.compressed import CompressedHead, search_of
+from ..heads.compressed import index_of, linear_part
 from ..heads.linear import LinearHead
 from ..runtime.rows import Rows, is_sparse
-from ..tuning.timing import baseline, seconds_a_row
+from ..tuning.measure.timing import baseline, seconds_a_row
 from . import metrics
 
 _TIMED_ROWS = 2048
@@ -88,8 +88,8 @@ class Judge:
 
 
 def _multiply_adds(model: Any, X: Rows) -> float:
-    if isinstance(model, LinearHead | CompressedHead):
-        return search_of(model).multiply_adds(X, 1)
+    if linear_part(model):
+        return index_of(model).multiply_adds(X, 1)
     return multiply_adds(model, X)
 
 

@@ -10,18 +10,20 @@ import numpy as np
 from ..classifiers import catalogue
 from ..classifiers.affinity import confusion_of, fit_on_confusion
 from ..datasets.dataset import Dataset
-from ..heads.compressed import CompressedHead, weights_of
+from ..heads.certificate import Certificate
+from ..heads.compressed import CompressedHead, certified, weights_of
 from ..heads.linear import LinearHead
+from ..heads.promise import Request
+from ..index.screen.screen import Screen
+from ..index.screen.stages import shortlist_of
 from ..runtime.labels import indices_among
 from ..runtime.rows import stack_rows
 from ..screens.builder import Builder
 from ..solvers.data import Examples
 from ..solvers.scorers import Scorers
-from ..tuning.measure import Outcome, finish
-from ..tuning.prices import Calls
-from ..tuning.ranked import RankingRows
-from ..tuning.request import Sample, Subset
-from ..tuning.tuner import Tuner
+from ..tuning.candidates.ranking import RankingRows
+from ..tuning.rows.sample import Sample, Subset
+from ..tuning.workbench import Workbench
 
 _COST_FACTORS = (0.2, 1.0, 5.0)
 _TRIAL_TOLERANCE, _TRIAL_CLASSES = 0.05, 256
@@ -42,22 +44,20 @@ class Screens:
         weights = weights_of(head).in_float32
         self.head = LinearHead(weights, None, head.classes, head.link, temperature=head.temperature)
         self.train, self.validation = train, validation
-        self._tuner = Tuner(Builder(weights, validation.X, rng), Calls(1), n_jobs)
-        self.factors = self._tuner.builder.factors(highest)
-        self._tables: dict[tuple[str, int], Any] = {}
+        self._bench = Workbench(weights, Builder(weights, validation.X, rng, n_jobs), Request())
+        self.factors = self._bench.builder.factors(highest)
+        self._screens: dict[tuple[str, int], Screen] = {}
 
-    def at(self, screen: str, rank: int, shortlist: int) -> CompressedHead:
-        builder = self._tuner.builder
-        if (screen, rank) not in self._tables:
-            self._tables[screen, rank] = (
+    def at(self, kind: str, rank: int, shortlist: int) -> CompressedHead:
+        if (kind, rank) not in self._screens:
+            self._screens[kind, rank] = (
                 self._ranking_rows.fixed(rank)
-                if screen == "ranking"
-                else builder.low_rank(self.factors, rank)
+                if kind == "ranking"
+                else self._bench.builder.projected(self.factors, rank)
             )
-        search = builder.shortlisted(
-            self._tables[screen, rank], min(shortlist, self.head.n_classes)
-        )
-        return finish(self.head, Outcome(search), None, 1, None)
+        rule = shortlist_of(min(shortlist, self.head.n_classes))
+        index = self._bench.plain.with_screen(self._screens[kind, rank].keeping(rule))
+        return certified(self.head, index, Request(None, 1, rank, shortlist, kind), Certificate())
 
     @cached_property
     def _ranking_rows(self) -> RankingRows:
@@ -65,9 +65,9 @@ class Screens:
             Sample(part.X, indices_among(self.head.classes, part.require_labels()))
             for part in (self.train, self.validation)
         )
-        shuffled = validation[self._tuner.builder.rng.permutation(len(validation))]
+        shuffled = validation[self._bench.builder.rng.permutation(len(validation))]
         training = Subset(train, np.arange(len(train)))
-        return RankingRows(self._tuner, shuffled, None, training, use_labels=True)
+        return RankingRows(self._bench, shuffled, None, training, use_labels=True)
 
 
 class Rivals:

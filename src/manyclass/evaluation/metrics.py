@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..heads.compressed import CompressedHead, search_of
+from ..heads.compressed import CompressedHead, index_of
 from ..runtime.labels import numbered
 from ..runtime.rows import Array, Rows
 
@@ -32,12 +32,12 @@ def mean_class_accuracy(predicted: Array, y: Array) -> float:
 
 def agreement(fast: CompressedHead, X: Rows, n_jobs: int | None = None) -> float:
     """The share of rows whose set of best classes is the exact head's, at the promised depth."""
-    k = min(fast.report.agreement_at, search_of(fast).n_competing)
-    found, exact = (np.sort(search_of(model).best(X, k, n_jobs)[0]) for model in (fast, fast.head))
+    k = min(fast.report.agreement_at, index_of(fast).n_competing)
+    found, exact = (np.sort(index_of(model).best(X, k, n_jobs)[0]) for model in (fast, fast.head))
     return float(np.equal(found, exact).all(axis=1).mean())
 
 
 def drift(fast: CompressedHead, X: Rows) -> float | None:
     """How unlike the calibration rows X is, from a sample of it."""
     rows = np.random.default_rng(0).permutation(X.shape[0])[:_DRIFT_ROWS]
-    return search_of(fast).drift(X[np.sort(rows)])
+    return index_of(fast).drift(X[np.sort(rows)])

@@ -15,7 +15,7 @@ from ..classifiers.trees.label_tree import tree_shape
 from ..datasets.dataset import Dataset
 from ..heads.compressed import CompressedHead
 from ..heads.linear import LinearHead
-from ..tuning.timing import seconds_a_row
+from ..tuning.measure.timing import seconds_a_row
 from .comparison import Judge, Result
 from .contenders import Rivals, Screens
 from .metrics import mean_class_accuracy

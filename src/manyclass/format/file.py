@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..heads.compressed import CompressedHead, named, without_head
+from ..heads.base import is_head
+from ..heads.compressed import linear_part, named, without_head
 from ..heads.decoding_plan import DecodingPlan
-from ..heads.linear import LinearHead
-from ..heads.ranker import Ranker
 from ..runtime.files import replacing
 from ..runtime.memory import require_memory
 from ..runtime.names import as_names
 from ..runtime.rows import Array
-from . import container, format1, format2
+from . import container, format2
 from .errors import NewerFileError, naming
+from .legacy import format1
 from .records import build, form_of, to_record
 
 FORMAT_VERSION = format2.VERSION
@@ -32,15 +32,13 @@ def save(model: Any, path: str | os.PathLike[str], *, drop_head: bool = False) -
     `drop_head` leaves the exact weights out of a compressed head with ``shortlist=0``. It then
     predicts as before, but has no exact scores and cannot be compressed again.
     """
-    if drop_head and not isinstance(model, CompressedHead):
-        raise ValueError("drop_head takes a compressed head, such as an estimator's compressed_.")
     save_with_inputs(without_head(model) if drop_head else model, path, {})
 
 
 def save_with_inputs(model: Any, path: str | os.PathLike[str], inputs: dict[str, Any]) -> None:
     """`inputs` tells the command line how data files for this model are laid out."""
     form_of(model)
-    if not isinstance(model, Ranker):
+    if not is_head(model):
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(model)
@@ -100,7 +98,7 @@ class ModelFile:
 
     def model(self) -> Any:
         model = self.step(self.record, bare=False)
-        if not isinstance(model, LinearHead | CompressedHead):
+        if not linear_part(model):
             return model
         with naming(self.path):  # a table without a header numbers its columns
             names = as_names(self.inputs.get("features"))

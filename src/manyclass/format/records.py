@@ -1,6 +1,7 @@
 """Models to and from records, through the table of forms. Only those types are ever built."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import PurePath
 from typing import Any
@@ -8,27 +9,31 @@ from typing import Any
 import numpy as np
 
 from .errors import NewerFileError
-from .forms.form import Fields, Form, Stored
+from .forms.form import Fields, Form, Found
 
 # Searched in this order, so that a head is read and written without importing scikit-learn.
-_FORM_MODULES = ("heads", "texts", "images", "estimators")
+_SAVED = ("heads", "indexes", "texts", "images", "estimators")
 
 
-def forms() -> Iterator[Form]:
-    for name in _FORM_MODULES:
+def forms(*more: str) -> Iterator[Form]:
+    for name in (*_SAVED, *more):
         yield from import_module(f".forms.{name}", __package__).FORMS
 
 
 def form_of(model: Any) -> Form:
-    if form := next((form for form in forms() if type(model) is form.kind), None):
+    if form := next((f for f in forms() if type(model) is f.kind and f.suits(model)), None):
         return form
     if type(model).__name__.startswith("NonLinear"):
         raise ValueError("A model with a non-linear estimator cannot be saved: only weights can.")
     raise ValueError(f"{type(model).__name__} cannot be saved: only manyclass models can.")
 
 
-def to_record(value: Any) -> Any:
+def to_record(value: Any, is_left: Callable[[Any], bool] = lambda _: False) -> Any:
+    """A part that `is_left` stays as it is."""
+    convert = partial(to_record, is_left=is_left)
     match value:
+        case _ if is_left(value):
+            return value
         case np.generic():
             return to_record(value.item())
         case None | bool() | int() | float() | str() | np.ndarray():
@@ -36,20 +41,20 @@ def to_record(value: Any) -> Any:
         case PurePath():
             return str(value)
         case list():
-            return list(map(to_record, value))
+            return list(map(convert, value))
         case tuple():
-            return {"type": "tuple", "items": to_record(list(value))}
+            return {"type": "tuple", "items": convert(list(value))}
         case Fields():
-            return {name: to_record(part) for name, part in value.items()}
+            return {name: convert(part) for name, part in value.items()}
         case dict():
-            return {"type": "dict", "items": to_record(list(map(list, value.items())))}
+            return {"type": "dict", "items": convert(list(map(list, value.items())))}
     if getattr(value, "format", None) == "csr":
         arrays = {"values": value.data, "indices": value.indices, "starts": value.indptr}
         return {"type": "csr", **arrays, "shape": to_record(list(value.shape))}
     if hasattr(value, "to_numpy"):  # a user's matrix, as a data frame
         return value.to_numpy()
     form = form_of(value)
-    return {"type": form.tag} | to_record(form.write(value))
+    return {"type": form.tag} | convert(form.write(value))
 
 
 def build(record: Any) -> Any:
@@ -92,7 +97,7 @@ class _Built(Mapping[str, Any]):
         return len(self._record)
 
 
-def _csr(fields: Stored) -> Any:
+def _csr(fields: Found) -> Any:
     import scipy.sparse
 
     arrays = fields["values"], fields["indices"], fields["starts"]

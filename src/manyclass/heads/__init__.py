@@ -1,1 +1,1 @@
-"""Exact and compressed heads: all that a server runs."""
+"""Labels and promises around an index: all that a server runs."""

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..runtime.labels import as_labels, bearers, joined, label_list, present
+from ..index.weights.base import Weights
+from ..index.weights.given import weights_for
+from ..runtime.labels import as_labels, bearers, joined, label_list
 from ..runtime.rows import Array
-from .narrow import weights_for
-from .weights import Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Edit:
             raise ValueError("Name the new classes with classes=.")
         if classes is None:
             classes = int(known.max()) + 1 + np.arange(new.n_classes)
-        if (labels := as_labels(present(classes, "classes"))).shape != (new.n_classes,):
+        if (labels := as_labels(classes)).shape != (new.n_classes,):
             raise ValueError(f"classes needs one value for each of the {new.n_classes} new rows.")
         return cls(*placed(known, labels, replace), new)
 
@@ -73,7 +73,6 @@ def renamed(known: Array, names: Mapping[Any, Any]) -> Array:
     """All are renamed at once, so two classes may swap their labels."""
     if not isinstance(names, Mapping):
         raise TypeError(f"Give a dict from old labels to new ones, not {type(names).__name__}.")
-    present(list(names.values()), "names")
     labels, seen = known.tolist(), set(known.tolist()) - set(names)
     for name, indices in zip(names.values(), _all_found(known, list(names)).values(), strict=True):
         if name in seen:

@@ -6,14 +6,16 @@ import numpy as np
 
 from ..runtime.labels import indices_among
 from ..runtime.rows import Array, Rows
-from .ranker import Ranker
+from .base import Head
 
-AS_LISTS, AS_SPARSE = "lists", "sparse"  # any other form is a dense matrix's type
-_FIRST_DEPTH, _GROWTH = 8, 4
+AS_LISTS = "lists"
+AS_SPARSE = "sparse"  # any other form is a dense matrix's type
+_FIRST_DEPTH = 8
+_GROWTH = 4
 
 
 def passing(
-    head: Ranker, X: Rows, n_jobs: int | None, allowed: Any = None, min_score: Any = None
+    head: Head, X: Rows, n_jobs: int | None, allowed: Any = None, min_score: Any = None
 ) -> tuple[Array, Array]:
     """Return each row's best labels, and which of them reach `min_score`, by default 0."""
     least, k = 0 if min_score is None else min_score, _FIRST_DEPTH
@@ -28,7 +30,7 @@ def passing(
 def in_form(form: str, labels: Array, passes: Array, classes: Array) -> Any:
     """Return what `passing` found in the form that the training labels had."""
     if form == AS_LISTS:
-        return [own[kept].tolist() for own, kept in zip(labels, passes, strict=True)]
+        return [row[kept].tolist() for row, kept in zip(labels, passes, strict=True)]
     import scipy.sparse
 
     places = np.nonzero(passes)[0], indices_among(classes, labels[passes])

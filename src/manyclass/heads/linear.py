@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.labels import as_labels, present
+from ..index.index import Index
+from ..index.weights.base import Weights
+from ..index.weights.edited import edited
+from ..index.weights.given import weights_for
+from ..runtime.labels import as_labels
 from ..runtime.names import by_name, column_names
 from ..runtime.rows import Array, Rows, read_only, to_dense
-from .edited import edited
+from .base import Head
 from .edits import Edit, renamed
-from .narrow import weights_for
-from .ranker import Ranker
-from .search import Search
-from .weights import Weights
 
 
-class LinearHead(Ranker):
+class LinearHead(Head):
     """One row of weights a class: the scores of X are ``X @ weights.T + bias``.
 
     A head never changes: its arrays are read-only, and every edit returns a new one.
@@ -44,7 +44,7 @@ class LinearHead(Ranker):
     ['north']
     """
 
-    _search: Search
+    _index: Index
 
     def __init__(
         self,
@@ -56,14 +56,12 @@ class LinearHead(Ranker):
         temperature: float = 1.0,
     ) -> None:
         stored = weights if isinstance(weights, Weights) else weights_for(weights, bias)
-        if stored is not weights:  # an older file may have such a class, and must open
-            present(classes, "classes")
         labels = np.arange(stored.n_classes) if classes is None else as_labels(classes)
         if stored.n_classes < 2 and stored is not weights:
             raise ValueError("A head needs at least two classes, with one row of weights each.")
         if not stored.n_competing:
             raise ValueError("Every class is barred by a bias of minus infinity.")
-        super().__init__(Search(stored), labels, link, temperature)
+        super().__init__(Index(stored), labels, link, temperature)
         self._names = column_names(weights)
 
     def add_classes(
@@ -83,33 +81,23 @@ class LinearHead(Ranker):
 
     def rename_classes(self, names: Mapping[Any, Any]) -> "LinearHead":
         """Return a head with other labels, given as {old: new}."""
-        return like(self, self._search.weights, renamed(self.classes, names))
+        return like(self, self._index.weights, renamed(self.classes, names))
 
     @property
     def weights(self) -> Rows:
         """Shape (n_classes, n_features)."""
-        return self._search.weights.as_given()
+        return self._index.weights.as_given()
 
     @property
     def bias(self) -> Array:
         """Shape (n_classes,)."""
-        return read_only(self._search.weights.bias)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = {name: getattr(self, name) for name in ("classes", "link", "temperature", "_names")}
-        return state | {"stored": self._search.weights.tidied()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Release 0.1.0 pickled the two arrays.
-        stored = state.get("stored") or Weights.as_stored(state["weights"], state["bias"])
-        super().__init__(Search(stored), state["classes"], state["link"], state["temperature"])
-        self._names = state.get("_names")
+        return read_only(self._index.weights.bias)
 
     def __repr__(self) -> str:
         return f"<LinearHead: {self.n_classes:,} classes, {self.n_features:,} features>"
 
 
-def like(head: Ranker, weights: Weights, classes: Array | None = None) -> LinearHead:
+def like(head: Head, weights: Weights, classes: Array | None = None) -> LinearHead:
     """Return a head with the same link and features, and by default the same labels."""
     classes = head.classes if classes is None else classes
     alike = LinearHead(weights, None, classes, head.link, temperature=head.temperature)
@@ -118,7 +106,7 @@ def like(head: Ranker, weights: Weights, classes: Array | None = None) -> Linear
 
 
 def _with_edit(head: LinearHead, edit: Edit) -> LinearHead:
-    return like(head, edited(head._search.weights, edit.source, edit.new), edit.classes)
+    return like(head, edited(head._index.weights, edit.source, edit.new), edit.classes)
 
 
 def head_of_layer(

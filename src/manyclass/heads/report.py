@@ -1,25 +1,19 @@
 """What a compressed head promises, and what was measured when it was built."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields
 from html import escape
-from typing import Any
+from typing import Any, Self
 
-from .plan import Plan
-
-
-@dataclass(frozen=True)
-class ClassMisses:
-    """Of `rows` that the head gives this label, the compressed head differed on `missed`."""
-
-    label: Any
-    missed: int
-    rows: int
+from ..index.index import Index
+from ..index.plan import Plan
+from ..index.screen.screen import nbytes
+from ..runtime.services import Stored
+from .certificate import Certificate, ClassMisses
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
-    """A figure is None where there were no rows to measure it on.
+class Report(Certificate, Stored):
+    """A view of an index and its certificate. A figure is None where no rows could measure it.
 
     Attributes
     ----------
@@ -43,26 +37,13 @@ class Report:
     """
 
     plan: Plan
-    promise: float | None
-    agreement_at: int
     head_bytes: int
     screen_bytes: int
-    agreement: float | None = None
-    agreement_bound: float | None = None
-    n_rows: int = 0
-    worst_classes: tuple[ClassMisses, ...] = ()
-    probability_error: float | None = None
-    speedup: float | None = None
-    row_speedup: float | None = None
-    dot_products: float | None = None
-    note: str = ""
-    max_accuracy_loss: float | None = None
-    accuracy_loss: float | None = None
-    accuracy_loss_bound: float | None = None
-    multiply_adds: float | None = None
-    score_error: float | None = None
-    n_repeats: int = 0
-    promise_before_edits: float | None = None
+
+    @classmethod
+    def of(cls, index: Index, certificate: Certificate) -> Self:
+        shown = {field.name: getattr(certificate, field.name) for field in fields(Certificate)}
+        return cls(index.plan, index.weights.nbytes, nbytes(index.screen), **shown)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain values, ready for JSON."""
@@ -80,8 +61,7 @@ class Report:
         lines = [("Plan", str(self.plan)), ("Why", self.note), *self._agreement_lines()]
         if self.n_repeats:
             lines.append(("Repeated rows", f"{self.n_repeats:,} were left out, as no new evidence"))
-        worst = (f"{c.label!r} missed {c.missed} of {c.rows}" for c in self.worst_classes)
-        lines.append(("Worst classes", ", ".join(worst)))
+        lines.append(("Worst classes", ", ".join(map(_in_words, self.worst_classes))))
         if self.probability_error is not None:
             lines.append(
                 ("Probabilities", f"the best is off by {self.probability_error:.4f} on average")
@@ -124,33 +104,5 @@ class Report:
         return [("Agreement", measured), ("Accuracy loss", loss), ("Promise", promise)]
 
 
-_VOID = "The promise is void: classes were {}. Compress again to renew it."
-_REMOVED = "removed. Rows whose best class remains are still answered as well as before"
-_JOINED = "added. They share the screen and its margins, which were certified without them"
-_UNSCREENED = "added. They are scored exactly on every row, which is slower"
-
-
-def voided(report: Report, is_added: bool, is_screened: bool) -> Report:
-    """Return the report after an edit, without the figures that may no longer be true."""
-    change = (_JOINED if is_screened else _UNSCREENED) if is_added else _REMOVED
-    has_grown = report.note in map(_VOID.format, (_JOINED, _UNSCREENED))
-    return Report(
-        report.plan,
-        None,
-        report.agreement_at,
-        report.head_bytes,
-        report.screen_bytes,
-        note=report.note if has_grown else _VOID.format(change),
-        score_error=report.score_error,
-        promise_before_edits=report.promise or report.promise_before_edits,
-    )
-
-
-def with_names(report: Report, names: Mapping[Any, Any]) -> Report:
-    worst = (replace(c, label=plain(names.get(c.label, c.label))) for c in report.worst_classes)
-    return replace(report, worst_classes=tuple(worst))
-
-
-def plain(label: Any) -> str | int | float:
-    """As JSON can hold it."""
-    return label if isinstance(label, str | int | float) else str(label)
+def _in_words(misses: ClassMisses) -> str:
+    return f"{misses.label!r} missed {misses.missed} of {misses.rows}"

@@ -5,20 +5,19 @@ from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..heads.compressed import CompressedHead, weights_of
-from ..heads.plan import Plan
+from ..export.plan import fixed_plan
+from ..heads.compressed import CompressedHead
 from ..heads.report import Report
-from ..heads.search import Search
+from ..index.plan import Plan
 from ..runtime.blocks import slices
 from ..runtime.caches import WithCaches
 from ..runtime.rows import Array
 from ..screens.fixed import FixedScreen
-from ..tuning.fixed import Shape, fixed_plan
-from ..tuning.request import Request, Sample
+from ..tuning.candidates.fixed import Runtime, Shape
+from ..tuning.rows.sample import Sample
 from .watch import Watch
 
 _TYPES = (torch.float16, torch.bfloat16, torch.float32)
@@ -72,7 +71,9 @@ def plan_for_device(
     weight, promise, k = linear.weight, fast.report.promise, fast.report.agreement_at
     note = obstacle(weight) or ("" if promise else "On a GPU, a screen needs agreement=.")
     if note:
-        return None, Report(Plan("plain"), promise, k, weight.nbytes, 0, 1.0, 1.0, note=note)
+        return None, Report(
+            Plan("plain"), weight.nbytes, 0, promise=promise, agreement_at=k, note=note
+        )
 
     def find(screen: FixedScreen, X: Array, k: int) -> Array:
         on_device = DeviceScreen(screen, k)
@@ -81,14 +82,8 @@ def plan_for_device(
         return torch.cat(found).cpu().numpy()
 
     n_rows = options.get("batch_size") or _PRICED_ROWS
-    screen, report = fixed_plan(
-        Search(weights_of(fast)),
-        rows,
-        Request(promise, k),
-        find,
-        lambda shape: share_of_plain(shape, weight, n_rows),
-        np.random.default_rng(options.get("random_state", 0)),
-    )
+    runtime = Runtime(find, lambda shape: share_of_plain(shape, weight, n_rows))
+    screen, report = fixed_plan(fast, rows, k, runtime)
     report = replace(report, head_bytes=weight.nbytes)
     if screen is None:
         return None, report

@@ -1,17 +1,15 @@
 """A screen of fixed shapes in PyTorch's stock operators, for `torch.export`."""
 
-from functools import partial
-
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..export.plan import fixed_plan
 from ..heads.compressed import CompressedHead
 from ..heads.report import Report
 from ..runtime.rows import to_float32
 from ..screens.fixed import HEATS, QUOTA, FixedScreen
-from ..tuning.fixed import Shape, portable_plan
-from ..tuning.request import Sample
+from ..tuning.rows.sample import Sample
 
 ExportPlan = tuple[FixedScreen | None, Report]
 _MOST_ROWS = 8000  # every calibration pays for this plan, though few layers are exported
@@ -20,14 +18,7 @@ _MOST_ROWS = 8000  # every calibration pays for this plan, though few layers are
 def plan_for(fast: CompressedHead, rows: Sample) -> ExportPlan:
     if len(rows) > _MOST_ROWS:
         rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]]
-    price = partial(share_of_plain, fast.n_classes, fast.n_features)
-    return portable_plan(fast, rows, fast.report.agreement_at, price)
-
-
-def share_of_plain(n_classes: int, n_features: int, shape: Shape) -> float:
-    """A rough model of time, in multiply-adds. No int8 product is fast on every backend."""
-    scan = (n_classes + -n_classes % HEATS) * (shape.rank + 64)
-    return (scan + n_features * (shape.rank + 100 * shape.shortlist)) / (n_classes * n_features)
+    return fixed_plan(fast, rows, fast.report.agreement_at, in_int8=False)
 
 
 def tables_of(screen: FixedScreen) -> tuple[Tensor, ...]:
@@ -46,7 +37,9 @@ def logits(
     k: int,
 ) -> Tensor:
     """The finalists' logits are exact, and the others are below the k best. See `FixedScreen`."""
-    (mean, gain, mean_class), projection, decoder, offset = (own.to(input.device) for own in tables)
+    (mean, gain, mean_class), projection, decoder, offset = (
+        part.to(input.device) for part in tables
+    )
     (n_classes, n_features), n_pools = weight.shape, shortlist // QUOTA
     X = input.reshape(-1, n_features).float()
     codes = ((X - mean) * gain @ projection).round().clamp(-127, 127)

@@ -11,15 +11,15 @@ import torch
 from torch import Tensor, nn
 
 from ..format.foreign.layers import require_linear
-from ..heads.compressed import CompressedHead, search_of
+from ..heads.compressed import CompressedHead, index_of
 from ..heads.linear import LinearHead
-from ..heads.plan import Plan
 from ..heads.report import Report
-from ..heads.rounding import CACHED_VALUES
+from ..index.plan import Plan
+from ..index.screen.rounding import CACHED_VALUES
 from ..runtime.blocks import blocks
 from ..runtime.rows import Array, check_count
 from ..tuning.compress import compress
-from ..tuning.request import Sample
+from ..tuning.rows.sample import Sample
 from . import exported, operator
 from .device_screen import DeviceScreen, plan_for_device
 from .watch import Watch, layout_of
@@ -124,7 +124,9 @@ class FastLinear(nn.Linear):
         if self._device_report is not None:
             return self._device_report
         note = "The layer has no plan for this device: calibrate it there."
-        return Report(Plan("plain"), None, on_cpu.agreement_at, on_cpu.head_bytes, 0, note=note)
+        return Report(
+            Plan("plain"), on_cpu.head_bytes, 0, agreement_at=on_cpu.agreement_at, note=note
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         if _is_exporting() and not self._must_be_exact(input):
@@ -217,8 +219,8 @@ class FastLinear(nn.Linear):
         return outputs, torch.from_numpy(classes).long()
 
     def _search(self, rows: Array, k: int) -> tuple[Array, Array]:
-        search = search_of(self.compressed)
-        return search.best(rows, min(k, search.n_competing), torch.get_num_threads())
+        index = index_of(self.compressed)
+        return index.best(rows, min(k, index.n_competing), torch.get_num_threads())
 
     def _outputs(self, classes: Array, scores: Array) -> Array:
         return scores

@@ -13,9 +13,9 @@ from torch import nn
 from ..format.file import load_decoding_plan, save_part
 from ..format.foreign.layers import require_linear
 from ..heads.guard import check_audit
+from ..heads.promise import Request
 from ..heads.report import Report
 from ..runtime.rows import check_count
-from ..tuning.request import Request
 from .decoding.call import GenerateHook, generate
 from .decoding.fitting import fit
 from .decoding.head import DecodingHead, is_greedy

@@ -4,8 +4,22 @@ A server never needs those, and no folder imports a later one. So the package's 
 in, with functions that import when they are first called.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-compress_again: Callable[..., Any]
-upgrade_estimator: Callable[[Any], None]
+
+def _unset(*_: Any) -> Any:
+    raise NotImplementedError
+
+
+compress_again = reduce = upgrade = upgrade_estimator = _unset
+
+
+class Stored:
+    """Is pickled and copied as its record in the model file, so a pickle names no class."""
+
+    def __reduce__(self) -> Any:
+        return reduce(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only an earlier release's pickles come this way."""
+        upgrade(self, state)

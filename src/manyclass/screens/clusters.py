@@ -14,7 +14,11 @@ from ..runtime.blocks import blocks, slices
 from ..runtime.rows import Array
 
 _SPLIT_SAMPLE = 2048
-_STEPS, _BIDS, _SEATINGS, _CHOICES, _NEAR_GROUPS = 3, 8, 16, 4, 4
+_STEPS = 3
+_BIDS = 8
+_SEATINGS = 16
+_CHOICES = 4
+_NEAR_GROUPS = 4
 
 
 def grouped_clusters(
@@ -82,9 +86,9 @@ class _Market:
         for at in blocks(len(bidders), max(centres.shape), 2**18):
             table = self.points[bidders[at]] @ centres
             table -= costs
-            for choice, own in zip(choices, worth, strict=True):
+            for choice, theirs in zip(choices, worth, strict=True):
                 best = np.arange(len(table)), table.argmax(axis=1)
-                choice[at], own[at], table[best] = clusters[best[1]], table[best], -np.inf
+                choice[at], theirs[at], table[best] = clusters[best[1]], table[best], -np.inf
         return choices, worth
 
     def _bid(self, choices: Array, worth: Array) -> Array:
@@ -92,10 +96,10 @@ class _Market:
         unpriced, owners = worth + self.prices[choices], self.owners
         regrets, bidders = np.empty(len(owners), np.float32), np.arange(len(owners))
         for _ in range(_BIDS):
-            own = choices[:, bidders]
-            worth = unpriced[:, bidders] - self.prices[own]
+            theirs = choices[:, bidders]
+            worth = unpriced[:, bidders] - self.prices[theirs]
             best = worth.argmax(axis=0), np.arange(len(bidders))
-            owners[bidders], top, worth[best] = own[best], worth[best], -np.inf
+            owners[bidders], top, worth[best] = theirs[best], worth[best], -np.inf
             regrets[bidders] = top - worth.max(axis=0)
 
             is_crowded = np.bincount(owners, minlength=len(self.sizes)) > self.sizes

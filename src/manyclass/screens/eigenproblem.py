@@ -14,6 +14,7 @@ from scipy.sparse.linalg import LinearOperator, cg, svds
 
 from ..runtime.blocks import blocks
 from ..runtime.rows import Array, Rows, check_count, check_rows, is_sparse, require_finite, to_dense
+from ..runtime.services import Stored
 
 RIDGE = 1e-12  # of the mean eigenvalue: makes S S' definite, and changes nothing visible
 MAX_GRAM_SIDE = 16_384
@@ -21,7 +22,7 @@ _MAX_DENSE_SIDE = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Decomposition:
+class Decomposition(Stored):
     """Pseudo-classifiers and their decoder: responses ≈ (X @ weights.T + bias) @ decoder."""
 
     weights: Array  # (rank, n_features)

@@ -11,18 +11,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..heads.weights import Weights
+from ..index.weights.base import Weights
 from ..runtime.blocks import blocks
 from ..runtime.moments import Moments, covariance
 from ..runtime.progress import track
 from ..runtime.rows import Array, Rows
 
 MAX_DIRECT_SIDE = 3072
-_MIN_SHRINKAGE, _PRIOR_ROWS = 0.1, 30
+_MIN_SHRINKAGE = 0.1
+_PRIOR_ROWS = 30
 _TINY = np.finfo(float).tiny
 _NOISE = 1e-10  # eigenvalues below this share of the largest are rounding
-_OVERSAMPLING, _POWER_STEPS, _VARIANCE_ROWS = 32, 3, 2048
-_MAX_DECODER_VALUES, _GRAM_CLASSES = 2**27 + 2**24, 2**18
+_OVERSAMPLING = 32
+_POWER_STEPS = 3
+_VARIANCE_ROWS = 2048
+_MAX_DECODER_VALUES = 2**27 + 2**24
+_GRAM_CLASSES = 2**18
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,16 +11,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..heads.best import Best
-from ..heads.plan import Plan
-from ..heads.rounding import CACHED_VALUES
-from ..heads.weights import Weights
+from ..index.best import Best
+from ..index.plan import Plan
+from ..index.screen.rounding import CACHED_VALUES
+from ..index.weights.base import Weights
 from ..runtime.blocks import blocks
 from ..runtime.moments import Moments
 from ..runtime.rows import Array, pad, to_float32
+from ..runtime.services import Stored
 from .factorise import Factors
 
-HEATS, QUOTA = 8192, 8
+HEATS = 8192
+QUOTA = 8
 RANK_STEP = 64
 _NO_CLASS = -1e30  # the offset of padding: finite, since a GPU keeps an index in its lowest bits
 _CLASS_PEAK = 63  # with a full 8 bits on both sides, AVX2's pairs of products would saturate
@@ -28,7 +30,7 @@ _ROOM = 1.5  # for rows whose largest code is beyond any that was seen
 
 
 @dataclass(frozen=True, eq=False)
-class FixedScreen:
+class FixedScreen(Stored):
     """Class c scores about offset[c] + scale[c] * codes[c] @ encode(x) + mean_class @ x."""
 
     mean_row: Array

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..heads.rounding import ERROR_WEIGHT, empty_table, interleaved, round_into, weights_at
-from ..heads.screen import Screen
-from ..heads.stages import Balancer, Projector, Scan, TableProjector
+from ..index.screen.encoders import Balancer, Projector, TableProjector
+from ..index.screen.rounding import ERROR_WEIGHT, empty_table, interleaved, round_into, weights_at
+from ..index.screen.screen import Screen
 from ..runtime.moments import Moments
 from ..runtime.rows import LANES, to_float32
 
@@ -33,4 +33,4 @@ def with_int8_projection(screen: Screen, rows: Moments) -> Screen:
         projector.spread_weights,
         float(share / ERROR_WEIGHT / np.sqrt(n_features)),
     )
-    return screen.keeping(Scan, encoder=encoder)
+    return screen.with_scan(encoder=encoder)

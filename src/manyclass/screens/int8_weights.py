@@ -6,17 +6,19 @@ correlated with it (GPTQ: Frantar and others, 2023). The bias takes up the mean 
 
 import numpy as np
 
-from ..heads.narrow import Int8Weights
-from ..heads.sparse import SparseWeights
-from ..heads.weights import Weights
+from ..index.weights.base import Weights
+from ..index.weights.low_precision import Int8Weights
+from ..index.weights.sparse import SparseWeights
 from ..runtime.blocks import blocks, slices
 from ..runtime.moments import Moments, covariance
 from ..runtime.progress import track
 from ..runtime.rows import Array, Rows, is_sparse, to_float32
 
 _MAX_CORRELATED_FEATURES = 4096
-_WINNING_ROWS, _ALL_CLASSES = 512, 0.1
-_SHRINKAGE, _FEATURES_AT_ONCE = 0.03, 32
+_WINNING_ROWS = 512
+_ALL_CLASSES = 0.1
+_SHRINKAGE = 0.03
+_FEATURES_AT_ONCE = 32
 
 
 def in_int8(weights: Weights, X: Rows | None) -> Weights:

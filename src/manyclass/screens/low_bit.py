@@ -7,7 +7,8 @@ in RaBitQ (Gao and Long, 2024).
 
 import numpy as np
 
-from ..heads.rounding import (
+from ..index.screen.encoders import Projector
+from ..index.screen.rounding import (
     CACHED_VALUES,
     CHUNK,
     CODE_OFFSET,
@@ -17,8 +18,8 @@ from ..heads.rounding import (
     pack,
     squared_norms,
 )
-from ..heads.stages import PackedTable, Projector
-from ..heads.weights import Weights
+from ..index.screen.table import Table
+from ..index.weights.base import Weights
 from ..runtime.blocks import blocks, slices
 from ..runtime.rows import Array, pad, to_float32
 from .factorise import Factors
@@ -30,6 +31,8 @@ _SAMPLE_CLASSES = 512
 
 
 class LowBit(Projected):
+    """A prefix of the factors, all but the first few in 4 or 2 bits."""
+
     def __init__(
         self, weights: Weights, factors: Factors, rank: int, bits: int, rng: np.random.Generator
     ) -> None:
@@ -45,7 +48,7 @@ class LowBit(Projected):
         for at in blocks(len(decoder), len(size), CACHED_VALUES):
             explained[at] = squared_norms(block := decoder[at])
             codes[at], scale[at], rounding[at] = _round(basis.of_classes(block), basis, bits, gain)
-        table = PackedTable(codes, scale, offset, spread, basis.n_coarse, bits)
+        table = Table(codes, scale, offset, spread, basis.n_coarse, bits)
 
         outputs = basis.of_rows(factors.projection)
         outputs[:, -N_FINE:] /= gain

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..heads.rounding import (
+from ..index.screen.encoders import Projector
+from ..index.screen.rounding import (
     CACHED_VALUES,
     HALF_NORM,
     ROW_PEAK,
@@ -12,9 +13,10 @@ from ..heads.rounding import (
     round_into,
     squared_norms,
 )
-from ..heads.screen import Screen
-from ..heads.stages import Projector, Scan, Table
-from ..heads.weights import Weights
+from ..index.screen.screen import Screen
+from ..index.screen.stages import Margin, Scan
+from ..index.screen.table import Table
+from ..index.weights.base import Weights
 from ..runtime.blocks import blocks
 from ..runtime.rows import LANES, Array, pad, to_float32
 from .factorise import Factors
@@ -44,7 +46,7 @@ class Projected:
     def screen(self, order: Array | None = None) -> Screen:
         order = by_offset(self.table) if order is None else order
         table = interleaved(self.table, order, self.table.entry_bytes)
-        return Screen(self.mean_class, order, (Scan(self.projector, table),))
+        return Screen(self.mean_class, order, Scan(self.projector, table, Margin(0.0)))
 
 
 class LowRank(Projected):

@@ -5,30 +5,37 @@ on the encoded row, which rule out several times more buckets than centroids do.
 rule out the most, but make the router long, so with many classes a second router routes the first.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from ..heads.full_width import FullWidth
-from ..heads.rounding import empty_table, interleaved, round_into, weights_at
-from ..heads.screen import Screen
-from ..heads.search import Search
-from ..heads.stages import Route, Table
-from ..heads.weights import DroppedWeights, Weights
+from ..index.index import Index
+from ..index.screen.full_width import FullWidth
+from ..index.screen.rounding import empty_table, interleaved, round_into, weights_at
+from ..index.screen.screen import Screen
+from ..index.screen.stages import Route
+from ..index.screen.table import Table
+from ..index.weights.base import Weights
+from ..index.weights.dense import DroppedWeights
 from ..runtime.blocks import blocks
 from ..runtime.rows import LANES, Array, Rows, to_dense, to_float32
 from ..runtime.threads import map_threads
 from .clusters import grouped_clusters
 from .factorise import Factors
 
-MIN_CLASSES, _MIN_TWO_LEVEL_CLASSES = 1024, 2**17
+MIN_CLASSES = 1024
+_MIN_TWO_LEVEL_CLASSES = 2**17
 _MAX_ROWS = 4096
-_MIN_POINT_RANK, _POINT_VALUES, _MEAN_SCORE_WEIGHT = 128, 2**26, 0.3
+_MIN_POINT_RANK = 128
+_POINT_VALUES = 2**26
+_MEAN_SCORE_WEIGHT = 0.3
 # Least squares fits the usual row, but a bucket's best score rises faster when it holds the winner.
 _SLOPE = 1.3
 # A route's margin is set by its rare surprises. A bucket's chance to win follows a narrower one.
 _ORDER_MARGIN = 2.5
-_RIDGES, _RIDGE_SAMPLE = (0.003, 0.03, 0.3, 3.0), 256
+_RIDGES = (0.003, 0.03, 0.3, 3.0)
+_RIDGE_SAMPLE = 256
 
 
 def bucket_sizes(n_classes: int) -> tuple[int, ...]:
@@ -83,8 +90,8 @@ class Buckets:
             classes = self.order[self._positions(buckets)].T.ravel()
             if self._full_width:
                 part = self._full_width.part(classes)
-                search = Search(DroppedWeights(len(classes), X.shape[1]), part)
-                scores = search.estimate(X, np.empty((len(X), len(classes)), np.float32))
+                index = Index(DroppedWeights(len(classes), X.shape[1]), part)
+                scores = index.estimate(X, np.empty((len(X), len(classes)), np.float32))
             elif (sparse := self.weights.by_class) is not None:
                 scores = to_dense(X @ sparse[classes].T) - (X @ self.mean_class)[:, None]
                 scores += self.weights.bias[classes]
@@ -107,7 +114,7 @@ class Buckets:
         """Add routers to a screen whose classes are in this order."""
         table, regression = (
             screen.scan.table,
-            _Regression(*Search(self.weights, screen).encode(self.X)),
+            _Regression(*Index(self.weights, screen).encode(self.X)),
         )
         centroids = np.empty((self.n_buckets, table.width), np.float32)
         for buckets in blocks(self.n_buckets, self.size * table.width, 2**18):
@@ -122,7 +129,7 @@ class Buckets:
             means = np.stack([part.mean(axis=0) for part in np.split(centroids, cuts)])
             best = np.stack([part.max(axis=0) for part in np.split(self.best_scores, cuts)])
             routes.insert(0, Route(regression.router(means, best), size, 0, _ORDER_MARGIN))
-        return screen.with_stages(*routes, *screen.stages)
+        return replace(screen, routes=tuple(routes))
 
 
 class _Regression:

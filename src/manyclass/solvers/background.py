@@ -9,13 +9,14 @@ import scipy.sparse
 from ..heads.compressed import weights_of
 from ..heads.linear import LinearHead
 from ..runtime.rows import Array, Rows, is_sparse, stack_rows
+from ..runtime.services import Stored
 
 MIN_ROWS = 3  # a mean of fewer would give them away
 _LEVEL_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Background:
+class Background(Stored):
     """Mean rows. A class has its own, or with too few rows shares one with other such classes."""
 
     means: Rows

@@ -14,6 +14,7 @@ from ..runtime.memory import WORKING_BYTES, require_memory
 from ..runtime.partitions import Partitioned
 from ..runtime.progress import track
 from ..runtime.rows import Array, Rows, is_sparse, to_dense
+from ..runtime.services import Stored
 
 Result = TypeVar("Result")
 
@@ -110,7 +111,7 @@ def _class_sums(examples: Examples, _: None) -> Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Statistics:
+class Statistics(Stored):
     """All that a closed form needs of its rows. Those of two batches merge into those of both."""
 
     counts: Array  # (n_classes,)

@@ -14,6 +14,7 @@ from ..runtime.blocks import blocks
 from ..runtime.moments import Moments, coarse_mean
 from ..runtime.progress import track
 from ..runtime.rows import Array, to_dense
+from ..runtime.services import Stored
 from .data import Examples, Statistics
 from .normal_equations import Design, wide_solver
 from .scorers import Scorers
@@ -23,7 +24,7 @@ _WIDE_SHRINKAGE = 0.5  # the automatic choice needs the covariance, which is not
 
 
 @dataclass(frozen=True, eq=False)
-class Metric:
+class Metric(Stored):
     """All that scoring another class takes. It holds no class's mean."""
 
     centre: Array

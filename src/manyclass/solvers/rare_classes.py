@@ -26,7 +26,7 @@ class RareClasses:
     def __init__(self, examples: Examples, objective: Objective, stages: list[Stage]) -> None:
         X = as_float32(examples.X)
         self.X, self.columns, self.n_features = to_native(X), to_native(X.T.tocsr()), X.shape[1]
-        self.usual = usual_values(X)
+        self.profile = usual_values(X)
         self.objective, self.stages = objective, stages
         self.costs = [(objective.C * stage.weight).astype(np.float32) for stage in stages]
         entries = np.ones(len(examples.y), np.int8), examples.y, np.arange(len(examples.y) + 1)
@@ -37,7 +37,7 @@ class RareClasses:
         objective, pruning = self.objective, self.objective.pruning
         assert pruning is not None
         trainer = _native.PrunedTrainer(
-            self.X, self.columns, self.usual, _native.Pruning(pruning.least, pruning.share)
+            self.X, self.columns, self.profile, _native.Pruning(pruning.least, pruning.share)
         )
         positives = (bank.listed > 0) @ self.members
         positives.sort_indices()

@@ -9,10 +9,11 @@ import numpy as np
 from .. import _native
 from ..runtime.caches import WithCaches
 from ..runtime.rows import LANES, Array, Rows, is_sparse, to_float32, to_native
+from ..runtime.services import Stored
 
 
 @dataclass(eq=False)
-class Scorers(WithCaches):
+class Scorers(Stored, WithCaches):
     weights: Rows  # (n_scorers, n_features); pruned ones are sparse, and serve only as a head
     bias: Array
     n_iter: int = 1

@@ -8,9 +8,9 @@ from sklearn.utils import Tags
 
 from ..classifiers.catalogue import bare
 from ..classifiers.multi_label import LabelSets, share_right
+from ..heads.base import is_head
 from ..heads.compressed import for_search
 from ..heads.label_sets import AS_LISTS, in_form, passing
-from ..heads.ranker import Ranker
 from ..runtime.labels import single_labels
 from ..runtime.rows import Array, Rows
 from .defaults import default_estimator, rounded
@@ -76,7 +76,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> Array:
-        return self.model_.classes if isinstance(self.model_, Ranker) else self.model_.classes_
+        return self.model_.classes if is_head(self.model_) else self.model_.classes_
 
     def predict(
         self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
@@ -87,7 +87,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         the form that `y` had.
         """
         rows, model = self._rows(X), self.model_
-        if not isinstance(model, Ranker):
+        if not is_head(model):
             return model.predict(
                 rows, **_given(allowed=allowed, min_score=min_score, unknown=unknown)
             )
@@ -106,7 +106,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         It takes `allowed`, `min_score` and `unknown`, as a head does.
         """
         rows = self._rows(X)
-        threads = {"n_jobs": self.n_jobs} if isinstance(self.model_, Ranker) else {}
+        threads = {"n_jobs": self.n_jobs} if is_head(self.model_) else {}
         return self.model_.top_k(rows, k, probabilities, **threads, **limits)
 
     def predict_proba(self, X: Any) -> Array:

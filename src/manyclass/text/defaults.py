@@ -8,9 +8,9 @@ from ..classifiers import catalogue
 from ..classifiers.multi_label import LabelSets
 from ..classifiers.one_vs_all import OneVsAllClassifier
 from ..classifiers.score_decomposition import ScoreDecompositionClassifier
-from ..heads.compressed import weights_of
-from ..heads.linear import LinearHead, like
-from ..heads.sparse import SparseWeights
+from ..heads.compressed import compressed_part, linear_part, weights_of
+from ..heads.linear import like
+from ..index.weights.sparse import SparseWeights
 from ..runtime.rows import Rows, is_sparse
 
 _FEWEST_PRUNED = 2**22  # weights: fewer are small enough as they are
@@ -31,6 +31,10 @@ def default_estimator(rows: Rows, y: Any, C: float | None = None) -> Any:
 
 def rounded(model: Any) -> Any:
     """Pruning has changed a sparse head's weights by more than int8 will."""
-    if isinstance(model, LinearHead) and isinstance(weights := weights_of(model), SparseWeights):
+    if (
+        linear_part(model)
+        and not compressed_part(model)
+        and isinstance(weights := weights_of(model), SparseWeights)
+    ):
         return like(model, weights.in_int8())
     return model

@@ -11,12 +11,13 @@ from ..runtime.blocks import slices
 from ..runtime.pretrained import refusing_pickles, require_torch
 from ..runtime.progress import track
 from ..runtime.rows import Array
+from ..runtime.services import Stored
 
 _POSITION_TABLES = ("position_embeddings", "position_embedding", "embed_positions", "wpe")
 
 
 @dataclass(frozen=True)
-class Embedder:
+class Embedder(Stored):
     source: str
     revision: str | None
     batch_size: int

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _native
 from ..runtime.caches import WithCaches
 from ..runtime.rows import Array, PlainCsr
+from ..runtime.services import Stored
 from ..runtime.threads import map_threads
 from .strings import in_blocks
 from .words import normalised
@@ -55,7 +56,7 @@ class Ngrams:
 
 
 @dataclass(frozen=True, eq=False)
-class Vocabulary(WithCaches):
+class Vocabulary(Stored, WithCaches):
     ngrams: Ngrams
     hashes: Array
     idf: Array

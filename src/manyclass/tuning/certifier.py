@@ -15,8 +15,8 @@ from ..runtime.rows import Array
 Candidate = TypeVar("Candidate")
 
 RISK = 0.05
-MIN_GROUPS = 10
-_LEVELS, _DRAWS = 128, 20_000
+_LEVELS = 128
+_DRAWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)

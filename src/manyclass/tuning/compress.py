@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..heads.compressed import CompressedHead, named, search_of, weights_of
-from ..heads.edited import edited
+from ..heads.base import names_of
+from ..heads.compressed import CompressedHead, certified, exact_part, index_of, named, weights_of
 from ..heads.linear import LinearHead, like
-from ..heads.ranker import names_of
+from ..heads.promise import Request
+from ..index.weights.edited import edited
 from ..runtime.names import by_name, column_names
 from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import check_rows, require_finite
-from .calibration import Calibration
-from .request import Request, Sample, Subset
+from ..runtime.threads import blas_threads
+from .rows.sample import Sample, Subset
+from .tuner import Tuner
 
 
 def compress(
@@ -81,14 +83,12 @@ def compress(
     >>> fast.report.agreement_bound >= 0.99
     True
     """
-    if isinstance(head, CompressedHead):
-        head = head.head
-    if not isinstance(head, LinearHead):
+    if (exact := exact_part(head)) is None:
         raise TypeError(f"head must be a LinearHead, not {type(head).__name__}: see load_head.")
     request = Request(
         agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
     )
-    head = named(head, column_names(X))
+    head = named(exact, column_names(X))
     X = by_name(X, names_of(head))
     if is_dask(X):
         X = Partitioned(X, head.n_features)  # only the rows that are drawn get fetched
@@ -114,22 +114,24 @@ def calibrate(
     n_jobs: int | None,
 ) -> CompressedHead:
     """Barred classes take no part in a screen, so they leave first and come back afterwards."""
-    if (weights := weights_of(head).tidied()) is not weights_of(head):
-        head = like(head, weights)
-    if weights.n_competing == weights.n_classes:
-        return Calibration(head, request, rows, training, random_state, n_jobs).run()
-
-    competing, barred = (np.flatnonzero(own) for own in (head.bias > -np.inf, head.bias == -np.inf))
+    weights = weights_of(head).tidied()
+    is_barred = weights.bias == -np.inf
+    competing, barred = np.flatnonzero(~is_barred), np.flatnonzero(is_barred)
     source = np.argsort(np.append(competing, barred))
-    if rows is not None and rows.y is not None:
-        rows = replace(rows, y=np.where(np.isin(rows.y, competing), source[rows.y], -1))
-    part = like(head, edited(weights, competing).tidied(), head.classes[competing])
-    fast = Calibration(part, request, rows, None, random_state, n_jobs).run()
-    search = search_of(fast).edited(source, edited(weights, barred))
-    if fast.head is part:
-        search = replace(search, weights=weights)
-    else:  # in int8
-        head = like(head, search.weights)
-    return CompressedHead(
-        head, search, replace(fast.report, head_bytes=search.weights.nbytes), request
-    )
+    part = head if weights is weights_of(head) else like(head, weights)
+    if len(barred):
+        part, training = (
+            like(head, edited(weights, competing).tidied(), head.classes[competing]),
+            None,
+        )
+        if rows is not None and rows.y is not None:
+            y = np.where(np.isin(rows.y, competing), source[rows.y], -1)
+            rows = replace(rows, y=y, classes=part.classes)
+    with blas_threads(n_jobs):
+        fast = Tuner(part, request, rows, random_state, n_jobs).compressed(training)
+    if not len(barred):
+        return fast
+    index = index_of(fast).edited(source, edited(weights, barred))
+    if fast.head is part:  # and not in int8
+        index = replace(index, weights=weights)
+    return certified(head, index, request, fast.report)

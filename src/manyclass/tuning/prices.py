@@ -6,16 +6,16 @@ their ratios matter. `python -m benchmarks prices` fits them to a machine.
 """
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
-from ..heads.request import Request
-from ..heads.search import Search
-from ..heads.stages import Encoder, RoundedProjector, TableProjector, nbytes
-from ..heads.weights import Weights
+from ..index.index import Index
+from ..index.screen.encoders import Encoder, RoundedProjector, TableProjector
+from ..index.screen.screen import nbytes
+from ..index.weights.base import Weights
 from ..runtime.rows import Rows, is_sparse, values_a_row
+from .policy import POLICY
 
 Bill: TypeAlias = dict[str, float]
 
@@ -46,25 +46,28 @@ RATES = {
     "rounded class": 0.3,
     "float64 class": 15,
     "float64 product": 1 / 8,
+    # Another library's runtime writes each step's result out.
+    "graph's int8 product": 1 / 60,
+    "graph's estimate": 1,
+    "graph's weight": 2.5,
 }
-_CACHE_BYTES, _OWN_CACHE_BYTES = 16 * 2**20, 2**20
-# At this size memory and arithmetic cost about alike, so a plan suits one row and a batch.
-DEFAULT_BATCH_SIZE = 4
+_CACHE_BYTES = 16 * 2**20
+_CORE_CACHE_BYTES = 2**20
 
 
-@dataclass(frozen=True)
-class Calls:
-    """What a plan is priced for: the k best classes of this many rows at a time."""
+def price(index: Index, X: Rows, k: int, batch_size: int | None) -> float:
+    """Of the k best classes of rows like X, asked for `batch_size` rows at a time."""
+    return _total(bill(index, X[: POLICY.price_rows], k, batch_size or POLICY.batch_size))
 
-    k: int
-    batch_size: int = DEFAULT_BATCH_SIZE
 
-    @classmethod
-    def of(cls, request: Request) -> "Calls":
-        return cls(request.agreement_at, int(request.batch_size or DEFAULT_BATCH_SIZE))
-
-    def price(self, search: Search, X: Rows) -> float:
-        return _total(bill(search, X, self.k, self.batch_size))
+def share_of_plain(shape: tuple[int, ...], in_int8: bool, plan: tuple[int, int]) -> float:
+    """The price of fixed shapes in an exported graph, over that of scoring every class."""
+    (n_classes, n_features), (rank, shortlist) = shape, plan
+    scan: Bill = {"graph's int8 product" if in_int8 else "float product": n_classes * rank}
+    others: Bill = {"float product": n_features * rank, "graph's weight": n_features * shortlist}
+    return _total(_sum(scan, others, {"graph's estimate": n_classes})) / _total(
+        {"float product": n_classes * n_features}
+    )
 
 
 def scan_price(n_classes: float, width: int) -> float:
@@ -88,13 +91,13 @@ def ranking_may_pay(n_classes: int, X: Rows, budget: float) -> bool:
     )
 
 
-def bill(search: Search, X: Rows, k: int, batch_size: int) -> Bill:
+def bill(index: Index, X: Rows, k: int, batch_size: int) -> Bill:
     """Return the work that the search really does for the mean row of X."""
-    weights = search.weights
-    if search.screen is None:
+    weights = index.weights
+    if index.screen is None:
         whole = 0 if is_sparse(X) else weights.nbytes
         return _plain(weights, X) | _stream(whole / batch_size, whole)
-    work, scan = search.work(X, k), search.screen.scan
+    work, scan = index.work(X, k), index.screen.scan
     # The rows of a call share each byte that several of them read.
     table, encoder = scan.table.codes.nbytes, 0 if is_sparse(X) else nbytes(scan.encoder)
     read = min(work.scanned * scan.table.entry_bytes, table / batch_size) + encoder / batch_size
@@ -123,7 +126,7 @@ def _stream(n_bytes: float, among: int) -> Bill:
     """What stays in a core's own cache between calls is free."""
     where = "near" if among <= _CACHE_BYTES else "far"
     return {
-        f"{where} streamed byte": n_bytes * (1 - _OWN_CACHE_BYTES / max(among, _OWN_CACHE_BYTES))
+        f"{where} streamed byte": n_bytes * (1 - _CORE_CACHE_BYTES / max(among, _CORE_CACHE_BYTES))
     }
 
 

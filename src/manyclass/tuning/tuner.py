@@ -1,110 +1,200 @@
-"""Lay out a screen's plans from safest to fastest, with their prices.
+"""The tuner: list the candidates, find their operating points, price them, certify the cheapest."""
 
-All of this is settled on the tuning rows, before certification sees a row of its own.
-"""
-
-from collections.abc import Iterable
-from functools import cached_property
-from itertools import takewhile
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from ..heads.search import Search
-from ..runtime.rows import Array, Rows, is_sparse
+from ..heads.certificate import Certificate
+from ..heads.compressed import CompressedHead, weights_of
+from ..heads.linear import LinearHead
+from ..heads.promise import Request
+from ..index.index import Index
+from ..index.screen.stages import shortlist_of
+from ..index.weights.base import Weights
+from ..runtime.memory import require_memory
+from ..runtime.rows import Array, is_sparse
 from ..screens.builder import Builder
-from ..screens.low_rank import LowRank
-from ..screens.ranking.tables import RankingTables
-from .certifier import passable_miss_rate
-from .contest import PRICE_ROWS, RANKS, Contest
-from .margins import headroom_for
-from .prices import Calls, scan_price
-from .request import Request
-from .rungs import Rung
-from .truth import Truth
+from ..screens.factorise import MAX_DIRECT_SIDE
+from ..screens.fixed import FixedScreen
+from ..screens.int8_weights import in_int8
+from .candidates.fixed import Runtime, by_shape
+from .candidates.ranking import RankingRows, by_ranking
+from .candidates.scores import by_margin, by_rank
+from .measure.figures import measured
+from .operating_points import Ladder, OperatingPoint
+from .policy import POLICY
+from .prices import ranking_may_pay
+from .rows.sample import Sample, Subset
+from .rows.split import Split, split_to_tune, without_repeats
+from .rows.truth import Truth
+from .workbench import Workbench
 
-# Miss rates to try, as shares of the highest that can pass.
-_RUNGS = (1 / 256, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
-_LIKELY_RUNG = 3 / 4
-# Many a miss costs no accuracy, since the head was wrong too.
-_LENIENT_RUNGS = (*_RUNGS, 2.0, 4.0, 8.0)
-# A winner's need is to reach its best rival's score. Where that rival is its near twin, and so is
-# missed with it, far narrower margins do. These are added while real misses stay rare.
-_BOLDER_RUNGS = (1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-_MIN_RUNGS, _DEAREST = 5, 4
-_ROUGH_PRICE_ROWS = 32
+_TOO_FEW = "Too few calibration rows: a screen would give them away, so they were not used."
 
 
 class Tuner:
-    def __init__(self, builder: Builder, calls: Calls, n_jobs: int | None) -> None:
-        self.builder, self.calls, self.k, self.n_jobs = builder, calls, calls.k, n_jobs
-        self.plain = Search(builder.weights)
-        # Screens verify in float32, and a float64 head may depend on its last digits.
-        self._loses_digits = builder.weights is not builder.weights.in_float32
+    """One request, and the rows that it came with, which the head has not seen."""
 
-    @cached_property
-    def exact(self) -> Search:
-        """The cheaper of the two plans that always give the head's answer."""
-        X, plain_price = self.builder.X, self._rough_price(self.plain)
-        if is_sparse(X) or scan_price(*self.plain.shape) >= plain_price:
-            return self.plain
-        scan = self.builder.flat(self.builder.full_width)
-        if self._rough_price(scan) >= plain_price:
-            return self.plain
-        return self.plain if self._loses_digits and self.truth(X).misses(scan).any() else scan
-
-    def fastest_exact(self) -> Search:
-        """Where the exact answer is the plan, a scan in 4 bits may be worth its building."""
-        if self.exact.screen is None:
-            return self.exact
-        return min(self.exact, self.builder.exact_in_four_bits(), key=self._rough_price)
-
-    def truth(self, X: Rows, groups: Array | None = None) -> Truth:
-        exact = self.plain if self._loses_digits else self.exact
-        return Truth.of(X, self.k, exact, self.n_jobs, groups)
-
-    def with_shortlist(self, low_rank: LowRank | RankingTables, shortlist: int) -> Search:
-        search = self.builder.shortlisted(low_rank, shortlist)
-        if is_sparse(self.builder.X) or shortlist < 2 * self.k + 2:
-            return search
-        return min(search, self.builder.refined(search), key=self._rough_price)
-
-    def budget(self, X: Rows) -> float:
-        return self._price(self.exact, X)
-
-    def by_rank(self, truth: Truth, shortlist: int) -> list[Rung]:
-        """Return this shortlist at every rank, safest first."""
-        factors = self.builder.factors(RANKS[-1])
-        ranks = sorted({min(rank, factors.rank) for rank in RANKS}, reverse=True)
-        tables = (self.builder.low_rank(factors, rank) for rank in ranks)
-        return self._rungs((self.with_shortlist(t, shortlist) for t in tables), truth, np.inf)
-
-    def by_margin(self, truth: Truth, request: Request, n_tests: int, budget: float) -> list[Rung]:
-        """Return the cheapest screen at margins that `n_tests` rows may certify, safest first."""
-        miss_rate, headroom = passable_miss_rate(request.kept, n_tests), headroom_for(request.kept)
-        miss_rate /= 2 if request.precision else 1  # the rounded weights take the other half
-        contest = Contest(
-            self.builder, truth, self.calls, miss_rate * _LIKELY_RUNG, headroom, budget
+    def __init__(
+        self,
+        head: LinearHead,
+        request: Request,
+        rows: Sample | None,
+        random_state: Any,
+        n_jobs: int | None,
+    ) -> None:
+        self.promise = request.promise
+        if self.promise.needs_labels and (rows is None or rows.y is None):
+            raise ValueError("max_accuracy_loss needs calibration rows with their labels, y.")
+        if request.screen == "ranking" and rows is None:
+            raise ValueError("A ranking screen needs calibration rows.")
+        self.head, self.weights, self.n_jobs = head, weights_of(head), n_jobs
+        self.request, self.rng = (
+            request.clamped(head.n_classes),
+            np.random.default_rng(random_state),
         )
-        contest.hold(request.rank, self.exact)
-        if (ladder := contest.insured_winner()) is None:
-            return []
-        shares = _LENIENT_RUNGS if request.on_accuracy else _RUNGS
-        searches = [ladder.at(min(miss_rate * share, 0.99)) for share in shares]
-        if not request.on_accuracy:
-            bolder = (ladder.at(min(miss_rate * share, 0.99)) for share in _BOLDER_RUNGS)
-            searches += takewhile(lambda own: truth.misses(own).mean() < miss_rate / 3, bolder)
-        rungs = self._rungs(searches, truth, budget)
-        # The dearest rungs take the longest to test, and hardly ever decide.
-        while len(rungs) > _MIN_RUNGS and rungs[0].price > _DEAREST * contest.best_price:
-            del rungs[0]
-        return rungs
+        self.rows, self.n_repeats = without_repeats(rows, self.weights, self.promise, self.rng)
+        self.split, self.shortage = split_to_tune(self.rows, self.promise, self.rng)
+        if self.shortage and self.n_repeats:
+            self.shortage += f" Another {self.n_repeats:,} rows repeat these."
 
-    def _rungs(self, searches: Iterable[Search], truth: Truth, budget: float) -> list[Rung]:
-        distinct = {search.plan: search for search in searches}.values()
-        return [Rung(s, own) for s in distinct if (own := self._price(s, truth.X)) < budget]
+    def compressed(self, training: Subset | None) -> CompressedHead:
+        """The head has seen `training`, which can only fit a ranking screen."""
+        request, rows, split = self.request, self.rows, self.split
+        if rows is not None or request.n_fixed:
+            _require_room(self.weights, rows)
+        is_untunable = not request.names_a_promise and (self.shortage or request.shortlist == 0)
+        if request.n_fixed == 2 or (request.n_fixed == 1 and is_untunable):
+            return self._as_given(training)
+        if rows is None or split is None:
+            bench = self._bench(self._parts_to_measure(None)[0])
+            why = self.shortage or ("" if bench.builder.X is not None else _TOO_FEW)
+            return self._exact(bench, why)
 
-    def _price(self, search: Search, X: Rows) -> float:
-        return self.calls.price(search, X[:PRICE_ROWS])
+        bench = self._bench(fit := rows[split.fit])
+        ladder = self._ladder(bench, fit, rows[split.tune], len(split.certify), training)
+        if request.precision:
+            rounded = in_int8(bench.builder.weights, bench.builder.X)
+            points = ladder.points or [OperatingPoint(bench.plain, np.inf)]
+            ladder = Ladder([replace(p, index=_verified_by(rounded, p.index)) for p in points])
+        index, unseen, why = self._certified(bench, ladder, rows[split.certify])
+        if index is None:
+            return self._exact(bench, why)
+        return measured(self.head, index, bench, self._certificate(), unseen)
 
-    def _rough_price(self, search: Search) -> float:
-        return self._price(search, self.builder.X[:_ROUGH_PRICE_ROWS])
+    def of_fixed_shapes(self, runtime: Runtime) -> tuple[FixedScreen | None, Certificate]:
+        """Return the cheapest screen that keeps the agreement in that runtime, if any does."""
+        rows, split, why = self.rows, self.split, self.shortage
+        if self.weights.n_competing < self.weights.n_classes:
+            why = "A plan of fixed shapes cannot bar classes."
+        elif rows is not None and split is not None:
+            bench = self._bench(rows[split.fit])
+            ladder = by_shape(bench, bench.truth(rows[split.tune]), len(split.certify), runtime)
+            index, unseen, why = self._certified(bench, ladder, rows[split.certify])
+            if index is not None and unseen is not None:
+                return index.screen, self._certificate(**unseen.shown(unseen.misses(index)))
+        return None, self._certificate(note=why, agreement=1.0, agreement_bound=1.0)
+
+    def _ladder(
+        self, bench: Workbench, fit: Sample, tuning: Sample, n_tests: int, training: Subset | None
+    ) -> Ladder:
+        """Return the operating points of the candidate that is likely to end cheapest."""
+        request, ladder = self.request, Ladder([])
+        budget = np.inf if request.n_fixed else bench.price(bench.exact, tuning.X)
+        if request.screen != "ranking" and request.shortlist is None:
+            ladder = by_margin(bench, bench.truth(tuning), n_tests, budget)
+        elif request.screen != "ranking":
+            ladder = by_rank(bench, bench.truth(tuning), request.shortlist)
+        # Agreement asks for the head's mistakes too, so ranking is tried only where scores fail.
+        may_rank = request.screen is None and (self.promise.needs_labels or not ladder.points)
+        # Sparse weights are already cheap to score, so they get a ranking only on request.
+        may_rank = may_rank and self.weights.by_class is None
+        lowest = min([budget, *(point.price for point in ladder.points)])
+        if request.screen == "ranking" or (
+            may_rank and ranking_may_pay(self.head.n_classes, fit.X, lowest)
+        ):
+            return by_ranking(bench, fit, tuning, training, ladder, budget)
+        return ladder
+
+    def _certified(
+        self, bench: Workbench, ladder: Ladder, rows: Sample
+    ) -> tuple[Any, Truth | None, str]:
+        """Return the cheapest index that these rows certify, or else why there is none."""
+        if not ladder.points:
+            return None, None, "No screen is cheaper than the exact answer."
+        unseen, limit = bench.truth(rows), self.promise.limit
+
+        @cache
+        def losses(point: OperatingPoint) -> Array:
+            return unseen.losses(point.index, self.promise)
+
+        if not (passed := unseen.certifier.certify(ladder.points, losses, limit)):
+            return None, None, f"No screen could certify {self.promise} on {len(rows):,} rows."
+        if self.promise.needs_labels:
+            passed = (
+                unseen.certifier.certify(passed, losses, POLICY.accuracy_comfort * limit) or passed
+            )
+        return min(passed, key=lambda point: point.price).index, unseen, ""
+
+    def _exact(self, bench: Workbench, why: str) -> CompressedHead:
+        index = bench.fastest_exact()
+        if index.screen is None and why and self.weights.is_far_from_centred:
+            why += " The scores need float64: centre the features, and a screen may pay."
+        if self.request.precision:
+            why += " So the weights were not rounded to int8."
+        return measured(self.head, index, bench, self._certificate(note=why), None)
+
+    def _as_given(self, training: Subset | None) -> CompressedHead:
+        """Build a fixed plan, and measure it on a few rows that are kept out of it."""
+        request, rank = self.request, self.request.rank or POLICY.untuned_rank
+        size = min(POLICY.untuned_shortlist, self.head.n_classes)
+        size = size if request.shortlist is None else request.shortlist
+        fit, unseen = self._parts_to_measure(self.rows and self.rows.groups)
+        builder = (bench := self._bench(fit)).builder
+        if request.screen == "ranking" and fit:
+            screen = RankingRows(bench, fit, None, training, use_labels=True).fixed(rank)
+        else:
+            screen = builder.projected(builder.factors(rank), rank)
+        index = bench.plain.with_screen(screen.keeping(shortlist_of(size)))
+        if fit:
+            index = bench.with_shortlist(screen, size, fit.X).index
+        if request.precision:
+            index = _verified_by(in_int8(builder.weights, builder.X), index)
+        note = _TOO_FEW if self.rows and not fit else ""
+        certificate = self._certificate(promise=None, note=note)
+        return measured(
+            self.head, index, bench, certificate, bench.truth(unseen) if unseen else None
+        )
+
+    def _parts_to_measure(self, groups: Any) -> tuple[Sample | None, Sample | None]:
+        """Return rows to fit and rows to measure on, unless there are too few."""
+        if self.rows is None:
+            return None, None
+        split = Split.to_measure(len(self.rows), groups, self.rng)
+        if len(split.fit) < POLICY.min_fit_rows:
+            return None, None
+        return self.rows[split.fit], self.rows[split.certify]
+
+    def _bench(self, fit: Sample | None) -> Workbench:
+        builder = Builder(self.weights, None if fit is None else fit.X, self.rng, self.n_jobs)
+        return Workbench(self.weights, builder, self.request)
+
+    def _certificate(self, **figures: Any) -> Certificate:
+        figures |= {"agreement_at": self.request.agreement_at, "n_repeats": self.n_repeats}
+        return Certificate(**self.promise.terms | figures)
+
+
+def _require_room(weights: Weights, rows: Sample | None) -> None:
+    """For the least that any screen takes: two int8 tables, a decoder and an eigenproblem."""
+    n_classes, n_features = weights.shape
+    is_dense = rows is not None and not is_sparse(rows.X) and weights.by_class is None
+    side = min(n_classes, n_features, MAX_DIRECT_SIDE)
+    n_bytes = 2 * n_classes * n_features * is_dense + 4 * n_classes * min(side, 128) + 32 * side**2
+    require_memory(n_bytes, f"Compressing {n_classes:,} classes of {n_features:,} features")
+
+
+def _verified_by(rounded: Weights, index: Index) -> Index:
+    """Refinement would read as many bytes as these weights have, so it goes."""
+    return Index(rounded, index.screen and replace(index.screen, refinements=()))

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from ..runtime.rows import Array, check_count
+from ..runtime.services import Stored
 
 PHOTO_SIZE, DRAWING_SIZE, MAX_SIZE = 300, 40, 2048
 _SMALLEST_PHOTO_SIZE = 64
@@ -15,7 +16,7 @@ _INK = 0.25  # of the strongest contrast with the paper
 
 
 @dataclass(frozen=True)
-class Framing:
+class Framing(Stored):
     crop: bool
     image_size: int
     patch_sizes: tuple[int, ...]

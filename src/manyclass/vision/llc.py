@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from .. import _native
-from ..heads.compressed import CompressedHead, search_of
+from ..heads.compressed import CompressedHead, index_of
 from ..heads.linear import LinearHead
 from ..runtime.rows import Array, Rows
 
@@ -17,7 +17,7 @@ def code(
     """Return each descriptor's nearest words, and the weights, summing to 1, that rebuild it."""
     if not len(descriptors):
         return np.empty((0, NEIGHBOURS), np.int32), np.empty((0, NEIGHBOURS), np.float32)
-    nearest, weights = search_of(codebook).best(descriptors, NEIGHBOURS)
+    nearest, weights = index_of(codebook).best(descriptors, NEIGHBOURS)
     _native.llc_weights(descriptors, words, nearest, weights)
     return nearest, weights
 

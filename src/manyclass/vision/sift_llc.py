@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..datasets.images import UnreadableImageError, open_image
+from ..heads.promise import Request
 from ..runtime.rows import Array, check_count
 from ..runtime.threads import blas_threads, map_threads
 from ..tuning.compress import compress
-from ..tuning.request import Request
 from . import llc
 from .batches import as_images
 from .codebook import as_head, k_means

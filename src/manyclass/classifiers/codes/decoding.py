@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...heads.best import Best
-from ...heads.compressed import search_of
+from ...heads.compressed import index_of
 from ...heads.linear import LinearHead
+from ...index.best import Best
 from ...runtime.labels import as_labels, indices_among, present
 from ...runtime.rows import Array, Rows
 from ...solvers import losses
@@ -77,4 +77,4 @@ class CodeClassifier(RuleClassifier):
         return self.decoder_.decision_function(self._evidence(self.scorers_.scores(X)))
 
     def _best(self, X: Rows, k: int) -> Best:
-        return search_of(self.decoder_).best(self._evidence(self.scorers_.scores(X)), k)
+        return index_of(self.decoder_).best(self._evidence(self.scorers_.scores(X)), k)

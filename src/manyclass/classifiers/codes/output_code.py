@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...heads.best import Best, best_of
+from ...index.best import Best, best_of
 from ...runtime.memory import require_memory
 from ...runtime.rows import Array, Rows, check_count
 from ...solvers.data import Examples

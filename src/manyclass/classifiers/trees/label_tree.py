@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...heads.best import Best, best_of
+from ...index.best import Best, best_of
 from ...runtime.rows import Array, Rows, check_count, values_a_row
 from ...runtime.threads import blas_threads
 from ...solvers.data import Examples

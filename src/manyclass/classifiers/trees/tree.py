@@ -6,15 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ...heads.best import Best
+from ...index.best import Best
 from ...runtime.rows import Array, Rows
+from ...runtime.services import Stored
 from ..learner import AnyScorers
 
 _NOTHING = np.iinfo(np.int32).min
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
+class Tree(Stored):
     """Node v has the edges from edge_starts[v] up to the next node's. The root is node 0.
 
     An edge leads to a later node, or to class c if its target is ~c. A node has a scorer for each

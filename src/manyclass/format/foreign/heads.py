@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ...heads.compressed import CompressedHead
+from ...heads.compressed import exact_part
 from ...heads.linear import LinearHead
 from ..errors import ForeignFileError
 from ..file import load
@@ -38,10 +38,8 @@ def load_head(source: Any, *, tensor: str | None = None) -> LinearHead:
     """
     if isinstance(source, str | os.PathLike):
         source = _read_model(source, tensor)
-    if isinstance(source, CompressedHead):
-        return source.head
-    if isinstance(source, LinearHead):
-        return source
+    if head := exact_part(source):
+        return head
     if hasattr(source, "state_dict"):
         return head_of_torch(source)
 

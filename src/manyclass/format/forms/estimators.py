@@ -4,8 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
-from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -20,8 +18,8 @@ from ...classifiers.one_vs_one import OneVsOneClassifier
 from ...classifiers.score_decomposition import ScoreDecompositionClassifier
 from ...classifiers.trees.label_tree import LabelTreeClassifier
 from ...classifiers.trees.tree import Tree
+from ...heads.base import Head
 from ...heads.linear import LinearHead
-from ...heads.ranker import Ranker
 from ...solvers.background import Background
 from ...solvers.data import Statistics
 from ...solvers.lda import Metric
@@ -34,11 +32,11 @@ from ...vision.backbone import BackboneEncoder
 from ...vision.coder import Coder, coder_of
 from ...vision.sift_llc import SiftLlcEncoder
 from ..legacy.estimators import RETIRED_FIELDS, upgrade_estimator
-from .form import Fields, Form, Stored, field
+from .form import Fields, Form, Found, field
 
 
 def _estimator(
-    tag: str, kind: type, write: Callable[[Any], Fields], restore: Callable[[Any, Stored], None]
+    tag: str, kind: type, write: Callable[[Any], Fields], restore: Callable[[Any, Found], None]
 ) -> Form:
     """`write` and `restore` see to what a fitted estimator has learned."""
 
@@ -47,10 +45,10 @@ def _estimator(
             parameters=_parameters(model), fitted=write(model) if _is_fitted(model) else None
         )
 
-    def read(stored: Stored) -> Any:
+    def read(found: Found) -> Any:
         model = kind()  # so that a parameter newer than the file has its default
-        vars(model).update({n: v for n, v in stored["parameters"].items() if not hasattr(kind, n)})
-        if (fitted := stored["fitted"]) is not None:
+        vars(model).update({n: v for n, v in found["parameters"].items() if not hasattr(kind, n)})
+        if (fitted := found["fitted"]) is not None:
             restore(model, fitted)
         return model
 
@@ -88,7 +86,7 @@ def _classifier(tag: str, kind: type, *learned: str) -> Form:
             {name: vars(model)[f"{name}_"] for name in names if f"{name}_" in vars(model)}
         )
 
-    def restore(model: Any, fitted: Stored) -> None:
+    def restore(model: Any, fitted: Found) -> None:
         for name in filter(fitted.__contains__, (*names, *RETIRED_FIELDS)):
             setattr(model, f"{name}_", fitted[name])
         if "compressed" in names:
@@ -99,20 +97,20 @@ def _classifier(tag: str, kind: type, *learned: str) -> Form:
     return _estimator(tag, kind, write, restore)
 
 
-def _restore_sift_llc(encoder: SiftLlcEncoder, fitted: Stored) -> None:
+def _restore_sift_llc(encoder: SiftLlcEncoder, fitted: Found) -> None:
     coder = field(fitted, "coder", Coder)
     encoder.framing_, encoder.codebook_ = coder.framing, coder.codebook
     encoder.pyramid_ = coder.pyramid
 
 
-def _restore_backbone(encoder: BackboneEncoder, fitted: Stored) -> None:
+def _restore_backbone(encoder: BackboneEncoder, fitted: Found) -> None:
     encoder.source_ = field(fitted, "source", str)
     encoder.revision_ = field(fitted, "revision", str | None)
     coder_of(encoder)  # which checks the parameters
 
 
 def _text_encoder(tag: str, kind: type, coder: type) -> Form:
-    def restore(encoder: Any, fitted: Stored) -> None:
+    def restore(encoder: Any, fitted: Found) -> None:
         encoder.coder_ = field(fitted, "coder", coder)
 
     return _estimator(tag, kind, lambda encoder: Fields(coder=encoder.coder_), restore)
@@ -122,9 +120,9 @@ def _write_text_classifier(model: TextClassifier) -> Fields:
     return Fields(encoder=model.encoder_, model=model.model_, label_form=model.label_form_)
 
 
-def _restore_text_classifier(model: TextClassifier, fitted: Stored) -> None:
+def _restore_text_classifier(model: TextClassifier, fitted: Found) -> None:
     model.encoder_ = field(fitted, "encoder", NgramEncoder | EmbeddingEncoder)
-    model.model_ = field(fitted, "model", (Ranker, *_ESTIMATORS))
+    model.model_ = field(fitted, "model", (Head, *_ESTIMATORS))
     model.label_form_ = field(fitted, "label_form", str | None)
 
 
@@ -132,9 +130,9 @@ def _write_pipeline(pipeline: Pipeline) -> Fields:
     return Fields(steps=[Fields(name=name, model=model) for name, model in pipeline.steps])
 
 
-def _read_pipeline(stored: Stored) -> Pipeline:
+def _read_pipeline(found: Found) -> Pipeline:
     kinds = (Pipeline, *_ESTIMATORS)
-    steps = [(field(step, "name", str), field(step, "model", kinds)) for step in stored["steps"]]
+    steps = [(field(step, "name", str), field(step, "model", kinds)) for step in found["steps"]]
     if not steps:
         raise ValueError("the pipeline has no steps")
     return Pipeline(steps)
@@ -180,15 +178,9 @@ _ESTIMATORS = tuple(form.kind for form in _ESTIMATOR_FORMS)
 FORMS = (
     *_ESTIMATOR_FORMS,
     Form("pipeline", Pipeline, _write_pipeline, _read_pipeline),
-    Form.listing("scorers", Scorers, weights=ndarray, bias=ndarray, n_iter=int),
-    Form.listing("tree", Tree, edge_starts=ndarray, targets=ndarray, temperature=int | float),
-    Form.listing("metric", Metric, centre=ndarray, covariance=ndarray, usual_prior=float),
-    Form.listing(
-        "background",
-        Background,
-        means=ndarray | csr_array,
-        mean_of_class=ndarray,
-        levels=ndarray | None,
-    ),
-    Form.listing("statistics", Statistics, counts=ndarray, means=ndarray, scatter=ndarray),
+    Form.listing("scorers", Scorers, "weights bias n_iter"),
+    Form.listing("tree", Tree, "edge_starts targets temperature"),
+    Form.listing("metric", Metric, "centre covariance usual_prior"),
+    Form.listing("background", Background, "means mean_of_class levels"),
+    Form.listing("statistics", Statistics, "counts means scatter"),
 )

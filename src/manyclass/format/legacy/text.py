@@ -40,6 +40,8 @@ _SPACING = Translation(_spaced)
 
 
 class Ngrams(vocabulary.Ngrams):
+    """Folds case and symbols before it looks for words."""
+
     @staticmethod
     def normalised(text: str) -> str:
         return unicodedata.normalize("NFKC", text).casefold().translate(_SPACING)

@@ -5,13 +5,13 @@ from typing import Any
 
 from torch import nn
 
-from ...heads.compressed import CompressedHead, search_of
+from ...heads.compressed import CompressedHead, index_of, request_of
 from ...heads.decoding_plan import DecodingPlan
-from ...heads.stages import Refine, nbytes
+from ...index.screen.screen import nbytes
 from ...runtime.rows import Array
 from ...tuning.compress import compress
-from ...tuning.request import Sample
-from ...tuning.timing import speedups
+from ...tuning.measure.figures import timed
+from ...tuning.rows.sample import Sample
 from ..torch import to_numpy
 from .head import DecodingHead
 from .recording import Recorder
@@ -32,7 +32,7 @@ def fit(
         raise ValueError("Only the head was called: call the model itself, or its generate.")
     X, options = to_numpy(states), dict[str, Any](batch_size=1) | request
     fast = _slimmed(compress(shared_head(linear, after), X, groups=groups, **options), X)
-    plan = DecodingPlan(search_of(fast), fast.report, checksum(linear), after, top_k)
+    plan = DecodingPlan(index_of(fast), fast.report, checksum(linear), after, top_k)
     head = DecodingHead(linear, plan, audit)
     if after.offset is None:  # the kernels read only the layer's own bias
         head._plan_for_its_device(Sample(X, None, groups), request)
@@ -41,15 +41,8 @@ def fit(
 
 def _slimmed(fast: CompressedHead, X: Array) -> CompressedHead:
     """Refinement only saves time, so it can go."""
-    search = search_of(fast)
-    if (
-        not search.screen
-        or nbytes(search.screen) <= _LARGEST_SCREEN * 4 * fast.n_classes * fast.n_features
-    ):
+    screen = (index := index_of(fast)).screen
+    if not screen or nbytes(screen) <= _LARGEST_SCREEN * 4 * fast.n_classes * fast.n_features:
         return fast
-    search = replace(search, screen=search.screen.without(Refine))
-    slim = CompressedHead(fast.head, search, fast.report)
-    batch, one_row = speedups(slim.predict, fast.head, X)
-    sizes: dict[str, Any] = {"plan": search.plan, "screen_bytes": nbytes(search.screen)}
-    report = replace(fast.report, **sizes, speedup=batch, row_speedup=one_row)
-    return CompressedHead(fast.head, search, report)
+    index = index.with_screen(replace(screen, refinements=()))
+    return timed(fast.head, index, request_of(fast), fast.report, X)

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...heads.compressed import search_of
+from ...heads.compressed import index_of
 from ...heads.decoding_plan import AfterHead, DecodingPlan
 from ...heads.guard import Guard
-from ...heads.links import Link
-from ...heads.weights import DroppedWeights
+from ...index.links import Link
+from ...index.weights.dense import DroppedWeights
 from ...runtime.rows import Array
 from ..torch import FastLinear, to_numpy
 from . import after_head
@@ -37,7 +37,7 @@ class DecodingHead(FastLinear):
     _checksum: int | None = None
 
     def __init__(self, linear: nn.Linear, plan: DecodingPlan, audit: float | None) -> None:
-        if plan.search.shape != linear.weight.shape or checksum(linear) != plan.checksum:
+        if plan.index.shape != linear.weight.shape or checksum(linear) != plan.checksum:
             raise ValueError("This head was made for other weights than the model's.")
         self._checksum = plan.checksum
         super().__init__(linear, plan.applied_to(shared_head(linear, plan.after)))
@@ -54,10 +54,10 @@ class DecodingHead(FastLinear):
 
     @property
     def plan(self) -> DecodingPlan:
-        search = search_of(self.compressed)
-        search = replace(search, weights=DroppedWeights(*search.shape))
+        index = index_of(self.compressed)
+        index = replace(index, weights=DroppedWeights(*index.shape))
         own = checksum(self) if self._checksum is None else self._checksum
-        return DecodingPlan(search, self.compressed.report, own, self.after, self.top_k)
+        return DecodingPlan(index, self.compressed.report, own, self.after, self.top_k)
 
     def count(self, reason: str = "") -> None:
         """Count a step: a fast one, unless there is a reason."""
@@ -100,12 +100,12 @@ class DecodingHead(FastLinear):
         if self.guard:
             found = self.guard.top_k(rows, k, True, torch.get_num_threads())
         else:  # a miss in any beam can change the text, and most misses are the router's
-            search, link = (
-                search_of(self.compressed).unrouted,
+            index, link = (
+                index_of(self.compressed).unrouted,
                 Link("softmax", self.compressed.temperature),
             )
-            found = search.most_probable(
-                rows, min(k, search.n_competing), link, torch.get_num_threads()
+            found = index.most_probable(
+                rows, min(k, index.n_competing), link, torch.get_num_threads()
             )
         tokens, probabilities = torch.from_numpy(found[0]).long(), torch.from_numpy(found[1])
         outputs = (self.weight[tokens].float() @ states.float()[:, :, None])[..., 0]

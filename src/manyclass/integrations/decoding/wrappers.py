@@ -11,8 +11,8 @@ def generators_in(model: Any) -> list[Any]:
     Which of them does is up to the outer ones: BLIP-2 leaves it to its language model, and an
     `EncoderDecoderModel` runs it itself.
     """
-    found = [part for part in modules_in(model) if _can_generate(part)]
-    asked = [model] if hasattr(model, "get_output_embeddings") else found
+    found: list[Any] = [part for part in modules_in(model) if _can_generate(part)]
+    asked: list[Any] = [model] if hasattr(model, "get_output_embeddings") else found
     heads = {part.get_output_embeddings() for part in asked} - {None}
     found = [part for part in found if part.get_output_embeddings() in heads]
     if len(heads) != 1 or not found:

@@ -11,7 +11,8 @@ from ...runtime.progress import track
 from ...runtime.rows import Array
 from .discriminant import Discriminant, Rater
 
-_STEPS, _BATCH = 300, 256
+_STEPS = 300
+_BATCH = 256
 _RATE = 0.03  # of each part's own size
 _NOISE = 1.25  # in deviations within a class
 _SHARPNESS = 0.3  # the Gaussian's logits are far too sure of themselves

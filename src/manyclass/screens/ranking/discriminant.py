@@ -22,6 +22,8 @@ _PRIOR_SHARE = 0.3  # of the covariance that needs few rows, beside the measured
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings of a ranking screen's fit, which held-out rows choose."""
+
     temperature: float | None  # as a share of the usual gap at the top; None takes the targets
     ridge: float = 1.0  # in mean eigenvalues
     prior_rows: float = 2.0  # what a class's own weights count for in its mean
@@ -45,8 +47,8 @@ class Rater:
         total = 0.0
         for rows in blocks(len(points), len(self.offset), 2**22):
             logits = self.logits(points.Z[rows])
-            own = np.take_along_axis(logits, points.targets[rows, None], axis=1)
-            total += np.log(np.maximum(np.count_nonzero(logits >= own, axis=1), 1)).sum()
+            of_class = np.take_along_axis(logits, points.targets[rows, None], axis=1)
+            total += np.log(np.maximum(np.count_nonzero(logits >= of_class, axis=1), 1)).sum()
         return total / len(points)
 
 
@@ -108,9 +110,9 @@ class Discriminant:
     @cached_property
     def _projected(self) -> tuple[Array, Array]:
         """The classes' means, and each row's distance from the mean of its class's other rows."""
-        combinations, own = self.whitener @ self.axes, self.classes[:, 0]
-        means, counts = self.means @ combinations, self.counts[own]
-        residuals = self.cloud.points.Z @ combinations - means[own]
+        combinations, of_class = self.whitener @ self.axes, self.classes[:, 0]
+        means, counts = self.means @ combinations, self.counts[of_class]
+        residuals = self.cloud.points.Z @ combinations - means[of_class]
         return means, residuals * (counts / (counts - self.shares[:, 0]))[:, None]
 
     def gaussian(self, rank: int) -> tuple[Array, Array, Array]:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ...heads.search import Search
+from ...index.index import Index
 from ...runtime.blocks import blocks
 from ...runtime.moments import Moments
 from ...runtime.rows import Array, Rows, is_sparse, to_float32
@@ -41,7 +41,7 @@ class ScoreSpace:
     Either way class c scores about mean_scores[c] + directions[c] @ z, beside the mean class.
     """
 
-    def __init__(self, exact: Search, X: Rows, rng: np.random.Generator) -> None:
+    def __init__(self, exact: Index, X: Rows, rng: np.random.Generator) -> None:
         self.exact, self.weights = exact, (weights := exact.weights.in_float32)
         moments, self.has_sparse_rows = Moments.of(X), is_sparse(X)
         self.mean_row, deviation = to_float32(moments.mean), to_float32(moments.deviation())

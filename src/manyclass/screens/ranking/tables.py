@@ -1,13 +1,12 @@
 """Ranking screens of one head, at any rank."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ...heads.by_feature import round_by_feature
-from ...heads.rounding import by_offset, empty_table, interleaved, round_into
-from ...heads.screen import Screen
-from ...heads.stages import Projector, RankingScan, RoundedProjector
+from ...index.screen.encoders import Projector, RoundedProjector
+from ...index.screen.rounding import by_offset, empty_table, interleaved, round_into
+from ...index.screen.screen import Screen
+from ...index.screen.stages import Scan, Unverified
+from ...index.weights.by_feature import round_by_feature
 from ...runtime.rows import LANES, Array, pad, to_float32
 from .choice import finished
 from .discriminant import Cloud, Discriminant, Rater
@@ -15,15 +14,6 @@ from .space import Points, ScoreSpace
 
 _SAMPLE_ROWS = 256
 _MAX_FLOAT_VALUES = 2**18  # of a sparse row's projection: more would miss the second-level cache
-
-
-@dataclass(frozen=True, eq=False)
-class RankingTables:
-    rank: int
-    whole: Screen
-
-    def screen(self) -> Screen:
-        return self.whole
 
 
 class Rankings:
@@ -40,7 +30,7 @@ class Rankings:
         solution = Discriminant(cloud, self.solution.recipe, self.solution.rank)
         return Rankings(self.space, solution, self.unseen[:0], self._rng)
 
-    def tables(self, rank: int) -> RankingTables:
+    def screen(self, rank: int) -> Screen:
         rater = finished(self.solution, rank, self._rng)
         n_classes, rank = rater.decoder.shape
         encoder, scale = self._encoder(rater.combinations), self._scale(rater)
@@ -48,10 +38,8 @@ class Rankings:
         round_into(table, slice(None), rater.decoder * scale)
         table.offset[:], table.spread[:] = rater.offset * scale, 0
         order = by_offset(table)
-        scan = RankingScan(encoder, interleaved(table, order, table.width))
-        return RankingTables(
-            rank, Screen(to_float32(self.space.weights.coarse_mean), order, (scan,))
-        )
+        scan = Scan(encoder, interleaved(table, order, table.width), Unverified(), ranks=True)
+        return Screen(to_float32(self.space.weights.coarse_mean), order, scan)
 
     def _encoder(self, combinations: Array) -> Projector | RoundedProjector:
         rank, weights = combinations.shape[1], self.space.on_features(combinations)
@@ -64,5 +52,5 @@ class Rankings:
         """Makes the usual gap at the top the head's, so that a softmax is about as sure."""
         sample = (self.unseen if len(self.unseen) else self.solution.cloud.points)[:_SAMPLE_ROWS]
         gaps = np.diff(np.partition(rater.logits(sample.Z), -2)[:, -2:])
-        own, wanted = np.median(gaps), np.median(sample.scores[:, 0] - sample.scores[:, 1])
-        return float(wanted / own) if own > 0 and wanted > 0 else 1.0
+        found, wanted = np.median(gaps), np.median(sample.scores[:, 0] - sample.scores[:, 1])
+        return float(wanted / found) if found > 0 and wanted > 0 else 1.0

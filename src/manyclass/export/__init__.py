@@ -1,0 +1,1 @@
+"""Plans of fixed shapes, for ONNX, `torch.export` and CUDA."""

@@ -1,0 +1,118 @@
+"""Weights and screens."""
+
+from typing import Any
+
+from numpy import ndarray
+
+from ...index.index import Index
+from ...index.profile import RowProfile
+from ...index.questions import LongList, Tail
+from ...index.screen.encoders import Balancer, Projector, RoundedProjector, TableProjector
+from ...index.screen.newcomers import Newcomers
+from ...index.screen.screen import Screen
+from ...index.screen.stages import (
+    Bound,
+    KeepRule,
+    Margin,
+    NearLeaders,
+    Refine,
+    Route,
+    Scan,
+    Stage,
+    shortlist_of,
+)
+from ...index.screen.table import Table
+from ...index.weights.base import Weights
+from ...index.weights.dense import DroppedWeights
+from ...index.weights.edited import EditedWeights
+from ...index.weights.low_precision import HalfWeights, Int8Weights
+from ...index.weights.sparse import SparseWeights
+from .form import Fields, Form, Found, arguments, field
+
+_COLUMNS = "codes scale offset spread"
+
+
+def write_index(index: Index) -> Fields:
+    """All but the weights. These fields stand in the record of whatever holds the index."""
+    return Fields(
+        screen=index.screen and index.screen.tidied(),
+        tail_margin=index.tail_margin,
+        tail=index.tail,
+        long_lists=list(index.long_lists),
+        usual=index.profile,
+    )
+
+
+def read_index(found: Found, weights: Weights) -> Index:
+    profile = field(found, "usual", RowProfile | None) if "usual" in found else None
+    parts = arguments(found, Index, "screen tail_margin tail long_lists")
+    return Index(weights, **parts, profile=profile)
+
+
+def _write_screen(screen: Screen) -> Fields:
+    stages = list(screen.stages)
+    return Fields(
+        mean_class=screen.mean_class, order=screen.order, stages=stages, appendix=screen.newcomers
+    )
+
+
+def _read_screen(found: Found) -> Screen:
+    stages: Any = field(found, "stages", tuple[Stage, ...])
+    by_kind: Any = (
+        tuple(stage for stage in stages if isinstance(stage, kind))
+        for kind in (Route, Scan, Refine)
+    )
+    routes, (scan,), refinements = by_kind
+    newcomers = field(found, "appendix", Newcomers | None) if "appendix" in found else None
+    mean_class, order = (field(found, name, ndarray) for name in ("mean_class", "order"))
+    return Screen(mean_class, order, scan, routes, refinements, newcomers)
+
+
+def _scan(tag: str, ranks: bool) -> Form:
+    def write(scan: Scan) -> Fields:
+        rule = {"margin": scan.rule.margin, "shortlist": scan.rule.shortlist}
+        rule |= {"limit": scan.rule.limit} if ranks else {}
+        return Fields(encoder=scan.encoder, table=scan.table, **rule)
+
+    def read(found: Found) -> Scan:
+        parts = arguments(found, Scan, "encoder table")
+        return Scan(**parts, rule=_keep_rule(found, parts["encoder"], ranks), ranks=ranks)
+
+    return Form(tag, Scan, write, read, lambda scan: scan.ranks == ranks)
+
+
+def _keep_rule(found: Found, encoder: Any, ranks: bool) -> KeepRule:
+    if (size := field(found, "shortlist", int | None)) is not None:
+        return shortlist_of(size)
+    margin = field(found, "margin", float)
+    if ranks:
+        return NearLeaders(margin, field(found, "limit", int))
+    return Bound() if isinstance(encoder, Balancer) and margin == 1 else Margin(margin)
+
+
+FORMS = (
+    Form.listing("dropped_weights", DroppedWeights, "n_classes n_features"),
+    Form.listing("half_weights", HalfWeights, "bits bias kind"),
+    Form.listing("int8_weights", Int8Weights, "codes bias scale gain centre"),
+    Form.listing("sparse_weights", SparseWeights, "starts classes values scales bias"),
+    Form.listing("edited_weights", EditedWeights, "base added places bias"),
+    Form("screen", Screen, _write_screen, _read_screen),
+    _scan("scan", ranks=False),
+    _scan("ranking_scan", ranks=True),
+    Form.listing("route", Route, "table bucket_size margin order_margin"),
+    Form.listing("refine", Refine, "encoder table entries margin"),
+    Form.listing("appendix", Newcomers, "table order"),
+    Form.listing("int8_table", Table, _COLUMNS, suits=lambda table: table.bits == 8),
+    Form.listing("packed_table", Table, f"{_COLUMNS} packed bits"),
+    Form.listing("projector", Projector, "rank weights bias spread_weights"),
+    Form.listing("int8_projector", RoundedProjector, "rank codes grids bias"),
+    Form.listing(
+        "table_projector", TableProjector, "rank balancer table spread_weights balanced_weight"
+    ),
+    Form.listing("balancer", Balancer, "mean gain error_weight"),
+    Form.listing("tail", Tail, "depth margin bucket_weight"),
+    Form.listing("long_list", LongList, "k margin route_margin"),
+    Form.listing(
+        "usual_rows", RowProfile, "mean deviation correlation shrinkage is_sparse distance gap"
+    ),
+)

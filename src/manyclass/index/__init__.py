@@ -1,0 +1,1 @@
+"""Numbers in, class numbers out: weights, screens and the questions that they answer."""

@@ -1,0 +1,264 @@
+"""Weights, and the screen if any that finds their best classes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .. import _native
+from ..runtime.blocks import slices
+from ..runtime.caches import WithCaches
+from ..runtime.rows import Array, Rows, is_sparse, to_float32, to_native, values_a_row
+from ..runtime.threads import map_threads
+from .best import Best, fill, run_exact_search, run_search
+from .links import Link
+from .plan import Plan
+from .profile import RowProfile
+from .questions import LongList, Tail
+from .screen.enrolment import edited_screen
+from .screen.full_width import FullWidth
+from .screen.screen import Screen
+from .screen.stages import KeepRule
+from .weights.base import Weights
+from .weights.dense import Float64Weights
+from .weights.edited import edited
+
+_PROBABILITY_ROWS = 48
+
+
+class Work(NamedTuple):
+    """What a search does for the mean row."""
+
+    visits: float  # calls of the scan
+    scanned: float  # classes and buckets scanned
+    collected: float
+    refined: float
+    verified: float
+
+
+@dataclass(frozen=True, eq=False)
+class Index(WithCaches):
+    """Weights and a screen, or none. It answers every question about rows, by class numbers."""
+
+    weights: Weights
+    screen: Screen | None = None
+    tail_margin: float = 0.0  # lifts unverified estimates in a second pass for probabilities
+    tail: Tail | None = None  # if the search itself gives them
+    long_lists: tuple[LongList, ...] = ()  # shortest first
+    profile: RowProfile | None = None  # of the calibration rows
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.weights.shape
+
+    @cached_property
+    def n_competing(self) -> int:
+        return self.weights.n_competing
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan("plain") if self.screen is None else self.screen.plan
+
+    @property
+    def rule(self) -> KeepRule:
+        """Plain scoring has the base rule, which has no bounds and verifies."""
+        return self.screen.scan.rule if self.screen else KeepRule()
+
+    @property
+    def has_estimates(self) -> bool:
+        """A ranking's estimates stand for scores only where nothing is verified."""
+        return self.screen is not None and not (self.screen.scan.ranks and self.rule.verifies)
+
+    def with_screen(self, screen: Screen | None) -> Self:
+        return replace(self, screen=screen)
+
+    def checked(self) -> Self:
+        """Raise now, and not at the first prediction, if the parts do not fit together."""
+        if self.screen is not None:
+            self.best(np.zeros((1, self.weights.n_features), np.float32), 1)
+        if (self.tail or self.long_lists) and not self.rule.bounds_every_class:
+            raise ValueError("A tail and long lists need a screen under the margin rule.")
+        if self.profile and self.profile.mean.shape != self.shape[1:]:
+            raise ValueError("The rows' profile does not match its head.")
+        return self
+
+    def edited(self, source: Array, new: Weights | None = None) -> Self:
+        """Return the search whose class c is number `source[c]` of these and then the new ones."""
+        weights = edited(self.weights, source, new)
+        screen = self.screen and edited_screen(self.screen, self.weights, self.profile, source, new)
+        return replace(self, weights=weights, screen=screen)
+
+    @property
+    def exact(self) -> "Index":
+        """A search that never misses. Behind a screen it takes a quarter of the head's memory."""
+        return self._exact if self.plan.mode == "screen" else self
+
+    @cached_property
+    def _exact(self) -> "Index":
+        return exact_index(self.weights, self.profile)
+
+    def drift(self, X: Rows) -> float | None:
+        """How far these rows are from the calibration rows, if those are known."""
+        return self.profile.drift(self.profile.distances(X), self.gaps(X)) if self.profile else None
+
+    def gaps(self, X: Rows) -> Array:
+        """Return how far each row's best score is above its next."""
+        scores = self.best(X, min(2, self.n_competing))[1].astype(float)
+        return scores[:, 0] - scores[:, -1]
+
+    def screens(self, X: Rows) -> bool:
+        """Whether these rows are screened. A full-width scan gains nothing on sparse ones."""
+        if self.screen is None:
+            return False
+        return not is_sparse(X) or self.screen.scan.encoder.takes_sparse_rows
+
+    def scores(self, X: Rows) -> Array:
+        return self.weights.scores(X)
+
+    def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best:
+        if not self.screens(X):
+            return self.weights.best(X, k, n_jobs)
+        if self._exact_bytes:
+            return run_exact_search(self._cascade, self._exact_bytes, X, k, n_jobs)
+        return run_search(self._cascade_for(k).top_k, X, k, n_jobs)
+
+    def near_best(
+        self, X: Rows, k: int, depth: int, least: Array, slack: Array, n_jobs: int | None
+    ) -> Best:
+        """As `best` for `depth` classes. But one may be left out, for class −1, if it is below its
+        row's least score, or over its row's slack below the k-th best."""
+        if not self.screens(X):
+            return self.weights.best(X, depth, n_jobs)
+        answer = partial(self._cascade_for(k).top_k_near, k)
+        return run_search(answer, X, depth, n_jobs, to_float32(least), to_float32(slack))
+
+    def winners(self, X: Rows, n_jobs: int | None = None) -> Array:
+        """Return each row's best class. A screen may know it without its score."""
+        if self._exact_bytes or not self.screens(X):
+            return self.best(X, 1, n_jobs)[0].ravel()
+        indices = np.empty((X.shape[0], 1), np.int32)
+        fill(self._cascade.top_k, X, n_jobs, indices, None)
+        return indices.ravel()
+
+    def most_probable(self, X: Rows, k: int, link: Link, n_jobs: int | None = None) -> Best:
+        """Return each row's best classes, with their probabilities for scores."""
+        if not link.is_shared:
+            indices, scores = self.best(X, k, n_jobs)
+            return indices, link.of_all(scores)
+        if self.tail is None or not self.screens(X):
+            best = self.best(X, k, n_jobs)
+            return best[0], self._second_pass(X, best, link, n_jobs)
+        tail = _native.Tail(self.tail.margin, self.tail.bucket_weight)
+        depth = min(self.tail.depth, self.n_competing)
+        answer = partial(self._cascade_for(k).most_probable, link.native, tail, depth)
+        return run_search(answer, X, k, n_jobs)
+
+    def draw(
+        self, X: Rows, temperature: float, seeds: Array, least: Array, n_jobs: int | None
+    ) -> Array:
+        """Draw from each row's softmax over the classes that reach its least score."""
+        indices = np.empty((X.shape[0], 1), np.int32)
+        fill(partial(self.unrouted._cascade.draw, temperature), X, n_jobs, indices, seeds, least)
+        return indices.ravel()
+
+    def nucleus(
+        self, X: Rows, k: int, temperature: float, share: float, n_jobs: int | None
+    ) -> tuple[Best, Array]:
+        """Return the k best, and the least score of those that make this share of a softmax."""
+        tail = _native.Tail(self.tail.margin if self.tail else self.tail_margin, 0)
+        answer = partial(self.unrouted._cascade_for(k).nucleus, temperature, share, tail)
+        least = np.empty(X.shape[0], np.float32)
+        return run_search(answer, X, k, n_jobs, least), least
+
+    def _second_pass(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array:
+        if not self.screens(X):
+            return self.weights.probabilities(X, best, link)
+        if not self.has_estimates:  # a ranking may pass over a better class, which must count
+            return link.among_all(best, X, self.scores, self.weights.n_classes)
+        if self.plan.ranking:  # only differences mean anything, which suits no other link
+            link = replace(link, name="softmax")
+        indices, probabilities = best[0], best[1].copy()
+        map_threads(
+            lambda rows: self._cascade.normalise(
+                link.native,
+                self.tail_margin,
+                to_native(X, rows),
+                indices[rows],
+                probabilities[rows],
+            ),
+            slices(X.shape[0], _PROBABILITY_ROWS),
+            n_jobs,
+        )
+        return probabilities
+
+    def work(self, X: Rows, k: int) -> Work:
+        shape = (X.shape[0], k)
+        outputs = np.empty(shape, np.int32), np.empty(shape, np.float32) if k > 1 else None
+        counts = self._cascade_for(k).top_k(to_native(X), *outputs)
+        return Work(*(count / X.shape[0] for count in counts))
+
+    def dot_products(self, X: Rows, k: int) -> float:
+        """The paper's count a row: pseudo-classifiers, or classes scanned, plus classes checked."""
+        if not self.screens(X):
+            return float(self.weights.n_classes)
+        work = self.work(X, k)
+        return (self.plan.rank or work.scanned) + max(work.refined, work.verified)
+
+    def multiply_adds(self, X: Rows, k: int) -> float:
+        """All of a row's: to project, route, decode, score the mean class and check classes."""
+        n_values = values_a_row(X)
+        if not self.screens(X):
+            return self.weights.entries_read(X)
+        work, rank = self.work(X, k), self.plan.rank
+        on_rows = (rank or 0) + 1 + work.refined + work.verified
+        return n_values * on_rows + work.scanned * (rank or n_values)
+
+    def estimate(self, X: Rows, out: Array, margin: float = 0.0) -> Array:
+        """Fill `out`, (n, n_classes), with each estimate plus `margin` spreads."""
+        self._cascade.estimate(to_native(X), margin, out)
+        return out
+
+    def encode(self, X: Rows) -> tuple[Array, Array]:
+        """Return the rows as the scan sees them, (n, width), and their spreads, (n,)."""
+        assert self.screen is not None
+        rounded = np.empty((X.shape[0], self.screen.scan.table.width), np.float32)
+        self._cascade.encode(to_native(X), rounded, spreads := np.empty(X.shape[0], np.float32))
+        return rounded, spreads
+
+    @cached_property
+    def _exact_bytes(self) -> int:
+        """What every row reads in exact mode, and otherwise 0."""
+        return (
+            self.screen.scan.table.codes.nbytes if self.screen and self.plan.mode == "exact" else 0
+        )
+
+    @cached_property
+    def unrouted(self) -> "Index":
+        """For questions in which an unlikely class counts too."""
+        lists = tuple(replace(long, route_margin=None) for long in self.long_lists)
+        return replace(self, screen=self.screen and self.screen.routed_at(None), long_lists=lists)
+
+    def _cascade_for(self, k: int) -> _native.Cascade:
+        for shortest, index in self._by_length:
+            if k >= shortest:
+                return index._cascade
+        return self._cascade
+
+    @cached_property
+    def _by_length(self) -> list[tuple[int, "Index"]]:
+        assert self.screen is not None
+        lists = reversed(self.long_lists)
+        return [(long.k, Index(self.weights, long.applied_to(self.screen))) for long in lists]
+
+    @cached_property
+    def _cascade(self) -> _native.Cascade:
+        assert self.screen is not None
+        return self.screen.cascade(self.weights.native)
+
+
+def exact_index(weights: Weights, profile: RowProfile | None) -> Index:
+    """In int8 with rigorous bounds, where the rows are known to be dense."""
+    if profile is None or profile.is_sparse or isinstance(weights, Float64Weights):
+        return Index(weights)
+    return Index(weights, FullWidth(weights, profile.moments).screen())

@@ -1,0 +1,1 @@
+"""The stages that narrow the classes before any is scored exactly."""

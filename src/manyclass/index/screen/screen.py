@@ -1,0 +1,80 @@
+"""The stages that narrow the classes before any is scored exactly."""
+
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ... import _native
+from ...runtime.rows import Array
+from ..plan import Plan
+from .newcomers import Newcomers
+from .stages import Bound, KeepRule, Refine, Route, Scan, Stage
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """Any routes, a scan, and then any refinements."""
+
+    mean_class: Array  # tables hold classes less this one
+    order: Array  # the class at each of the scan's entries, or −1
+    scan: Scan
+    routes: tuple[Route, ...] = ()  # largest buckets first
+    refinements: tuple[Refine, ...] = ()
+    newcomers: Newcomers | None = None
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        return *self.routes, self.scan, *self.refinements
+
+    @property
+    def plan(self) -> Plan:
+        scan, rule = self.scan, self.scan.rule
+        return Plan(
+            mode="exact" if rule == Bound() and not self.routes else "screen",
+            rank=scan.encoder.rank,
+            shortlist=rule.shortlist,
+            margin=rule.margin if rule.shortlist is None else None,
+            route_margin=self.routes[-1].margin if self.routes else None,
+            refine=bool(self.refinements),
+            ranking=scan.ranks,
+            bits=scan.table.bits,
+        )
+
+    def with_scan(self, **parts: Any) -> Self:
+        return replace(self, scan=replace(self.scan, **parts))
+
+    def keeping(self, rule: KeepRule) -> Self:
+        return self.with_scan(rule=rule)
+
+    def routed_at(self, margin: float | None) -> Self:
+        """With None, every bucket is scanned."""
+        routes = () if margin is None else (replace(r, margin=margin) for r in self.routes)
+        return replace(self, routes=tuple(routes))
+
+    def widened(self, by: float) -> Self:
+        """Return a safer and slower screen."""
+        routed = self.routed_at(self.routes[-1].margin * by) if self.routes else self
+        return routed.keeping(self.scan.rule.widened(by))
+
+    def tidied(self) -> Self:
+        """Return the screen without the codes of any class that was removed."""
+        return replace(
+            self.with_scan(table=self.scan.table.erased(np.flatnonzero(self.order < 0))),
+            refinements=tuple(refine.tidied() for refine in self.refinements),
+            newcomers=self.newcomers and self.newcomers.tidied(),
+        )
+
+    def cascade(self, head: _native.Head) -> _native.Cascade:
+        stages = [stage.native for stage in self.stages]
+        newcomers = self.newcomers.native if self.newcomers else None
+        return _native.Cascade(_native.Screen(head, self.mean_class, self.order, stages, newcomers))
+
+
+def nbytes(part: Any) -> int:
+    """The memory of a screen, or of any part of one."""
+    if isinstance(part, tuple):
+        return sum(map(nbytes, part))
+    if is_dataclass(part):
+        return sum(nbytes(getattr(part, field.name)) for field in fields(part))
+    return getattr(part, "nbytes", 0)

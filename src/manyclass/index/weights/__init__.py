@@ -1,0 +1,1 @@
+"""Exact scores of some classes, in each way that weights are stored."""

@@ -1,0 +1,1 @@
+"""The screens that the tuner tries, a module for each kind."""

@@ -1,0 +1,84 @@
+"""Screens of fixed shapes, for graphs and GPUs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product, starmap
+from typing import NamedTuple
+
+import numpy as np
+
+from ...index.best import Best
+from ...index.plan import Plan
+from ...runtime.progress import track
+from ...runtime.rows import Array
+from ...screens.fixed import RANK_STEP, FixedScreen
+from ..operating_points import Ladder, OperatingPoint, miss_rate_for
+from ..policy import POLICY
+from ..rows.truth import Truth
+from ..workbench import Workbench
+
+_RANGE_ROWS = 4096
+
+
+class Shape(NamedTuple):
+    """All that sets a fixed plan's time."""
+
+    rank: int
+    shortlist: int
+
+
+@dataclass(frozen=True, eq=False)
+class Runtime:
+    """Where a plan of fixed shapes is to run."""
+
+    find: Callable[[FixedScreen, Array, int], Array]  # rows' k best classes through a screen
+    price: Callable[[Shape], float]  # as a share of plain scoring's
+    sizes_rows: bool = True  # as in `FixedScreen`
+
+
+@dataclass(frozen=True, eq=False)
+class FixedIndex:
+    """What the certifier needs of a screen in its runtime."""
+
+    screen: FixedScreen
+    runtime: Runtime
+
+    @property
+    def plan(self) -> Plan:
+        return self.screen.plan
+
+    def best(self, X: Array, k: int, n_jobs: int | None) -> Best:
+        return self.runtime.find(self.screen, X, k), np.empty(0)
+
+
+def by_shape(bench: Workbench, truth: Truth, n_tests: int, runtime: Runtime) -> Ladder:
+    """Return the cheapest shape that is likely to pass, after some safer ones."""
+    builder = bench.builder
+    ranks = [rank for rank in POLICY.fixed_ranks if rank < min(bench.plain.shape) + RANK_STEP]
+    prices = {s: runtime.price(s) for s in starmap(Shape, product(ranks, POLICY.fixed_shortlists))}
+    shapes = [
+        s
+        for s in sorted(prices, key=prices.__getitem__)
+        if prices[s] < 1 and s.shortlist >= bench.k
+    ]
+    if not shapes:
+        return Ladder([])
+    factors = builder.factors(max(shapes).rank)
+
+    @cache
+    def at_rank(rank: int) -> FixedScreen:
+        X = builder.X[:_RANGE_ROWS]
+        return FixedScreen.of(builder.weights, factors, X, rank, 0, runtime.sizes_rows)
+
+    def point(shape: Shape) -> OperatingPoint:
+        screen = replace(at_rank(shape.rank), shortlist=shape.shortlist)
+        return OperatingPoint(FixedIndex(screen, runtime), prices[shape])
+
+    # A fixed shortlist does not grow for an odd row, so drift costs it twice as much.
+    rate = miss_rate_for(bench.request.promise.agreement, n_tests) / 2
+    likely = (s for s in track(shapes, "Tuning") if truth.misses(point(s).index).mean() <= rate)
+    last = next(likely, max(shapes))
+    longer = sorted((s for s in shapes if s.rank == last.rank and s >= last), reverse=True)
+    higher = sorted(s for s in shapes if s.rank > last.rank and s.shortlist == longer[0].shortlist)
+    return Ladder(list(map(point, higher[:1] + longer)), prices[last])

@@ -1,0 +1,1 @@
+"""What is fitted and measured once a plan has been chosen."""

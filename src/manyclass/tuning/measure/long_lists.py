@@ -1,0 +1,46 @@
+"""The margins at which a screen finds nearly all of a row's many best classes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...index.index import Index
+from ...index.questions import LongList
+from ...runtime.rows import Rows
+from ..certifier import Certifier
+from ..operating_points import Needs, shortfalls
+from ..policy import POLICY
+from ..prices import price
+from ..rows.sample import Sample
+from ..rows.truth import Truth
+from ..workbench import Workbench
+
+_MIN_MARGIN = 0.5
+_PRICE_ROWS = 48
+
+
+def long_lists(index: Index, bench: Workbench, X: Rows, agreement: float) -> tuple[LongList, ...]:
+    """X holds rows that the screen has not seen."""
+    lengths = [k for k in POLICY.list_lengths if bench.k < k < index.weights.n_classes / 4]
+    if not (lengths and index.rule.bounds_every_class and index.plan.rank):
+        return ()
+    indices, scores = bench.exact.best(X, lengths[-1] + 1, -1)
+
+    def cheapest(k: int) -> LongList:
+        truth = Truth(Sample(X), indices[:, :k], scores[:, k], Certifier(scores[:, 0]), None)
+        by_class, *by_bucket = shortfalls(index, truth)
+
+        def margin(needs: np.ndarray, share: float) -> float:
+            rate = (1 - agreement) * share
+            whole = Needs(needs.ravel()).exceeded_by(rate * POLICY.list_share)
+            top = Needs(needs[:, : bench.k].max(axis=1)).exceeded_by(rate * POLICY.list_top_share)
+            return round(max(whole, top, _MIN_MARGIN), 2)
+
+        # A wide route is the dearer, so it gets most of the misses.
+        options = [LongList(k, margin(by_class, 1 / 4), margin(n, 3 / 4)) for n in by_bucket]
+        options.append(LongList(k, margin(by_class, 1 / 2), None))
+        indexes = (replace(index, long_lists=(option,)) for option in options)
+        prices = [price(index, X[:_PRICE_ROWS], k, bench.request.batch_size) for index in indexes]
+        return options[np.argmin(prices)]
+
+    return tuple(map(cheapest, lengths))

@@ -1,0 +1,57 @@
+"""Fit how a screen counts the classes that it does not verify, when it gives probabilities."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from ...index.index import Index
+from ...index.links import Link
+from ...index.questions import Tail
+from ...index.weights.base import Weights
+from ...runtime.blocks import blocks
+from ...runtime.rows import Rows
+from ..policy import POLICY
+
+_MARGINS = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.5)
+_BUCKET_WEIGHTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
+_N_LIKELY = 256  # classes a row whose exact probabilities are kept; the others count as zero
+_DEPTHS = (5, 16)
+
+
+class ProbabilityError:
+    """A search's mean absolute error, on some rows, in the probability of its best class."""
+
+    def __init__(self, exact: Weights, link: Link, X: Rows) -> None:
+        self.link, self.X = link, X
+        self._likely: list[dict[int, float]] = []
+        for rows in blocks(X.shape[0], exact.n_classes):
+            for row in link.of_all(exact.scores(X[rows])):
+                classes = np.argpartition(row, -min(_N_LIKELY, len(row)))[-_N_LIKELY:]
+                self._likely.append(dict(zip(classes, row[classes], strict=True)))
+
+    def __call__(self, index: Index) -> float:
+        best, found = index.most_probable(self.X, 1, self.link)
+        exact = [likely.get(c, 0) for likely, c in zip(self._likely, best[:, 0], strict=True)]
+        return float(np.abs(found[:, 0] - exact).mean())
+
+
+def fit_tail(index: Index, error: ProbabilityError) -> Index:
+    """Return the search with the fastest way to true enough probabilities."""
+    plan = index.plan
+    if plan.ranking or not index.rule.verifies or not index.screens(error.X):
+        return index
+
+    @cache
+    def error_with(tail: Tail) -> float:
+        return error(replace(index, tail=tail))
+
+    for depth in _DEPTHS if index.rule.bounds_every_class else ():
+        tail = Tail(min(depth, index.weights.n_classes), 0.3, 4.0)
+        tail = min((replace(tail, margin=margin) for margin in _MARGINS), key=error_with)
+        if plan.route_margin is not None:
+            tail = min((replace(tail, bucket_weight=w) for w in _BUCKET_WEIGHTS), key=error_with)
+        if error_with(tail) <= POLICY.max_probability_error:
+            return replace(index, tail=tail)
+    margins = _MARGINS if plan.rank else _MARGINS[:1]
+    return min((replace(index, tail_margin=margin) for margin in margins), key=error)

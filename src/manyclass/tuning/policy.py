@@ -1,0 +1,66 @@
+"""Every constant that the tuner chooses by, with its reason."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Policy:
+    """There is one, `POLICY`. Changing it changes the plan that a seed gives."""
+
+    # Rows. More than these add time and nothing else.
+    max_fit_rows: int = 20_000
+    max_tune_rows: int = 10_000
+    max_certify_rows: int = 20_000
+    max_measure_rows: int = 2000
+    price_rows: int = 256
+    # A screen stores the rows' moments, and those of very few rows are the rows.
+    min_fit_rows: int = 8
+    # Beyond those that certify, enough to fit and tune a poor screen.
+    min_choice_rows: int = 100
+    # With fewer groups, their variance cannot be estimated.
+    min_groups: int = 10
+    # Misses of accuracy are common, so this many rows show them, and the others fit a ranking.
+    accuracy_tune_rows: int = 400
+
+    # The candidates. With few bits, a rank is the 32 fine coordinates and some whole chunks.
+    ranks: tuple[int, ...] = (512, 384, 256, 192, 128, 96, 64, 48, 32, 16)
+    low_bit_ranks: tuple[int, ...] = (544, 416, 288, 160)
+    ranking_ranks: tuple[int, ...] = (256, 128, 64, 32, 16)
+    fixed_ranks: tuple[int, ...] = (64, 128, 256, 384, 512, 768, 1024, 1536, 2048)
+    fixed_shortlists: tuple[int, ...] = (16, 32, 64, 128, 256)
+    # Past this share of the features, projecting costs more than the narrower scan saves.
+    max_rank_share: float = 0.7
+    # Past this many classes, candidates compete on a sample, and only the best is built whole.
+    max_compared_classes: int = 2**18
+    sampled_classes: int = 2**15
+    # What stands in for a rank or a shortlist that is neither given nor can be tuned.
+    untuned_rank: int = 128
+    untuned_shortlist: int = 100
+    # At this size memory and arithmetic cost about alike, so a plan suits one row and a batch.
+    batch_size: int = 4
+
+    # Operating points. Below this margin an estimate is hardly doubted, and any odd row is missed.
+    min_margin: float = 2.0
+    # Rows from other documents miss about this many times as often as the calibration rows.
+    drift: float = 3.0
+    # The factors fit the calibration rows' winners best, so others need wider margins: by this
+    # share from 99% on. At a high rank few classes are near the best, and the width costs little.
+    headroom: float = 0.5
+    # The miss rates that a ladder tries, over the one that it aims at. Past 1, they count only
+    # while the tuning rows bear them out, as where a winner is missed along with its near twin.
+    miss_shares: tuple[float, ...] = (1 / 64, 1 / 8, 1 / 2, 1, 1.5, 2, 3, 4, 8, 16, 32)
+    # A ladder starts at this many times the price that it is likely to end at.
+    max_price_ratio: float = 5.0
+    # A loss of accuracy that only just passes is exceeded on about one later sample in twelve.
+    accuracy_comfort: float = 0.9
+
+    # Other questions. Lists of these lengths get margins of their own.
+    list_lengths: tuple[int, ...] = (5, 10, 25, 50, 100)
+    # Of the misses that a promise allows, the share for a list's classes, and for its best ones.
+    list_share: float = 0.2
+    list_top_share: float = 0.03
+    # Up to this error in a probability, one search is preferred to a truer second pass.
+    max_probability_error: float = 0.005
+
+
+POLICY = Policy()

@@ -1,0 +1,1 @@
+"""Calibration rows: their parts, their repeats and their exact answers."""
