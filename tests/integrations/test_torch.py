@@ -138,6 +138,9 @@ CHANGES = {
     "one feature": lambda layer: layer.weight.data[:, 5].zero_(),
     "one bias": lambda layer: layer.bias.detach().numpy().put(11, 99),
     "another bias": lambda layer: setattr(layer, "bias", nn.Parameter(-layer.bias)),
+    "another calibration": lambda layer: setattr(
+        layer, "compressed", mc.compress(mc.LinearHead(-HEAD.weights), agreement=1.0)
+    ),
     "fewer classes": lambda layer: [setattr(p, "data", p.data[:99]) for p in layer.parameters()],
 }
 

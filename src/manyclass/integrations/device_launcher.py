@@ -63,6 +63,7 @@ class Launcher:
         by_feature, projection, table, by_class = self._tables
         marks, alarm, host_alarm = watch.for_kernels if watch else (None, None, None)
         X, n_rows, writes = X.contiguous(), X.numel() // n_features, indices is None
+        bias = None if bias is None else bias.contiguous()
         work = X.new_empty((n_rows, self._width), dtype=torch.float32)
         projecting, scanning, verifying = tilings = tilings_for(n_rows, rank)
         n_encoding = -(-n_rows // projecting.rows) * rank // projecting.outputs

@@ -84,6 +84,12 @@ class FastLinear(nn.Linear):
         for name, parameter in self._parameters.items():
             self._note_assigned(name, parameter)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """What was checked and planned for one calibration does not hold for another."""
+        if name == "compressed" and value.report is not vars(self).get(name, value).report:
+            self._checked = self._export_plan = self._device_screen = self._device_report = None
+        super().__setattr__(name, value)
+
     @classmethod
     def calibrate(
         cls, linear: nn.Linear, inputs: Tensor, *, groups: Any = None, **request: Any
