@@ -81,7 +81,7 @@ class FastLinear(nn.Linear):
             state["_export_plan"] = exported.plan_for(state["compressed"], rows)
         super().__setstate__(state | {"_checked": None})
         self._key = operator.register(self)
-        for name, parameter in self._parameters.items():
+        for name, parameter in self.named_parameters(recurse=False):
             self._note_assigned(name, parameter)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -165,6 +165,10 @@ class FastLinear(nn.Linear):
         assigned.pop(name, None)
         if parameter is not None:
             assigned[name] = parameter
+
+    def _real(self, name: str) -> Tensor | None:
+        is_parameter = name in dict(self.named_parameters(recurse=False))
+        return vars(self).get("_assigned", {}).get(name) if is_parameter else None
 
     def _exported(self, input: Tensor) -> Tensor:
         tables, shortlist = _export_tables(self._key)
@@ -290,10 +294,7 @@ def _export_tables(key: str) -> tuple[tuple[Tensor, ...], int]:
         if report.note:
             warnings.warn(f"The exported layer scores every class. {report.note}", stacklevel=2)
         return (), 0
-    weight, bias = (
-        layer._assigned.get(name) if name in layer._parameters else None
-        for name in ("weight", "bias")
-    )
+    weight, bias = layer._real("weight"), layer._real("bias")
     with ThreadPoolExecutor(1) as untraced:  # on this thread, an operation would only be recorded
         is_same = untraced.submit(_has_parameters, layer.compressed.head, weight, bias).result()
     if not is_same:
