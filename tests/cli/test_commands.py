@@ -153,8 +153,8 @@ def test_a_few_sparse_rows_score_as_they_do_among_many(run, flag):
     rng = np.random.default_rng(0)
     head = mc.LinearHead(rng.standard_normal((100, 45_000), np.float32), rng.normal(size=100))
     X = scipy.sparse.random_array((100, 45_000), density=0.005, format="csr", random_state=rng)
-    narrow, whole = (weights_of(head).on_features_of(rows)[0] for rows in (X[:2], X))
-    assert narrow.n_features < whole.n_features == 45_000
+    trimmed, whole = (weights_of(head).on_features_of(rows)[0] for rows in (X[:2], X))
+    assert trimmed.n_features < whole.n_features == 45_000
     mc.save(head, "model")
     for name, rows in (("few", X[:2]), ("many", X)):
         scipy.sparse.save_npz(name, rows)

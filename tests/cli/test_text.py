@@ -111,18 +111,18 @@ def test_one_column_keeps_its_commas_and_a_huge_cell(run):
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.svm"])
 def test_several_labels_a_row(run, name):
     texts, labels = topics(8, 400, n_labels=3)
-    labels = [[own.removeprefix("topic ") for own in row] for row in labels]
+    labels = [[label.removeprefix("topic ") for label in row] for row in labels]
     write("a.csv", texts, ["; ".join(row) for row in labels], header=["text", "labels"])
     duckdb.sql("COPY (SELECT text, split(labels, '; ') AS labels FROM 'a.csv') TO 'a.parquet'")
     Path("a.svm").write_text(
-        "".join(f"{','.join(row)} {' '.join(f'{own}:1' for own in row)}\n" for row in labels)
+        "".join(f"{','.join(row)} {' '.join(f'{label}:1' for label in row)}\n" for row in labels)
     )
     assert run(f"train {name} -o m {'--multi-label ;' * (name == 'a.csv')}").code == 0
     for options in ("", "--probabilities"):
         found = {
             (int(row["row"]), row["label"]) for row in answers(run(f"predict m {name} {options}"))
         }
-        assert found == {(at, own) for at, row in enumerate(labels) for own in row}
+        assert found == {(at, label) for at, row in enumerate(labels) for label in row}
     precision = json.loads(run(f"evaluate m {name} --json").out)["precision_at"]
     assert precision["5"] == pytest.approx(sum(map(len, labels)) / 400 / 5)
 

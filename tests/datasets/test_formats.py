@@ -16,7 +16,8 @@ from manyclass.datasets.data import read_data
 from manyclass.datasets.dataset import Schema
 from manyclass.datasets.joining import read_all
 
-TEXTS, LABELS = ["café au lait", 'a "b", c', "=1+1"], ["007", "1.10", "7"]
+TEXTS = ["café au lait", 'a "b", c', "=1+1"]
+LABELS = ["007", "1.10", "7"]
 FRAME = pd.DataFrame({"text": TEXTS, "label": LABELS})
 RECORDS = FRAME.to_dict("records")
 ROWS = [["text", "label"], *FRAME.to_numpy().tolist()]

@@ -20,10 +20,10 @@ def twin(texts, others, words, lengths, min_count):
     """scikit-learn's TF-IDF over the same n-grams, in another order."""
 
     def of_words(text):
-        if not (own := normalised(text).split()):
+        if not (terms := normalised(text).split()):
             return []
-        own = ["\n", *own, "\n"]
-        runs = (own[at : at + n] for n in range(1, words + 1) for at in range(len(own) - n + 1))
+        terms = ["\n", *terms, "\n"]
+        runs = (terms[at : at + n] for n in range(1, words + 1) for at in range(len(terms) - n + 1))
         return [" ".join(run) for run in runs if run != ["\n"]]
 
     def of_characters(text):
@@ -35,8 +35,8 @@ def twin(texts, others, words, lengths, min_count):
 
     analysers = [of_words] * bool(words) + [of_characters] * bool(lengths)
     parts = [
-        TfidfVectorizer(analyzer=own, sublinear_tf=True, min_df=min_count).fit(texts)
-        for own in analysers
+        TfidfVectorizer(analyzer=analyser, sublinear_tf=True, min_df=min_count).fit(texts)
+        for analyser in analysers
     ]
     return normalize(scipy.sparse.hstack([part.transform(others) for part in parts]))
 

@@ -60,7 +60,7 @@ def compress(
             dataset = labelled_rows(dataset)
         dataset = predictor.encoded(dataset, jobs)
         if dataset.y is not None and (needs_labels or screen == "ranking"):
-            y = predictor.own_labels(dataset)
+            y = predictor.model_labels(dataset)
         if predictor.schema == Schema():
             predictor = replace(predictor, schema=dataset.schema)
     with on_cluster(scheduler, dataset and dataset.X) as X:

@@ -84,9 +84,9 @@ def _encoded_images(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:
     coder = coder_of(encoder)
     key, rows, faults = _fingerprint(coder), [], dict[int, str]()
     for block in track(slices(len(dataset), BLOCK_IMAGES), "Encoding"):
-        X, own_faults = _encode_block(coder, key, dataset.X[block].tolist(), n_jobs)
+        X, block_faults = _encode_block(coder, key, dataset.X[block].tolist(), n_jobs)
         rows += [X] * (X.shape[0] > 0)
-        faults |= {block.start + at: fault for at, fault in own_faults.items()}
+        faults |= {block.start + at: fault for at, fault in block_faults.items()}
     if not rows:
         raise ValueError(faults[0] if len(faults) == 1 else f"No image can be read. {faults[0]}")
     for fault in faults.values():

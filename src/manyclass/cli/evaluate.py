@@ -73,20 +73,20 @@ def _accuracies(predictor: "Predictor", dataset: "Dataset", jobs: int) -> dict[s
 
     def best(k: int) -> Any:
         answers = predictor.top_k_by_block(dataset.X, k, False, jobs)
-        return np.concatenate([predictor.comparable(own[0], dataset) for _, own in answers])
+        return np.concatenate([predictor.comparable(top, dataset) for _, (top, _) in answers])
 
     # A deeper search can find a better first label than the one that predict gives.
     y, first, few = dataset.require_labels(), best(1), best(metrics.TOP)
     if are_sets(y):
         sets = label_sets(
-            predictor.comparable(np.array([*own], object), dataset) if own else () for own in y
+            predictor.comparable(np.array([*row], object), dataset) if row else () for row in y
         )
         figures = {"accuracy": metrics.precision_at(1, first, sets)}
     else:
         sets = label_sets((y := predictor.comparable(y, dataset))[:, None])
         figures = metrics.accuracies(first[:, 0], few, y)
     known = set(predictor.comparable(predictor.classes, dataset))
-    if n_unknown := sum(not own <= known for own in sets):
+    if n_unknown := sum(not labels <= known for labels in sets):
         tell(f"Warning: {n_unknown:,} rows have labels that the model does not know.")
     precisions = {k: metrics.precision_at(k, few if k > 1 else first, sets) for k in (1, 3, 5)}
     return {**figures, "precision_at": precisions}

@@ -88,6 +88,8 @@ def labelled_rows(dataset: Dataset) -> Dataset:
 
 @dataclass(frozen=True)
 class Predictor:
+    """A model, with the encoder before it and the layout of its training file."""
+
     model: Any  # a head, or an estimator that does not end in one
     encoder: Any = None
     schema: Schema = field(default_factory=Schema)
@@ -180,7 +182,7 @@ class Predictor:
         kinds = {self.classes.dtype.kind, dataset.require_labels().dtype.kind}
         return comparable(labels, are_numbers=is_libsvm or bool(kinds & set("iuf")))
 
-    def own_labels(self, dataset: Dataset) -> Array:
+    def model_labels(self, dataset: Dataset) -> Array:
         """Return a file's labels as the model writes them."""
         if are_sets(y := dataset.require_labels()):
             raise ValueError("Accuracy needs one label a row, and these rows have several.")
@@ -194,8 +196,8 @@ class Predictor:
     def depth_for(self, X: Rows, least: float, n_jobs: int) -> int:
         """Return the most labels that reach this score in any one row, or 1."""
         blocks = (X[rows] for rows in slices(X.shape[0], _BLOCK_ROWS))
-        counts = (passing(self.model, own, n_jobs, None, least)[1].sum(axis=1) for own in blocks)
-        return max(1, *(int(own.max()) for own in counts))
+        counts = (passing(self.model, part, n_jobs, None, least)[1].sum(axis=1) for part in blocks)
+        return max(1, *(int(per_row.max()) for per_row in counts))
 
     def top_k(self, X: Rows, k: int, probabilities: bool, n_jobs: int) -> tuple[Array, Array]:
         if is_head(self.model):

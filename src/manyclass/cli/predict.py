@@ -71,7 +71,7 @@ def predict(
                     if min_score is None or score >= min_score
                 ]
                 key = [as_cell(column[row]) for column in keys]
-                writer.writerows((*key, n, *own) for n, own in enumerate(cells or [("", "")], 1))
+                writer.writerows((*key, n, *pair) for n, pair in enumerate(cells or [("", "")], 1))
 
 
 def _score_for(probability: float, temperature: float) -> float:

@@ -191,10 +191,10 @@ class Columns:
         if schema.label is not None and (labelled or self._find(schema.label) is not None):
             return self._require(schema.label)
         texts = [at for at in sorted(among) if not self.numeric[at]]
-        usual = [at for at in sorted(among) if folded(self.names[at]) in LABEL_NAMES]
+        named = [at for at in sorted(among) if folded(self.names[at]) in LABEL_NAMES]
         # Beside a column named x, a y is a coordinate.
         ys = [at for at in among if folded(self.names[at]) == "y" and self._find("x") is None]
-        if len(found := usual or {*ys, *(texts if labelled or not schema.features else ())}) == 1:
+        if len(found := named or {*ys, *(texts if labelled or not schema.features else ())}) == 1:
             return min(found)
         if labelled:
             raise self._ask("does not show which column holds the labels")

@@ -45,13 +45,17 @@ class Schema:
                 "text": None | list() as texts,
                 "label_separator": None | str() as separator,
             }:
-                features, text = (tuple(map(str, own)) if own else None for own in (names, texts))
+                features, text = (
+                    tuple(map(str, listed)) if listed else None for listed in (names, texts)
+                )
                 return cls(None, features, label, first, text, separator)
         raise ValueError(f"{source} is damaged: its description of the inputs makes no sense.")
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Rows, with the labels, groups and other columns that their file gives them."""
+
     X: Rows  # or image paths or texts, until they are encoded
     y: Array | None = None  # a label a row, a set of them, or NO_LABEL
     groups: Array | None = None

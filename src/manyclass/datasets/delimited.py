@@ -20,7 +20,8 @@ _DECIMAL_COMMA = re.compile(r"\d,\d+;")
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _MANY_LINES = 5
 
-SEPARATORS, NO_SEPARATOR = ",\t;|", "\x1f"
+SEPARATORS = ",\t;|"
+NO_SEPARATOR = "\x1f"
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
 

@@ -16,6 +16,8 @@ from .text import SAMPLE_LINES, quoted
 
 
 class Row(NamedTuple):
+    """One row's cells, and where it stands in its file."""
+
     line: int  # from 1, for messages
     place: int  # from 0, for answers
     cells: list[str]
@@ -23,6 +25,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
+    """A table of text cells, whose rows can be gone through once."""
+
     source: str
     header: list[str]  # empty if there is none
     rows: Iterator[Row]  # those that hold anything

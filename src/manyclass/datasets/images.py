@@ -14,7 +14,7 @@ SUFFIXES = {".jpg", ".jfif", ".tif", ".pbm", ".pgm", *(f".{name.lower()}" for na
 
 
 class UnreadableImageError(ValueError):
-    pass
+    """A file that is missing, damaged, too large, or no image."""
 
 
 def open_image(source: Any, mode: str, side: int | None = None) -> Image.Image:

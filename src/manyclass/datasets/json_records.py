@@ -16,7 +16,8 @@ from .text import MAX_TEXT_BYTES, lines_of, opened
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
 _START = re.compile(r'\s*(?:(?:\[\s*)?\{\s*"[^"]*"\s*:|\[\s*(?:\[\s*)?"[^"]*"\s*[,\]])')
 _NOT_SPACE = re.compile(r"\S")
-_LONG_LINE, _GROWTH = 2**24, 6  # characters, and the bytes that each takes once it is parsed
+_LONG_LINE = 2**24  # characters
+_GROWTH = 6  # the bytes that a character takes once it is parsed
 
 
 def is_json(path: Path, schema: Schema) -> bool:

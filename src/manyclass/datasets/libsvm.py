@@ -74,6 +74,8 @@ def _first_index(indices: Array, rows: "_Rows", schema: Schema) -> int:
 
 
 class _Rows:
+    """The lines read so far, as the parts of a CSR matrix and a label each."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.counts = path, list[int]()
         self.indices, self.values, self.starts = array("q"), array("f"), [0]
@@ -121,6 +123,6 @@ def one_spelling(labels: Iterable[str]) -> dict[str, str]:
     """LIBLINEAR reads labels as numbers, so +1, 1 and 1.0 are one class."""
     first: dict[str, str] = {}
     spelt = {label: first.setdefault(as_number(label), label) for label in dict.fromkeys(labels)}
-    for other, usual in islice(((a, b) for a, b in spelt.items() if a != b), 1):
-        warnings.warn(f"Labels such as {usual} and {other} count as one class.", stacklevel=4)
+    for other, kept in islice(((a, b) for a, b in spelt.items() if a != b), 1):
+        warnings.warn(f"Labels such as {kept} and {other} count as one class.", stacklevel=4)
     return spelt

@@ -15,7 +15,8 @@ from .labels import labels_of
 from .parquet_parts import one_table
 from .text import SAMPLE_LINES, quoted
 
-_FRACTIONS, _LISTS = ("boolean", "float", "double", "decimal"), ("list", "array")
+_FRACTIONS = ("boolean", "float", "double", "decimal")
+_LISTS = ("list", "array")
 _PANDAS = """
     SELECT decode(value) FROM parquet_kv_metadata(getvariable('files')[1]) WHERE key = 'pandas'
 """
@@ -42,6 +43,8 @@ def _is_numeric(kind: Any) -> bool:
 
 
 class _Table:
+    """A DuckDB relation, whose columns are fetched as features, texts or labels."""
+
     def __init__(self, path: Path, table: Any, names: list[str]) -> None:
         self.path, self.table, self.names, self.kinds = path, table, names, table.types
 

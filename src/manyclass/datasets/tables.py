@@ -19,7 +19,8 @@ from .grid import Grid, Row
 from .labels import NULL_WORDS, labels_of
 from .text import SAMPLE_LINES, quoted
 
-_BLOCK_CELLS, _LARGEST = 2**17, float(np.finfo(np.float32).max)
+_BLOCK_CELLS = 2**17
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 def read_table(grid: Grid, schema: Schema, labelled: bool) -> Dataset:

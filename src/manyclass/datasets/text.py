@@ -11,7 +11,8 @@ from pathlib import Path
 
 MAX_TEXT_BYTES = 8 * 10**9
 MAX_LINE_LENGTH = 2**25
-SAMPLE_LINES, _SAMPLE_LENGTH = 200, 2**17
+SAMPLE_LINES = 200
+_SAMPLE_LENGTH = 2**17
 
 
 def suffix_of(path: Path) -> str:

@@ -42,6 +42,8 @@ class Result:
 
 
 class Judge:
+    """Measures each method's accuracy, speed and size on the same test rows."""
+
     def __init__(self, test: Dataset, n_classes: int) -> None:
         self.X, self.y, self.n_classes = test.X, test.require_labels(), n_classes
 

@@ -26,7 +26,8 @@ from ..tuning.rows.sample import Sample, Subset
 from ..tuning.workbench import Workbench
 
 _COST_FACTORS = (0.2, 1.0, 5.0)
-_TRIAL_TOLERANCE, _TRIAL_CLASSES = 0.05, 256
+_TRIAL_TOLERANCE = 0.05
+_TRIAL_CLASSES = 256
 
 
 class Screens:

@@ -34,6 +34,8 @@ Curves = dict[str, list[tuple[float, float]]]
 
 @dataclass(frozen=True)
 class Findings:
+    """The paper's tables, and the curves of its three figures."""
+
     tables: dict[str, list[Result]]
     one_vs_all: float  # mean per-class accuracy, as on the first two figures
     by_shortlist: Curves

@@ -68,7 +68,7 @@ def _style(axes: Any, x_label: str, y_label: str, x_format: str = "%g") -> None:
     axes.set(xlabel=x_label, ylabel=y_label, xscale="log")
     low, high = axes.get_xlim()
     axes.xaxis.set_major_formatter(FormatStrFormatter(x_format))
-    narrow = high < 5 * low
-    axes.xaxis.set_minor_formatter(FormatStrFormatter(x_format) if narrow else NullFormatter())
+    is_short = high < 5 * low
+    axes.xaxis.set_minor_formatter(FormatStrFormatter(x_format) if is_short else NullFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)

@@ -63,10 +63,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Fit on texts, and for each a label, a list of labels, or a row of an indicator matrix."""
         texts, sets = as_texts(X), LabelSets.of(y)
         y = y if sets else single_labels(y)
-        encoder = self._own(NgramEncoder() if self.encoder is None else self.encoder)
+        encoder = self._cloned(NgramEncoder() if self.encoder is None else self.encoder)
         rows = encoder.fit_transform(texts, y)
         is_default = self.estimator is None
-        estimator = self._own(default_estimator(rows, y) if is_default else self.estimator)
+        estimator = self._cloned(default_estimator(rows, y) if is_default else self.estimator)
         estimator.fit(
             rows, y, **({} if sample_weight is None else {"sample_weight": sample_weight})
         )
@@ -127,7 +127,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             return share_right(self.predict(X), y, sample_weight)
         return super().score(X, single_labels(y), sample_weight)
 
-    def _own(self, part: Any) -> Any:
+    def _cloned(self, part: Any) -> Any:
         part = clone(part)
         return part.set_params(n_jobs=self.n_jobs) if getattr(part, "n_jobs", 1) is None else part
 

@@ -14,7 +14,8 @@ from ..index.weights.sparse import SparseWeights
 from ..runtime.rows import Rows, is_sparse
 
 _FEWEST_PRUNED = 2**22  # weights: fewer are small enough as they are
-_C, _TOLERANCE = 2.0, 0.1
+_C = 2.0
+_TOLERANCE = 0.1
 
 
 def default_estimator(rows: Rows, y: Any, C: float | None = None) -> Any:

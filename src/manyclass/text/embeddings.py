@@ -18,6 +18,8 @@ _POSITION_TABLES = ("position_embeddings", "position_embedding", "embed_position
 
 @dataclass(frozen=True)
 class Embedder(Stored):
+    """The fitted part of an `EmbeddingEncoder`: which model to run, and how."""
+
     source: str
     revision: str | None
     batch_size: int

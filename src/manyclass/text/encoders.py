@@ -16,6 +16,8 @@ DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class _TextEncoder(TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer that takes texts."""
+
     coder_: Any  # the part that runs without scikit-learn
 
     def __sklearn_tags__(self) -> Tags:

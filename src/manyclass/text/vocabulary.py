@@ -15,7 +15,8 @@ from ..runtime.threads import map_threads
 from .strings import in_blocks
 from .words import normalised
 
-_MERGED_BLOCKS, _MANY_TEXTS = 32, 5000
+_MERGED_BLOCKS = 32
+_MANY_TEXTS = 5000
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Ngrams:
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary(Stored, WithCaches):
+    """The fitted part of an `NgramEncoder`: its n-grams' sorted hashes, and how rare each is."""
+
     ngrams: Ngrams
     hashes: Array
     idf: Array

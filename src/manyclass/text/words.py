@@ -76,4 +76,5 @@ def _spaced(character: str) -> str:
     return character if is_in_word and character not in _APOSTROPHES else " "
 
 
-_SPELLING, _SPACING = Translation(_spelled), Translation(_spaced)
+_SPELLING = Translation(_spelled)
+_SPACING = Translation(_spaced)

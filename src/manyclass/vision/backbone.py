@@ -69,6 +69,8 @@ class BackboneEncoder(ImageEncoder):
 
 @dataclass(frozen=True)
 class _Coder:
+    """The fitted part of a `BackboneEncoder`: which model to run, and how."""
+
     source: str
     revision: str | None
     batch_size: int
@@ -95,6 +97,8 @@ class _Coder:
 
 @dataclass(frozen=True)
 class _Backbone:
+    """A loaded network, and the processor that prepares its images."""
+
     processor: Any
     network: Any
     has_pooler: bool

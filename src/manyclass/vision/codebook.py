@@ -12,7 +12,8 @@ from ..runtime.progress import track
 from ..runtime.rows import Array
 from ..tuning.compress import compress
 
-_ROUNDS, _RANGE_ROWS = 8, 256
+_ROUNDS = 8
+_RANGE_ROWS = 256
 
 
 def as_head(words: Array) -> LinearHead:

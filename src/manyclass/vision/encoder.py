@@ -14,6 +14,8 @@ from .batches import BLOCK_IMAGES, as_images
 
 
 class ImageEncoder(TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer that takes images, and hands them to its coder in blocks."""
+
     n_jobs: int | None
 
     def __sklearn_tags__(self) -> Tags:

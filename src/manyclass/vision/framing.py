@@ -10,13 +10,17 @@ from PIL import Image
 from ..runtime.rows import Array, check_count
 from ..runtime.services import Stored
 
-PHOTO_SIZE, DRAWING_SIZE, MAX_SIZE = 300, 40, 2048
+PHOTO_SIZE = 300
+DRAWING_SIZE = 40
+MAX_SIZE = 2048
 _SMALLEST_PHOTO_SIZE = 64
 _INK = 0.25  # of the strongest contrast with the paper
 
 
 @dataclass(frozen=True)
 class Framing(Stored):
+    """Whether an image is cropped to its ink, its working size, and its grid of patches."""
+
     crop: bool
     image_size: int
     patch_sizes: tuple[int, ...]
@@ -39,8 +43,8 @@ class Framing(Stored):
         if crop:
             size = size or DRAWING_SIZE
             return cls(True, size, (max(4, round(0.7 * size)),), max(1, size // 10))
-        usual = np.median([max(image.size) for image in images])
-        size = size or int(np.clip(usual, _SMALLEST_PHOTO_SIZE, PHOTO_SIZE))
+        median_side = np.median([max(image.size) for image in images])
+        size = size or int(np.clip(median_side, _SMALLEST_PHOTO_SIZE, PHOTO_SIZE))
         patch = max(8, 4 * round(size / 75))
         return cls(False, size, (patch, patch * 3 // 2, patch * 2), patch * 3 // 8)
 

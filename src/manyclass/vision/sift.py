@@ -8,7 +8,8 @@ import numpy as np
 from .. import _native
 from ..runtime.rows import Array
 
-CELLS, DIRECTIONS = 4, 8
+CELLS = 4
+DIRECTIONS = 8
 WIDTH = CELLS * CELLS * DIRECTIONS
 
 

@@ -18,8 +18,10 @@ from .coder import Coder, count_features, describe
 from .encoder import ImageEncoder
 from .framing import PHOTO_SIZE, Framing
 
-_DESCRIPTORS_A_WORD, _CALIBRATION_ROWS = 30, 20_000
-_FRAMING_IMAGES, _FIT_IMAGES = 64, 5000
+_DESCRIPTORS_A_WORD = 30
+_CALIBRATION_ROWS = 20_000
+_FRAMING_IMAGES = 64
+_FIT_IMAGES = 5000
 
 
 class SiftLlcEncoder(ImageEncoder):
