@@ -58,31 +58,16 @@ class Columns:
             schema = replace(schema, text=None, label=schema.label if labelled else None)
         id_column = None if schema.id is None else self._require(schema.id)
         free = set(range(len(self.names))) - {*self._listed(schema.ignored), id_column}
-        if texts := self._texts(schema, labelled, free):
-            label, found = self._beside_texts(texts, schema, labelled, free - set(texts))
-            return texts, label, id_column, found
-        if features := self._given_features(schema):
-            features = [at for at in features if at in free or schema.n_features]
-            label = self._label(schema, labelled, free - set(features))
-            if label in features:
-                raise ValueError(f"{quoted(self.names[label])} is the label and a feature too.")
+        if inputs := self._texts(schema, labelled, free):
+            names = tuple(self.names[at] for at in inputs)
+            label = self._label_beside(inputs, replace(schema, features=names), labelled, free)
+            found = Schema(text=names)
         else:
-            features, label = self._guess(schema, labelled, free)
-        if not features:
-            raise ValueError(f"{self.source} has no column of features.")
-        names = [self.names[at] for at in features]
-        if len(set(names)) < len(names):
-            self._find(Counter(names).most_common(1)[0][0])  # which refuses it
-        if not self.has_header:  # numbers are kept only where the order cannot tell
-            is_chosen = len(features) < len(self.names) - (label is not None)
-            names = [f"#{name}" for name in names] * is_chosen
+            inputs, label = self._features(schema, labelled, free)
+            found = Schema(features=self._saved_names(inputs, label))
         label_name = None if label is None else self.names[label]
-        return (
-            features,
-            label,
-            id_column,
-            Schema(None, tuple(names) or None, label_name, label_separator=schema.label_separator),
-        )
+        found = replace(found, label=label_name, label_separator=schema.label_separator)
+        return inputs, label, id_column, found
 
     def check_labels(self, y: Array | None, schema: Schema) -> None:
         """Where the label was a guess, all of its values must bear that out."""
@@ -120,19 +105,16 @@ class Columns:
             raise ValueError(f"{self.source} {fault}: choose among {self._all} with --text.")
         return texts
 
-    def _beside_texts(
+    def _label_beside(
         self, texts: list[int], schema: Schema, labelled: bool, free: set[int]
-    ) -> tuple[int | None, Schema]:
-        names, others = (
-            tuple(self.names[at] for at in texts),
-            {at for at in free if not self._names_rows(at)},
-        )
+    ) -> int | None:
+        others = {at for at in free - set(texts) if not self._names_rows(at)}
         if labelled and schema.label is None and len(others) == 1:
-            label: int | None = min(others)
-        elif (label := self._label(replace(schema, features=names), labelled, others)) in texts:
+            return min(others)
+        label = self._label(schema, labelled, others)
+        if label in texts:
             raise ValueError(f"{quoted(self.names[label])} is the label and the text too.")
-        label_name = None if label is None else self.names[label]
-        return label, Schema(label=label_name, text=names, label_separator=schema.label_separator)
+        return label
 
     def _is_empty(self, at: int) -> bool:
         """As far as the first rows show. Labels may well start later."""
@@ -143,6 +125,29 @@ class Columns:
         name, cells = self.names[at], self.samples[at]
         is_an_id = _ID_NAME.search(name) and not self.numeric[at] and len(set(cells)) == len(cells)
         return bool(is_an_id or _ROW_NUMBERS.fullmatch(name.casefold()) or self._numbers_rows(at))
+
+    def _features(
+        self, schema: Schema, labelled: bool, free: set[int]
+    ) -> tuple[list[int], int | None]:
+        if not (features := self._given_features(schema)):
+            return self._guess(schema, labelled, free)
+        features = [at for at in features if at in free or schema.n_features]
+        label = self._label(schema, labelled, free - set(features))
+        if label in features:
+            raise ValueError(f"{quoted(self.names[label])} is the label and a feature too.")
+        return features, label
+
+    def _saved_names(self, features: list[int], label: int | None) -> tuple[str, ...] | None:
+        if not features:
+            raise ValueError(f"{self.source} has no column of features.")
+        names = tuple(self.names[at] for at in features)
+        if len(set(names)) < len(names):
+            self._find(Counter(names).most_common(1)[0][0])  # which refuses it
+        if self.has_header:
+            return names
+        # Numbers are kept only where the order cannot tell.
+        is_chosen = len(features) < len(self.names) - (label is not None)
+        return tuple(f"#{name}" for name in names) if is_chosen else None
 
     def _given_features(self, schema: Schema) -> list[int]:
         wanted = schema.features or ()

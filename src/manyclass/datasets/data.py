@@ -125,10 +125,8 @@ def _parquet_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path] * (_FORMATS.get(suffix_of(path)) == "Parquet")
     children = sorted(child for child in path.iterdir() if child.name[0] not in "._")
-    folders = [child for child in children if child.is_dir()]
-    if any("=" not in f.name for f in folders) or any(
-        suffix_of(c) in images.SUFFIXES for c in children
-    ):
+    has_other_folders = any(child.is_dir() and "=" not in child.name for child in children)
+    if has_other_folders or any(suffix_of(child) in images.SUFFIXES for child in children):
         return []
     in_order = sorted(children, key=lambda c: re.sub(r"\d+", lambda n: n[0].zfill(20), c.name))
     return [file for child in in_order for file in _parquet_files(child)]

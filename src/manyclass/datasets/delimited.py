@@ -104,9 +104,8 @@ def _separator_for(lines: list[str], schema: Schema, is_tsv: bool) -> str:
     """Cells of text hold every separator, so a header with a name that is known decides."""
     if found := separator_naming(lines, text_names(schema)):
         return found
-    has_tabs = (is_tsv and schema.text_is_chosen) or "\t" in even_separators(
-        lines[len(lines) // 2 :]
-    )
+    lower_half = lines[len(lines) // 2 :]
+    has_tabs = (is_tsv and schema.text_is_chosen) or "\t" in even_separators(lower_half)
     sniffed = "\t" if has_tabs else _sniffed(lines)
     for name in [schema.label] if schema.label else LABEL_NAMES:
         if found := separator_naming(lines, [name], (sniffed, *SEPARATORS)):

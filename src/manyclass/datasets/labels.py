@@ -62,8 +62,8 @@ def warn_of_lookalikes(y: Array | None) -> None:
         other = first.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
         if other != label:
             message = f"Labels such as {quoted(other)} and {quoted(label)} are different classes."
-            return warnings.warn(message, stacklevel=2)
-    return None
+            warnings.warn(message, stacklevel=2)
+            return
 
 
 def checked(label: Any) -> Any:

@@ -13,6 +13,7 @@ from ..runtime.labels import as_number, label_sets, text_labels
 from ..runtime.rows import Array
 from .dataset import Dataset, Schema
 from .labels import NULL_WORDS, labels_of
+from .numbers import LARGEST
 from .text import lines_of, quoted
 
 MAX_FEATURES = 2**27
@@ -95,7 +96,7 @@ class _Rows:
         indices, values = list(map(int, numbers[::2])), list(map(float, numbers[1::2]))
         if len(set(indices)) < len(indices):
             raise ValueError(f"{place} gives a feature twice.")
-        if max(map(abs, values), default=0) > float(np.finfo(np.float32).max):
+        if max(map(abs, values), default=0) > LARGEST:
             raise ValueError(f"{place} has a value too large for float32.")
         self.indices.extend(indices)
         self.values.extend(values)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .text import quoted
 
+LARGEST = float(np.finfo(np.float32).max)
 _PLAIN_SIGNS = str.maketrans("−\u00a0\u202f\u2019", "-  '")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _SHEET_ERRORS = ("", "na", "n/a", "nan", "null", "#n/a", "?", "-")
@@ -50,7 +51,7 @@ def finite_number(cell: str, mark: str | None) -> float:
         )
     if (value := parse(cell, mark or ".")) is None and is_number(cell):
         raise ValueError(f"{quoted(cell)} has another decimal mark than the other cells")
-    if value is None or abs(value) > float(np.finfo(np.float32).max):
+    if value is None or abs(value) > LARGEST:
         raise ValueError(
             f"{quoted(cell)} is not a finite number" if cell.strip() else "the cell is empty"
         )

@@ -55,17 +55,15 @@ class _Table:
         numeric = list(map(_is_numeric, self.kinds))
         columns = Columns(str(self.path), self.names, numeric, samples, True, index)
         features, label, id_column, found = columns.choose(schema, labelled)
-        X = self._texts(features) if found.text else self._features(features)
-        y = None if label is None else self._labels(label, schema)
-        columns.check_labels(y if labelled else None, schema)
-        ids = (
-            None if id_column is None else np.ma.filled(self._fetch({id_column: "VARCHAR"})[0], "")
-        )
-        return Dataset(X, y, ids=ids, schema=found)
-
-    def _features(self, features: list[int]) -> Array:
         if not (n_rows := len(self.table)):
             raise ValueError(f"{self.path} has no rows.")
+        X = self._texts(features) if found.text else self._features(features, n_rows)
+        y = None if label is None else self._labels(label, schema)
+        columns.check_labels(y if labelled else None, schema)
+        ids = None if id_column is None else self._cells([id_column])[0]
+        return Dataset(X, y, ids=ids, schema=found)
+
+    def _features(self, features: list[int], n_rows: int) -> Array:
         lists = {at for at in features if self.kinds[at].id in _LISTS}
         lengths = " + ".join(["count(*)", *(f"coalesce(sum(len(#{at + 1})), 0)" for at in lists)])
         n_listed = int(next(iter(self.table.aggregate(lengths).fetchnumpy().values()))[0])
@@ -83,12 +81,11 @@ class _Table:
         return np.hstack(columns)
 
     def _texts(self, columns: list[int]) -> Array:
-        if not len(self.table):
-            raise ValueError(f"{self.path} has no rows.")
-        cells = (
-            np.ma.filled(texts, "") for texts in self._fetch(dict.fromkeys(columns, "VARCHAR"))
-        )
-        return np.array(list(map("\n".join, zip(*cells, strict=True))), object)
+        rows = zip(*self._cells(columns), strict=True)
+        return np.array(list(map("\n".join, rows)), object)
+
+    def _cells(self, columns: list[int]) -> list[Array]:
+        return [np.ma.filled(texts, "") for texts in self._fetch(dict.fromkeys(columns, "VARCHAR"))]
 
     def _labels(self, at: int, schema: Schema) -> Array | None:
         kind, column = self.kinds[at], f"#{at + 1}"

@@ -20,7 +20,6 @@ from .labels import NULL_WORDS, labels_of
 from .text import SAMPLE_LINES, quoted
 
 _BLOCK_CELLS = 2**17
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 def read_table(grid: Grid, schema: Schema, labelled: bool) -> Dataset:
@@ -93,7 +92,7 @@ class Table:
         rows = [pick(row.cells) if is_plain else self._unpacked(row) for row in block]
         with suppress(ValueError):
             values = np.array(rows, float).reshape(len(block), -1)
-            if self.mark != "," and np.abs(values).max() <= _LARGEST:
+            if self.mark != "," and np.abs(values).max() <= numbers.LARGEST:
                 return values.astype(np.float32)
         return np.array([self._slowly(row) for row in block], np.float32)
 
@@ -116,9 +115,8 @@ class Table:
         values = []
         for at in self.features:
             try:
-                values += [
-                    numbers.finite_number(item, self.mark) for item in numbers.items(row.cells[at])
-                ]
+                for item in numbers.items(row.cells[at]):
+                    values.append(numbers.finite_number(item, self.mark))
             except ValueError as error:
                 raise ValueError(f"{self.place(row.line, at)}: {error}.") from None
         return values
