@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from . import options
-from .printing import beside, print_figures, tell
+from .printing import beside, print_report, tell
 
 if TYPE_CHECKING:
     from .models import Predictor
@@ -46,6 +46,7 @@ def compress(
 ) -> None:
     """Speed up a classifier that you already have."""
     from ..datasets.dataset import Schema
+    from ..heads.promise import Request
     from ..tuning.compress import compress
     from .models import labelled_rows
     from .scheduler import on_cluster
@@ -63,29 +64,17 @@ def compress(
             y = predictor.model_labels(dataset)
         if predictor.schema == Schema():
             predictor = replace(predictor, schema=dataset.schema)
+    request = Request(
+        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
+    )
+    groups = dataset and dataset.groups
     with on_cluster(scheduler, dataset and dataset.X) as X:
         fast = compress(
-            predictor.model,
-            X,
-            agreement=agreement,
-            agreement_at=agreement_at,
-            rank=rank,
-            shortlist=shortlist,
-            screen=screen,
-            y=y,
-            max_accuracy_loss=max_accuracy_loss,
-            batch_size=batch_size,
-            precision=precision,
-            groups=dataset and dataset.groups,
-            random_state=seed,
-            n_jobs=jobs,
+            predictor.model, X, y=y, groups=groups, random_state=seed, n_jobs=jobs, **vars(request)
         )
     with beside(output):
         replace(predictor, model=fast).save(output, drop_head)
-        if as_json:
-            print_figures(fast.report.to_dict(), as_json)
-        else:
-            print(fast.report)
+        print_report(fast.report, as_json)
     tell(f"Saved {fast.n_classes:,} classes to {output}.")
 
 

@@ -38,9 +38,8 @@ def evaluate(
     from .models import Predictor, read_verified
 
     predictor = Predictor.of(read_verified(model), bare_encoder=True)
-    dataset = predictor.encoded(
-        _test_rows(predictor.read(data, encoding, label, None, text, multi_label)), jobs
-    )
+    dataset = _test_rows(predictor.read(data, encoding, label, None, text, multi_label))
+    dataset = predictor.encoded(dataset, jobs)
     X, y = dataset.X, dataset.y
     require_finite(X)
     figures: dict[str, Any] = {"rows": X.shape[0], "accuracy": None, "mean_class_accuracy": None}

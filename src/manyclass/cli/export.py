@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from . import options
-from .printing import beside, print_figures, tell
+from .printing import beside, print_report, tell
 
 
 def export(
@@ -34,5 +34,5 @@ def export(
     rows = None if calibrate is None else predictor.encoded(predictor.read(calibrate, encoding), -1)
     report = export_onnx(predictor.model, output, rows and rows.X, top, groups=rows and rows.groups)
     with beside(output):
-        print_figures(report.to_dict(), as_json) if as_json else print(report)
+        print_report(report, as_json)
     tell(f"Exported {len(predictor.classes):,} classes to {output}.")

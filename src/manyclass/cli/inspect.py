@@ -60,9 +60,8 @@ def _describe_data(path: Path, label: str | None, encoding: str | None) -> dict[
         y = dataset.labelled().require_labels()
         if len(y) < len(dataset):
             figures["unlabelled_rows"] = len(dataset) - len(y)
-        counts = list(Counter(chain.from_iterable(y) if are_sets(y) else y.tolist()).values()) or [
-            0
-        ]
+        labels = chain.from_iterable(y) if are_sets(y) else y.tolist()
+        counts = list(Counter(labels).values()) or [0]
         figures |= {"classes": len(counts), "smallest_class": min(counts)}
         figures |= {"largest_class": max(counts)}
     return figures

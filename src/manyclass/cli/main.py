@@ -41,13 +41,11 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # labels are written as they are read
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    words = sys.argv[1:] if arguments is None else arguments
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
         try:
-            app(
-                _one_column_an_option(sys.argv[1:] if arguments is None else arguments),
-                prog_name="manyclass",
-            )
+            app(_one_column_an_option(words), prog_name="manyclass")
         except (ImportError, MemoryError, OSError, ValueError) as error:
             sys.exit(f"Error: {_one_line(error)}")
 

@@ -56,14 +56,12 @@ def predict(
     # Only where lines end in both does csv quote a cell that holds either.
     lines = SimpleNamespace(write=lambda line: sys.stdout.write(line[:-2] + "\n"))
     writer = csv.writer(lines, lineterminator="\r\n")
+    header = ["row", *filter(None, [as_cell(id_column)]), "rank", "label", "score"]
     with on_cluster(scheduler, dataset.X) as rows:
-        for first, (labels, scores) in predictor.top_k_by_block(
-            rows, top or 1, probabilities, jobs
-        ):
+        answers = predictor.top_k_by_block(rows, top or 1, probabilities, jobs)
+        for first, (labels, scores) in answers:
             if not first:
-                writer.writerow(
-                    ["row", *filter(None, [as_cell(id_column)]), "rank", "label", "score"]
-                )
+                writer.writerow(header)
             for row, best in enumerate(map(zip, labels.tolist(), scores.tolist()), first):
                 cells = [
                     (as_cell(label), f"{score:.7g}")

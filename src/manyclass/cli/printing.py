@@ -20,6 +20,10 @@ def beside(output: Path) -> AbstractContextManager[Any]:
     return nullcontext()
 
 
+def print_report(report: Any, as_json: bool) -> None:
+    print(json.dumps(report.to_dict(), indent=2) if as_json else report)
+
+
 def print_figures(figures: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(figures, indent=2))

@@ -46,6 +46,7 @@ def train(
     from ..classifiers.score_decomposition import ScoreDecompositionClassifier
     from ..heads.promise import Request
     from ..runtime.labels import are_sets
+    from ..text.defaults import rounded
     from .encoding import encoded, fit_encoder
     from .models import Predictor, labelled_rows, read_to_learn
     from .scheduler import on_cluster
@@ -77,8 +78,9 @@ def train(
         model = ScoreDecompositionClassifier(inner, **vars(request), **shared)
     with on_cluster(scheduler, dataset.X) as X:
         model.fit(X, y, **({"groups": dataset.groups} if compresses else {}))
+    kept = rounded(catalogue.bare(model)) if method == "decomposition" else catalogue.bare(model)
     with beside(output):
-        Predictor(_kept(model, method), fitted, dataset.schema).save(output, drop_head)
+        Predictor(kept, fitted, dataset.schema).save(output, drop_head)
         print(model.report_ if compresses else _describe(model), end="\n" * linear)
     tell(f"Saved {len(model.classes_):,} classes to {output}.")
 
@@ -94,12 +96,6 @@ def _estimator(method: str, dataset: "Dataset", cost: float | None) -> Any:
     if method != "decomposition" or not (are_sets(y) or (is_text and is_sparse(X))):
         return catalogue.make(method, X, cost)
     return default_estimator(X, y, cost if is_text or cost is not None else catalogue.usual_cost(X))
-
-
-def _kept(model: Any, method: str) -> Any:
-    from ..text.defaults import rounded
-
-    return rounded(catalogue.bare(model)) if method == "decomposition" else catalogue.bare(model)
 
 
 def _describe(model: Any) -> str:

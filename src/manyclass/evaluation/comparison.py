@@ -63,17 +63,15 @@ class Judge:
         dot_products, seconds = model.dot_products(self.X), self.seconds_a_row(model.predict)
         return Result(
             method,
-            figures["accuracy"],
-            figures["mean_class_accuracy"],
-            figures["top5_accuracy"],
-            dot_products,
-            self.n_classes / dot_products,
-            _multiply_adds(model, self.X),
-            seconds,
-            self._plain_seconds / seconds,
-            training_seconds,
-            sum(tensor.nbytes for tensor in stored_form(model)[1].values()),
-            str(caught[0].message) if caught else "",
+            **figures,
+            dot_products=dot_products,
+            s_te=self.n_classes / dot_products,
+            multiply_adds=_multiply_adds(model, self.X),
+            seconds_a_row=seconds,
+            speedup=self._plain_seconds / seconds,
+            training_seconds=training_seconds,
+            bytes=sum(tensor.nbytes for tensor in stored_form(model)[1].values()),
+            note=str(caught[0].message) if caught else "",
         )
 
     def seconds_a_row(self, predict: Callable[[Rows], object]) -> float:

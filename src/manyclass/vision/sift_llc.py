@@ -12,7 +12,7 @@ from ..runtime.rows import Array, check_count
 from ..runtime.threads import blas_threads, map_threads
 from ..tuning.compress import compress
 from . import llc
-from .batches import as_images
+from .batches import as_images, sort_out
 from .codebook import as_head, k_means
 from .coder import Coder, count_features, describe
 from .encoder import ImageEncoder
@@ -123,28 +123,24 @@ class SiftLlcEncoder(ImageEncoder):
         framing = Framing.suiting(opened, self.crop, size)
         if self.patch_sizes is not None:
             framing = replace(framing, patch_sizes=tuple(np.ravel(self.patch_sizes).tolist()))
-        return (
-            framing if self.step is None else replace(framing, step=check_count(self.step, "step"))
-        )
+        if self.step is not None:
+            framing = replace(framing, step=check_count(self.step, "step"))
+        return framing
 
     def _sample(self, images: list[Any], rng: np.random.Generator) -> Array:
         """Return descriptors image by image, so that the held-out ones share few images."""
         n_wanted = _DESCRIPTORS_A_WORD * self.n_words + _CALIBRATION_ROWS
         seed, each = int(rng.integers(2**31)), max(100, -(-n_wanted // len(images)))
 
-        def some(at: int) -> Array | None:
+        def some(at: int) -> Array | Exception:
             if isinstance(described := describe(images[at], self.framing_), Exception):
-                return None
+                return described
             found = described[0]
             return found[np.random.default_rng([seed, at]).permutation(len(found))[:each]]
 
         chosen = range(min(len(images), 2 * n_wanted // each + 1))
         with blas_threads(1):
-            parts = [
-                part
-                for part in map_threads(some, chosen, self.n_jobs, "Sampling")
-                if part is not None
-            ]
+            parts, _ = sort_out(map_threads(some, chosen, self.n_jobs, "Sampling"))
         if not sum(map(len, parts)):
             raise ValueError("The images are blank, so there are no words to learn.")
         return np.concatenate(parts)[:n_wanted]
