@@ -135,3 +135,9 @@ def test_classes_are_added_from_a_few_examples(estimator, data, tmp_path):
     assert "void" in model.report_.note
     assert model.report_.agreement is None
     assert model.predict_proba(X).shape == (len(y), 60)
+
+
+def test_dask_tells_apart_models_with_equal_parameters():
+    tokenize = pytest.importorskip("dask.base").tokenize
+    first, second = (OneVsAllClassifier().fit(np.eye(3), y) for y in ([0, 1, 2], [2, 1, 0]))
+    assert tokenize(first.predict) != tokenize(second.predict)

@@ -1,6 +1,7 @@
 """What every estimator shares: scikit-learn's input contract, and the view of a linear head."""
 
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -34,6 +35,21 @@ from ..solvers.pruning import Pruning
 
 _TINY_VALUES = 4096
 _WIDE_FEATURES, _BYTES_A_FEATURE = 2**20, 256
+
+Kind = TypeVar("Kind", bound=type)
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
+def with_parameters(kind: Kind) -> Kind:
+    """Give an estimator the `__init__` that copies each annotated parameter to an attribute.
+
+    It does not stay a dataclass: Dask would take two fitted ones with equal parameters for one.
+    """
+    for parameter in fields(dataclass(eq=False, repr=False, match_args=False)(kind)):
+        if parameter.init:
+            delattr(kind, parameter.name)
+    delattr(kind, "__dataclass_fields__")
+    return kind
 
 
 class Classifier(ClassifierMixin, BaseEstimator):

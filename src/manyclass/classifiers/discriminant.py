@@ -1,5 +1,6 @@
 """One discriminant over all classes."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,11 @@ from ..solvers.crammer_singer import crammer_singer
 from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Objective
 from ..solvers.softmax import softmax
-from .base import check_choice, check_objective
+from .base import check_choice, check_objective, with_parameters
 from .closed_form import WithClosedForm
 
 
+@with_parameters
 class DiscriminantClassifier(WithClosedForm):
     """All classes' linear scores, trained together. No matrix of rows × classes is ever held.
 
@@ -43,26 +45,15 @@ class DiscriminantClassifier(WithClosedForm):
 
     _closed_form = "lda"
 
-    def __init__(
-        self,
-        loss: str = "softmax",
-        C: float = 1.0,
-        *,
-        shrinkage: float | None = None,
-        class_weight: Any = None,
-        tol: float = Objective.tol,
-        max_iter: int = Objective.max_iter,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.loss = loss
-        self.C = C
-        self.shrinkage = shrinkage
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    loss: str = "softmax"
+    C: float = 1.0
+    _: KW_ONLY
+    shrinkage: float | None = None
+    class_weight: Any = None
+    tol: float = Objective.tol
+    max_iter: int = Objective.max_iter
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""

@@ -1,5 +1,6 @@
 """One binary scorer for each class against the rest."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Bank, Objective
 from ..solvers.scorers import Scorers
 from ..solvers.temperature import choose_probes, fit_sigmoid_temperature, fit_temperature
+from .base import with_parameters
 from .closed_form import WithClosedForm
 from .learner import AnyScorers, Learner, NonLinearHead, NonLinearScorers
 from .multi_label import LabelSets, share_right
@@ -22,6 +24,7 @@ from .multi_label import LabelSets, share_right
 _MOST_MEANS = 512  # to add classes against: all of them would dwarf a pruned head
 
 
+@with_parameters
 class OneVsAllClassifier(WithClosedForm):
     """One binary scorer for each class against the rest, all trained together.
 
@@ -65,28 +68,16 @@ class OneVsAllClassifier(WithClosedForm):
 
     _closed_form = "squared"
 
-    def __init__(
-        self,
-        loss: str = "squared_hinge",
-        C: float = 1.0,
-        *,
-        prune: float | str | None = None,
-        estimator: Any = None,
-        class_weight: Any = None,
-        tol: float = Objective.tol,
-        max_iter: int = Objective.max_iter,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.loss = loss
-        self.C = C
-        self.prune = prune
-        self.estimator = estimator
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    loss: str = "squared_hinge"
+    C: float = 1.0
+    _: KW_ONLY
+    prune: float | str | None = None
+    estimator: Any = None
+    class_weight: Any = None
+    tol: float = Objective.tol
+    max_iter: int = Objective.max_iter
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

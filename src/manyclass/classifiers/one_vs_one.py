@@ -1,5 +1,6 @@
 """One binary scorer for each pair of classes."""
 
+from dataclasses import KW_ONLY
 from functools import lru_cache
 from typing import Any, Self
 
@@ -8,11 +9,12 @@ import numpy as np
 from ..runtime.memory import WORKING_BYTES, require_memory
 from ..runtime.rows import Array, Rows, is_sparse
 from ..solvers.problems import Bank, Objective
-from .base import check_choice
+from .base import check_choice, with_parameters
 from .learner import Learner
 from .rule import RuleClassifier
 
 
+@with_parameters
 class OneVsOneClassifier(RuleClassifier):
     """C (C − 1) / 2 scorers, each trained on the rows of two classes.
 
@@ -32,28 +34,16 @@ class OneVsOneClassifier(RuleClassifier):
     ['east']
     """
 
-    def __init__(
-        self,
-        decision: str = "vote",
-        *,
-        loss: str = "squared_hinge",
-        C: float = 1.0,
-        estimator: Any = None,
-        class_weight: Any = None,
-        tol: float = Objective.tol,
-        max_iter: int = Objective.max_iter,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.decision = decision
-        self.loss = loss
-        self.C = C
-        self.estimator = estimator
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    decision: str = "vote"
+    _: KW_ONLY
+    loss: str = "squared_hinge"
+    C: float = 1.0
+    estimator: Any = None
+    class_weight: Any = None
+    tol: float = Objective.tol
+    max_iter: int = Objective.max_iter
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""

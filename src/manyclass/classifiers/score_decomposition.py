@@ -1,7 +1,7 @@
 """Train a linear classifier, and compress it on rows that it has not seen."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +24,7 @@ from ..tuning.prices import screen_may_pay
 from ..tuning.rows.repeats import distinct_rows
 from ..tuning.rows.sample import Sample, Subset
 from ..tuning.rows.split import rows_to_tune
+from .base import with_parameters
 from .discriminant import DiscriminantClassifier
 from .linear import LinearClassifier, follow_labels, take_memory
 from .linear_models import head_of
@@ -34,6 +35,7 @@ _BACKGROUND_ROWS = 1024
 _RANGE_ROWS = 3000  # to set an exact scan's ranges
 
 
+@with_parameters
 class ScoreDecompositionClassifier(LinearClassifier):
     """A linear classifier that predicts through a compressed head.
 
@@ -71,38 +73,21 @@ class ScoreDecompositionClassifier(LinearClassifier):
     True
     """
 
-    estimator_: Any  # the fitted estimator, where it is one of ours
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        agreement: float | None = None,
-        agreement_at: int = 1,
-        rank: int | None = None,
-        shortlist: int | None = None,
-        *,
-        C: float | None = None,
-        class_weight: Any = None,
-        screen: str | None = None,
-        max_accuracy_loss: float | None = None,
-        batch_size: int | None = None,
-        precision: str | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.agreement = agreement
-        self.agreement_at = agreement_at
-        self.rank = rank
-        self.shortlist = shortlist
-        self.C = C
-        self.class_weight = class_weight
-        self.screen = screen
-        self.max_accuracy_loss = max_accuracy_loss
-        self.batch_size = batch_size
-        self.precision = precision
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    estimator: Any = None
+    agreement: float | None = None
+    agreement_at: int = 1
+    rank: int | None = None
+    shortlist: int | None = None
+    _: KW_ONLY
+    C: float | None = None
+    class_weight: Any = None
+    screen: str | None = None
+    max_accuracy_loss: float | None = None
+    batch_size: int | None = None
+    precision: str | None = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+    estimator_: Any = field(init=False)  # the fitted estimator, where it is one of ours
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,). A frozen estimator needs labels only for a

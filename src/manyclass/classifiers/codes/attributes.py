@@ -1,6 +1,7 @@
 """Attribute-based classification (Lampert, Nickisch and Harmeling, 2009)."""
 
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,13 @@ from sklearn.utils.extmath import randomized_svd
 from ...runtime.rows import Array, check_count, require_finite, to_dense
 from ...solvers.data import Examples
 from ...solvers.problems import Bank, Objective
+from ..base import with_parameters
 from ..learner import Learner
 from . import matrices
 from .decoding import CodeClassifier
 
 
+@with_parameters
 class AttributeClassifier(CodeClassifier):
     """A logistic scorer for each attribute. A class scores the sum of its attributes'
     log-probabilities, but for a constant a row, so it needs no examples of its own.
@@ -43,30 +46,17 @@ class AttributeClassifier(CodeClassifier):
     'zebra'
     """
 
-    def __init__(
-        self,
-        attributes: Any = None,
-        n_attributes: int | None = None,
-        classes: Any = None,
-        *,
-        C: float = 1.0,
-        estimator: Any = None,
-        class_weight: Any = None,
-        tol: float = Objective.tol,
-        max_iter: int = Objective.max_iter,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.attributes = attributes
-        self.n_attributes = n_attributes
-        self.classes = classes
-        self.C = C
-        self.estimator = estimator
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    attributes: Any = None
+    n_attributes: int | None = None
+    classes: Any = None
+    _: KW_ONLY
+    C: float = 1.0
+    estimator: Any = None
+    class_weight: Any = None
+    tol: float = Objective.tol
+    max_iter: int = Objective.max_iter
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""

@@ -1,5 +1,6 @@
 """The output code estimator."""
 
+from dataclasses import KW_ONLY, field
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...solvers.data import Examples
 from ...solvers.problems import Bank, Objective
 from ...solvers.temperature import DEFAULT_TEMPERATURE, choose_probes, fit_temperature
 from ..affinity import confusion
-from ..base import check_choice
+from ..base import check_choice, with_parameters
 from ..learner import AnyScorers, Learner
 from . import matrices
 from .decoding import CodeClassifier
@@ -19,6 +20,7 @@ from .decoding import CodeClassifier
 CODES = ("dense", "sparse", "hadamard", "spectral", "learned_sparse")
 
 
+@with_parameters
 class OutputCodeClassifier(CodeClassifier):
     """Error-correcting output codes: a scorer for each bit, and the nearest code word wins.
 
@@ -54,38 +56,21 @@ class OutputCodeClassifier(CodeClassifier):
     ((16, 15), 8.0, 3)
     """
 
-    verifiers_: AnyScorers | None
-
-    def __init__(
-        self,
-        code: Any = "dense",
-        n_bits: int | None = None,
-        decoding: str = "loss",
-        shortlist: int | None = None,
-        classes: Any = None,
-        *,
-        loss: str = "squared_hinge",
-        C: float = 1.0,
-        estimator: Any = None,
-        class_weight: Any = None,
-        tol: float = Objective.tol,
-        max_iter: int = Objective.max_iter,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.code = code
-        self.n_bits = n_bits
-        self.decoding = decoding
-        self.shortlist = shortlist
-        self.classes = classes
-        self.loss = loss
-        self.C = C
-        self.estimator = estimator
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    code: Any = "dense"
+    n_bits: int | None = None
+    decoding: str = "loss"
+    shortlist: int | None = None
+    classes: Any = None
+    _: KW_ONLY
+    loss: str = "squared_hinge"
+    C: float = 1.0
+    estimator: Any = None
+    class_weight: Any = None
+    tol: float = Objective.tol
+    max_iter: int = Objective.max_iter
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verifiers_: AnyScorers | None = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""

@@ -1,6 +1,7 @@
 """The label tree estimator."""
 
 import math
+from dataclasses import KW_ONLY, field
 from functools import partial
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from ...solvers.problems import Objective
 from ...solvers.scorers import Scorers
 from ...solvers.temperature import DEFAULT_TEMPERATURE
 from ..affinity import confusion, nearness
-from ..base import check_choice
+from ..base import check_choice, with_parameters
 from ..learner import Learner
 from ..rule import RuleClassifier
 from . import joint, splits
@@ -25,6 +26,7 @@ METHODS = ("spectral", "embedding", "fast_balanced", "probabilistic", "relaxed")
 _OVERLAP = {"fast_balanced": 2.0, "probabilistic": 2.0, "relaxed": 4.0}
 
 
+@with_parameters
 class LabelTreeClassifier(RuleClassifier):
     """A tree T(m, n) over the classes, with m children a node and n levels.
 
@@ -57,40 +59,22 @@ class LabelTreeClassifier(RuleClassifier):
     (['bus'], 2.0)
     """
 
-    embedding_: Scorers | None
-
-    def __init__(
-        self,
-        method: str = "spectral",
-        branching: int | None = None,
-        depth: int | None = None,
-        beam: int = 1,
-        hierarchy: Any = None,
-        *,
-        n_components: int = 128,
-        loss: str = "squared_hinge",
-        C: float = 1.0,
-        estimator: Any = None,
-        class_weight: Any = None,
-        tol: float = Objective.tol,
-        max_iter: int = Objective.max_iter,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.method = method
-        self.branching = branching
-        self.depth = depth
-        self.beam = beam
-        self.hierarchy = hierarchy
-        self.n_components = n_components
-        self.loss = loss
-        self.C = C
-        self.estimator = estimator
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    method: str = "spectral"
+    branching: int | None = None
+    depth: int | None = None
+    beam: int = 1
+    hierarchy: Any = None
+    _: KW_ONLY
+    n_components: int = 128
+    loss: str = "squared_hinge"
+    C: float = 1.0
+    estimator: Any = None
+    class_weight: Any = None
+    tol: float = Objective.tol
+    max_iter: int = Objective.max_iter
+    random_state: Any = 0
+    n_jobs: int | None = None
+    embedding_: Scorers | None = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""
