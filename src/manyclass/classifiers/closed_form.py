@@ -43,11 +43,9 @@ class WithClosedForm(LinearClassifier):
 
         positions = indices_among(everything, labels)[examples.y]
         examples = Examples(examples.X, positions, examples.weight, len(everything))
-        before = (
-            None
-            if first
-            else self.statistics_.placed(indices_among(everything, known), len(everything))
-        )
+        before = None
+        if not first:
+            before = self.statistics_.placed(indices_among(everything, known), len(everything))
         self.classes_ = everything
         self._learn(examples, before)
         return self

@@ -142,17 +142,21 @@ class Learner:
     def _by_estimator(self, examples: Examples, bank: Bank) -> AnyScorers:
         def fit(problem: int) -> Any:
             signs = bank[problem : problem + 1].signs()[0, examples.y]
-            rows = np.flatnonzero(signs * examples.weight)
-            weight = examples.weight[rows]
-            weighting = {} if np.all(weight == 1) else {"sample_weight": weight}
-            labels = (signs[rows] > 0).astype(int)
-            return clone(self.estimator).fit(examples.X[rows], labels, **weighting)
+            labels, weight = (signs > 0).astype(int), examples.weight * (signs != 0)
+            return fit_weighted(clone(self.estimator), examples.X, labels, weight)
 
         models = map_threads(fit, range(len(bank)), self.n_jobs, "Training")
         if not all(hasattr(model, "coef_") for model in models):
             return NonLinearScorers(models)
         weights = np.vstack([to_dense(model.coef_, model.coef_.dtype) for model in models])
         return Scorers(weights, np.hstack([model.intercept_ for model in models]))
+
+
+def fit_weighted(estimator: Any, X: Rows, y: Array, weight: Array) -> Any:
+    """Fit on the rows that have any weight. Not every estimator takes `sample_weight`."""
+    rows = np.flatnonzero(weight)
+    weighting = {} if np.all(weight[rows] == 1) else {"sample_weight": weight[rows]}
+    return estimator.fit(X[rows], y[rows], **weighting)
 
 
 def _binary_scores(model: Any, X: Rows) -> Array:

@@ -26,6 +26,7 @@ from ..tuning.rows.sample import Sample, Subset
 from ..tuning.rows.split import rows_to_tune
 from .base import with_parameters
 from .discriminant import DiscriminantClassifier
+from .learner import fit_weighted
 from .linear import LinearClassifier, follow_labels, take_memory
 from .linear_models import head_of
 from .one_vs_all import OneVsAllClassifier
@@ -150,11 +151,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
         """Return the head, and the calibration rows."""
         head, X = head_of(self.estimator), Partitioned(X) if is_dask(X) else X
         X = by_name(X, names_of(head))
-        y = (
-            single_labels(y)
-            if request.promise.needs_labels or request.screen == "ranking"
-            else None
-        )
+        needs_labels = request.promise.needs_labels or request.screen == "ranking"
+        y = single_labels(y) if needs_labels else None
         if isinstance(X, Partitioned):
             drawn = np.sort(rng.permutation(X.shape[0])[: 3 * _MAX_HELD_OUT])
             y, groups = (None if part is None else np.asarray(part)[drawn] for part in (y, groups))
@@ -212,9 +210,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
             self.estimator_, self.head_ = estimator, head_of(estimator)
             take_memory(self, estimator)
         else:
-            kept = np.flatnonzero(weight)
-            weighting = {} if np.all(weight[kept] == 1) else {"sample_weight": weight[kept]}
-            estimator.fit(rows[kept], y[kept], **weighting)
+            fit_weighted(estimator, rows, y, weight)
             self.estimator_, self.head_ = None, head_of(estimator)
             self._remember(examples)
         return self.head_

@@ -1,6 +1,7 @@
 """Models to and from records, through the table of forms. Only those types are ever built."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import UserDict
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from pathlib import PurePath
@@ -78,23 +79,11 @@ def build(record: Any) -> Any:
             raise NewerFileError(f"a part of type {str(tag)[:40]!r}")
 
 
-class _Built(Mapping[str, Any]):
+class _Built(UserDict[str, Any]):
     """A field is built when a form asks for it, so one from a later release is passed over."""
 
-    def __init__(self, record: dict[str, Any]) -> None:
-        self._record = record
-
     def __getitem__(self, name: str) -> Any:
-        return build(self._record[name])
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._record
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._record)
-
-    def __len__(self) -> int:
-        return len(self._record)
+        return build(self.data[name])
 
 
 def _csr(fields: Found) -> Any:

@@ -47,8 +47,5 @@ def _rooms() -> Iterator[int]:
 
 def _room_in(group: Path, limit: str, use: str, cache: str) -> int:
     counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
-    return (
-        int((group / limit).read_text())
-        - int((group / use).read_text())
-        + int(counts.get(cache, 0))
-    )
+    unused = int((group / limit).read_text()) - int((group / use).read_text())
+    return unused + int(counts.get(cache, 0))

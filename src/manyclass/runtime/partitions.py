@@ -4,6 +4,7 @@ Every task can be computed again from the array's own graph, so the loss of a wo
 time. Dask is imported only once one of its arrays is seen.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -75,7 +76,7 @@ class Partitioned:
         """Return work(prepare(all rows), item) for each item. A worker holds all rows, once."""
         import dask
 
-        prepared = _delay(_call)(_delay(prepare), _delay(_whole)(self.parts))
+        prepared = _delay(operator.call)(_delay(prepare), _delay(_whole)(self.parts))
         return dask.compute(*(_delay(work)(prepared, _delay(item)) for item in items))
 
     def gather(self) -> Rows:
@@ -131,10 +132,6 @@ def _take(part: Any, rows: Any = None) -> Rows:
 
 def _whole(parts: list[Any]) -> Rows:
     return stack_rows([_take(part) for part in parts])
-
-
-def _call(function: Callable[[Any], Result], argument: Any) -> Result:
-    return function(argument)
 
 
 def _same(value: Result) -> Result:

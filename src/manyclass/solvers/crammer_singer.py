@@ -54,9 +54,8 @@ def crammer_singer(examples: Examples, objective: Objective, n_jobs: int | None)
         shortfall = np.where(
             nearest == y[:, None], -np.inf, 1 + scores - _own_scores(head, X, y)[:, None]
         )
-        primal = np.vecdot(scorers, scorers).sum(dtype=float) / 2 + cost @ shortfall.max(
-            axis=1
-        ).clip(0).astype(float)
+        losses = shortfall.max(axis=1).clip(0).astype(float)
+        primal = np.vecdot(scorers, scorers).sum(dtype=float) / 2 + cost @ losses
         near, gap = shortfall > -0.1, primal - dual
         if gap <= objective.tol * primal:
             return Scorers(scorers[:, :-1], scorers[:, -1], n_iter)

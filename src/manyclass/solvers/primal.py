@@ -31,9 +31,8 @@ class Primal:
         """Return the solution after each stage."""
         loss, C = self.objective.loss, self.objective.C
         pull_at_zero = losses.pull(loss, np.zeros(1))
-        scorers = (C * pull_at_zero * np.subtract(*bank.totals(self.sums)) @ self.inverse).astype(
-            self.dtype
-        )
+        signed_sums = np.subtract(*bank.totals(self.sums))
+        scorers = (C * pull_at_zero * signed_sums @ self.inverse).astype(self.dtype)
         signs, results = np.ascontiguousarray(bank.signs().T), []
         for stage in self.stages:
             evaluate = partial(self._evaluate, signs, (C * stage.weight).astype(self.dtype))

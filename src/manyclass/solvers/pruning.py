@@ -36,9 +36,8 @@ class Pruning:
         scorers = scorers.astype(np.float32)
         for weights in scorers[:, :-1]:
             effects = np.abs(weights) * usual
-            weights[
-                (np.abs(weights) < self.least) | (effects < self._threshold(weights, effects))
-            ] = 0
+            is_weak = effects < self._threshold(weights, effects)
+            weights[is_weak | (np.abs(weights) < self.least)] = 0
         return scipy.sparse.csr_array(scorers)
 
     def _threshold(self, weights: Array, effects: Array) -> float:

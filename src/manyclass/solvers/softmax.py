@@ -56,11 +56,8 @@ def _minimise(
     examples: Examples, objective: Objective, mixture: tuple[Scorers, Array] | None, whiten: bool
 ) -> Scorers:
     n_classes, n_features = examples.n_classes, examples.X.shape[1]
-    dtype = (
-        np.float64
-        if examples.X.dtype == np.float64 and n_classes * n_features <= 2**16
-        else np.float32
-    )
+    is_precise = examples.X.dtype == np.float64 and n_classes * n_features <= 2**16
+    dtype = np.float64 if is_precise else np.float32
     n_bytes = 4 * n_classes * (n_features + 1)
     memory = int(np.clip(WORKING_BYTES / 2 / (2 * n_bytes), 2, 8))
     require_memory(

@@ -40,12 +40,12 @@ def fit_sigmoid_temperature(scores: Array, is_positive: Array, weight: Array) ->
         return DEFAULT_TEMPERATURE
     margins = np.where(is_positive, scores, -scores)
     doubt = 1 / (margins.size + 2)
-    return _best(
-        lambda sharpness: (
-            weight
-            @ (np.logaddexp(0, -sharpness * margins) + doubt * sharpness * margins).sum(axis=1)
-        )
-    )
+
+    def loss(sharpness: float) -> float:
+        by_label = np.logaddexp(0, -sharpness * margins) + doubt * sharpness * margins
+        return weight @ by_label.sum(axis=1)
+
+    return _best(loss)
 
 
 def _best(loss: Callable[[float], float]) -> float:

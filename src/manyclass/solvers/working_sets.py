@@ -143,10 +143,8 @@ class WorkingSets(WithCaches):
         )
         problem.gap = 1 - problem.dual / primal if primal else 0.0
 
-        support, outside = (
-            problem.rows[problem.alpha[problem.rows] > 0],
-            near[problem.alpha[near] == 0],
-        )
+        support = problem.rows[problem.alpha[problem.rows] > 0]
+        outside = near[problem.alpha[near] == 0]
         if len(outside) > (n_added := _ADDED_ROWS + len(support)):
             outside = outside[np.argpartition(margins[outside], n_added)[:n_added]]
         problem.rows = np.sort(np.concatenate([support, outside]))

@@ -84,12 +84,11 @@ class AttributeClassifier(CodeClassifier):
         return code, examples
 
     def _learned(self, examples: Examples, rng: np.random.Generator) -> Array:
-        n_classes, n_bits = examples.n_classes, self.n_attributes
-        n_bits = (
-            matrices.default_bits(n_classes)
-            if n_bits is None
-            else check_count(n_bits, "n_attributes")
-        )
+        n_classes = examples.n_classes
+        if self.n_attributes is None:
+            n_bits = matrices.default_bits(n_classes)
+        else:
+            n_bits = check_count(self.n_attributes, "n_attributes")
         if 2**n_bits < n_classes:
             raise ValueError(f"{n_bits} attributes cannot tell {n_classes:,} classes apart.")
         means = to_dense(examples.means(), np.float32)

@@ -128,9 +128,8 @@ class LabelTreeClassifier(RuleClassifier):
 
     def _verify(self) -> None:
         tree = self.tree_
-        if tree.scorer_counts.sum() != len(self.scorers_) or ~tree.targets.min() >= len(
-            self.classes_
-        ):
+        last_class = ~tree.targets.min()
+        if tree.scorer_counts.sum() != len(self.scorers_) or last_class >= len(self.classes_):
             raise ValueError("The tree does not match its estimator.")
         super()._verify()
 

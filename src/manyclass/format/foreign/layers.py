@@ -1,5 +1,7 @@
 """A live PyTorch layer's head. PyTorch is imported only once one of its layers is seen."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,18 @@ def head_of_torch(layer: Any) -> LinearHead:
     )
 
 
+@contextmanager
+def evaluating(module: Any) -> Iterator[None]:
+    """Afterwards each part has its mode back, since a wrapper's may differ from its model's."""
+    modes = {part: part.training for part in module.modules()}
+    try:
+        module.eval()
+        yield
+    finally:
+        for part, was_training in modes.items():
+            part.training = was_training
+
+
 def require_linear(layer: Any) -> None:
     """Refuse a layer that computes anything but ``x @ weight.T + bias``. Hooks are not run."""
     import torch
@@ -35,17 +49,10 @@ def require_linear(layer: Any) -> None:
     if hasattr(layer, "compressed"):  # ours, whose lesser outputs are estimates on purpose
         return
     X = torch.randn(len(_PROBE_SIZES), weight.shape[1], generator=torch.Generator().manual_seed(0))
-    X, modes = (
-        (X * torch.tensor(_PROBE_SIZES)[:, None]).to(weight),
-        {m: m.training for m in layer.modules()},
-    )
-    try:
-        with torch.no_grad():
-            found = layer.eval().forward(X).double()
-            expected = torch.nn.functional.linear(X, weight, layer.bias).double()
-    finally:
-        for module, was_training in modes.items():
-            module.training = was_training
+    X = (X * torch.tensor(_PROBE_SIZES)[:, None]).to(weight)
+    with torch.no_grad(), evaluating(layer):
+        found = layer.forward(X).double()
+        expected = torch.nn.functional.linear(X, weight, layer.bias).double()
     close = max(4 * torch.finfo(weight.dtype).eps, 2e-3) * expected.nan_to_num(0, 0, 0).norm(dim=1)
     if found.shape != expected.shape or ((found - expected).nan_to_num().norm(dim=1) > close).any():
         raise ValueError(

@@ -100,10 +100,8 @@ class DecodingHead(FastLinear):
         if self.guard:
             found = self.guard.top_k(rows, k, True, torch.get_num_threads())
         else:  # a miss in any beam can change the text, and most misses are the router's
-            index, link = (
-                index_of(self.compressed).unrouted,
-                Link("softmax", self.compressed.temperature),
-            )
+            index = index_of(self.compressed).unrouted
+            link = Link("softmax", self.compressed.temperature)
             found = index.most_probable(
                 rows, min(k, index.n_competing), link, torch.get_num_threads()
             )

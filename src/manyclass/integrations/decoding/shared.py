@@ -28,9 +28,6 @@ def shared_head(linear: nn.Linear, after: AfterHead) -> LinearHead:
 def checksum(linear: nn.Linear) -> int:
     """Of the values in float32, so that widening a model changes nothing."""
     total = 0
-    for block in [
-        *linear.weight.split(_BLOCK_ROWS),
-        *([] if linear.bias is None else [linear.bias]),
-    ]:
+    for block in linear.weight.split(_BLOCK_ROWS):
         total = crc32(to_numpy(block).data, total)
-    return total
+    return total if linear.bias is None else crc32(to_numpy(linear.bias).data, total)

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ...format.foreign.layers import evaluating
 from ...runtime.progress import track
 from .recording import MAX_ROWS, WINDOW
 
@@ -15,13 +16,9 @@ _CHAT_WINDOW = 1024  # an answer cut off from its question would be unlike those
 def read(model: Any, tokenizer: Any, texts: Iterable[Any]) -> None:
     if not (windows := list(_windows(model, tokenizer, texts))):
         raise ValueError("There is no text to calibrate on.")
-    modes = {part: part.training for part in model.modules()}  # a wrapper's may differ
-    try:
+    with evaluating(model):
         for window in track(windows, "Reading"):
-            model.eval()(torch.tensor([window], device=model.device))
-    finally:
-        for part, was_training in modes.items():
-            part.training = was_training
+            model(torch.tensor([window], device=model.device))
 
 
 def _windows(model: Any, tokenizer: Any, texts: Iterable[Any]) -> Iterator[list[int]]:
