@@ -13,7 +13,9 @@ from ..runtime.rows import Array, Rows, to_dense
 from ..solvers.data import Examples
 from .score_decomposition import default_estimator
 
-_RIVALS, _MAX_HELD_OUT, _MAX_DENSE_SIDE = 10, 200_000, 2000
+_RIVALS = 10
+_MAX_HELD_OUT = 200_000
+_MAX_DENSE_SIDE = 2000
 
 
 def _flat_head(examples: Examples, n_jobs: int | None) -> LinearHead:
@@ -51,10 +53,10 @@ def confusion_of(head: LinearHead, asked: Examples, n_jobs: int | None) -> Rows:
     A good classifier errs too rarely to fill it, so a row's r-th best class counts 1 / r.
     """
     rivals, _ = index_of(head).best(asked.X, min(_RIVALS, head.n_classes), n_jobs)
-    own = np.broadcast_to(asked.y[:, None], rivals.shape)
-    share = (rivals != own) / np.arange(1, rivals.shape[1] + 1) / np.bincount(asked.y)[own]
+    true = np.broadcast_to(asked.y[:, None], rivals.shape)
+    share = (rivals != true) / np.arange(1, rivals.shape[1] + 1) / np.bincount(asked.y)[true]
     matrix = scipy.sparse.csr_array(
-        (share.ravel(), (own.ravel(), rivals.ravel())), (head.n_classes,) * 2
+        (share.ravel(), (true.ravel(), rivals.ravel())), (head.n_classes,) * 2
     )
     return matrix + matrix.T
 

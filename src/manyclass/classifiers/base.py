@@ -34,7 +34,8 @@ from ..solvers.problems import Objective
 from ..solvers.pruning import Pruning
 
 _TINY_VALUES = 4096
-_WIDE_FEATURES, _BYTES_A_FEATURE = 2**20, 256
+_WIDE_FEATURES = 2**20
+_BYTES_A_FEATURE = 256
 
 Kind = TypeVar("Kind", bound=type)
 
@@ -53,6 +54,8 @@ def with_parameters(kind: Kind) -> Kind:
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
+    """An estimator that checks its rows and labels as scikit-learn does."""
+
     classes_: Array
     n_features_in_: int
 
@@ -114,8 +117,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """On tiny data a solver's tolerance would show, so equal problems are made identical."""
         examples = self._examples(X, y, sample_weight)
         tiny = examples.X.shape[0] * examples.X.shape[1] <= _TINY_VALUES
-        own_solver = getattr(self, "estimator", None) is None
-        return examples.local().merged() if tiny and own_solver else examples
+        is_built_in = getattr(self, "estimator", None) is None
+        return examples.local().merged() if tiny and is_built_in else examples
 
     def _decoding_multiply_adds(self) -> int:
         return 0

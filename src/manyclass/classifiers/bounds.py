@@ -72,10 +72,12 @@ def _one_vs_all(model: OneVsAllClassifier, X: Rows, y: Array) -> ErrorBounds:
     n_classes, counts = len(model.classes_), []
     for rows in blocks(len(y), n_classes):
         scores = model._exact().decision_function(X[rows])
-        own = scores[np.arange(len(scores)), y[rows]] > 0
+        true_is_positive = scores[np.arange(len(scores)), y[rows]] > 0
         n_positive = np.count_nonzero(scores > 0, axis=1)
         wrong = scores.argmax(axis=1) != y[rows]
-        counts.append([n_positive + 1 - 2 * own, wrong, n_positive == 0, n_positive > 1])
+        counts.append(
+            [n_positive + 1 - 2 * true_is_positive, wrong, n_positive == 0, n_positive > 1]
+        )
     mistakes, error, none, several = np.hstack(counts).mean(axis=1).tolist()
     epsilon = mistakes / n_classes
     return ErrorBounds(epsilon, error, (n_classes - 1) * epsilon, mistakes, none, several)

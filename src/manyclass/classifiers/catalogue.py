@@ -42,14 +42,14 @@ def method_named(name: str) -> str:
 
 def make(method: str, X: Any, C: float | None = None, **parameters: Any) -> Any:
     """Return the method's estimator for these rows."""
-    kind, own = METHODS[method]
+    kind, preset = METHODS[method]
     if method != "decomposition":
         parameters["C"] = usual_cost(X) * (10 if method in _LOGISTIC else 1) if C is None else C
     elif C is not None:
         from .score_decomposition import default_estimator
 
         parameters["estimator"] = default_estimator(X, C)
-    return getattr(import_module("manyclass"), kind)(**own, **parameters)
+    return getattr(import_module("manyclass"), kind)(**preset, **parameters)
 
 
 def usual_cost(X: Any) -> float:

@@ -12,6 +12,8 @@ from .linear import LinearClassifier
 
 
 class WithClosedForm(LinearClassifier):
+    """An estimator with one loss that is solved from sums, and so has `partial_fit`."""
+
     loss: str
     class_weight: Any
     statistics_: Statistics

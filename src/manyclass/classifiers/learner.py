@@ -61,6 +61,8 @@ class NonLinearScorers(Stored):
 
 @dataclass(eq=False)
 class _NonLinearSearch:
+    """Stands in for an index, by scoring every class."""
+
     scorers: NonLinearScorers
     shape: tuple[int, int]
 
@@ -106,6 +108,8 @@ AnyScorers: TypeAlias = Scorers | NonLinearScorers
 
 @dataclass(frozen=True)
 class Learner:
+    """Trains binary problems: by `estimator` if there is one, or else to the objective."""
+
     objective: Objective
     estimator: Any = None
     n_jobs: int | None = None

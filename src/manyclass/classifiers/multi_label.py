@@ -16,6 +16,8 @@ from .base import encode_labels
 
 @dataclass(frozen=True, eq=False)
 class LabelSets:
+    """Each row's labels, and the form in which y gave them."""
+
     classes: Array
     members: Rows  # sparse, (n_rows, n_labels)
     form: str

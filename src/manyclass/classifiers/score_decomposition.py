@@ -31,7 +31,8 @@ from .linear import LinearClassifier, follow_labels, take_memory
 from .linear_models import head_of
 from .one_vs_all import OneVsAllClassifier
 
-_HELD_OUT_SHARE, _MAX_HELD_OUT = 0.2, 20_000
+_HELD_OUT_SHARE = 0.2
+_MAX_HELD_OUT = 20_000
 _BACKGROUND_ROWS = 1024
 _RANGE_ROWS = 3000  # to set an exact scan's ranges
 

@@ -62,6 +62,8 @@ def as_bytes(tensor: Array) -> memoryview:
 
 @dataclass(frozen=True)
 class Header:
+    """A file's metadata, and each tensor's type, shape and place."""
+
     metadata: dict[str, str]
     entries: dict[str, Any]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 
 class ModelFileError(ValueError):
-    pass
+    """The file cannot be loaded as a model."""
 
 
 class ForeignFileError(ModelFileError):
@@ -20,7 +20,7 @@ class ForeignFileError(ModelFileError):
 
 
 class TruncatedFileError(ModelFileError):
-    pass
+    """The file ends too soon."""
 
 
 class NewerFileError(Exception):

@@ -81,6 +81,8 @@ def check_description(metadata: dict[str, str]) -> None:
 
 
 class Reader:
+    """Puts a file's description and tensors back together as a record."""
+
     def __init__(self, description: dict[str, Any], tensors: dict[str, Array]) -> None:
         self._description, self._tensors = description, tensors
         self._labels: dict[str, Array] = {}

@@ -33,7 +33,7 @@ _OPTIONS = {
     *("agreement", "agreement_at", "rank", "shortlist", "screen", "batch_size"),
     *("random_state", "n_jobs"),
 }
-_USUAL_TOP_K = 50  # what `generate` samples among when nothing says otherwise
+_DEFAULT_TOP_K = 50  # what `generate` samples among when nothing says otherwise
 
 
 @dataclass(frozen=True)
@@ -203,7 +203,7 @@ def _calibrating(
 def _configured_top_k(model: Any, generator: Any) -> int:
     """A wrapper's own configuration, as PEFT's, overrides the model's."""
     config = getattr(model, "generation_config", None) or generator.generation_config
-    return config.top_k or _USUAL_TOP_K
+    return config.top_k or _DEFAULT_TOP_K
 
 
 def _install(model: Any, head: DecodingHead) -> None:

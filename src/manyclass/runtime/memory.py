@@ -36,11 +36,11 @@ def _rooms() -> Iterator[int]:
     if (limit := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         yield limit - psutil.Process().memory_info().vms
     with suppress(OSError):
-        for kind, own in re.findall(
+        for kind, innermost in re.findall(
             r"(?m)^\d+:(|memory):/(.*)", Path("/proc/self/cgroup").read_text()
         ):
             root, *names = _GROUP_FILES[kind]
-            for group in (Path(own), *Path(own).parents):
+            for group in (Path(innermost), *Path(innermost).parents):
                 with suppress(OSError, ValueError):  # no such group here, or no limit
                     yield _room_in(root / group, *names)
 

@@ -15,6 +15,8 @@ _FINEST_COUNT = 16  # fewer members get the step of this many, so that it stays 
 
 @dataclass(frozen=True, eq=False)
 class Moments:
+    """Each column's mean and variance."""
+
     mean: Array
     variance: Array  # about that mean
 

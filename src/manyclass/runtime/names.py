@@ -20,10 +20,10 @@ def by_name(X: Any, names: Names, what: str = "X") -> Any:
     """Return a data frame's columns of these names, in this order. Other rows stay as they are."""
     if names is None or not hasattr(X, "columns"):
         return X
-    own = list(getattr(X, "column_names", X.columns))
-    if tuple(own) == names or not any(isinstance(name, str) for name in own):
+    columns = list(getattr(X, "column_names", X.columns))
+    if tuple(columns) == names or not any(isinstance(name, str) for name in columns):
         return X
-    if missing := sorted(set(names) - set(own)):
+    if missing := sorted(set(names) - set(columns)):
         raise ValueError(
             f"{what} lacks {len(missing):,} of the model's feature columns, such as "
             f"{missing[0]!r}. To take columns by their order, pass an array."

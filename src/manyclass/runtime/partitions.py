@@ -60,8 +60,8 @@ class Partitioned:
         """Merge work(rows, *those rows of each column, shared) over the partitions, in pairs."""
         shared, pieces = _delay(shared), [np.split(c, self._starts[1:-1]) for c in columns]
         tasks = [
-            _delay(work)(_delay(_take)(part), *own, shared)
-            for part, *own in zip(self.parts, *pieces, strict=True)
+            _delay(work)(_delay(_take)(part), *columns_part, shared)
+            for part, *columns_part in zip(self.parts, *pieces, strict=True)
         ]
         while len(tasks) > 1:
             tasks = [*tasks[2:], _delay(merge)(*tasks[:2])]

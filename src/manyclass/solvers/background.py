@@ -31,7 +31,7 @@ class Background(Stored):
         common, rare = (np.flatnonzero((n_rows[present] < MIN_ROWS) == is_it) for is_it in (0, 1))
         mean_of_class = np.full(len(n_rows), -1, np.int32)
         mean_of_class[present[common]] = np.arange(len(common))
-        levels = usual_levels(head, means) if head and len(rare) else None
+        levels = median_levels(head, means) if head and len(rare) else None
         if not (n_shared := len(rare) // MIN_ROWS):
             return cls(means[common].astype(np.float32), mean_of_class, levels)
         groups = np.arange(len(rare)) % n_shared
@@ -60,7 +60,7 @@ def leading_scores(head: LinearHead, X: Rows, n_jobs: int | None = None) -> Arra
     return head.top_k(X, 2, n_jobs=n_jobs)[1] - level[:, None]
 
 
-def usual_levels(head: LinearHead, means: Rows) -> Array:
+def median_levels(head: LinearHead, means: Rows) -> Array:
     some = means[:: -(-means.shape[0] // _LEVEL_ROWS)]
     return np.median(leading_scores(head, some), axis=0)
 

@@ -17,7 +17,7 @@ from .data import MAX_GRAM_FEATURES, Examples
 from .least_squares import LeastSquares
 from .primal import Primal
 from .problems import Bank, Objective, Solution, Stage
-from .pruning import usual_values
+from .pruning import feature_sizes_of
 from .scorers import Scorers
 from .working_sets import WorkingSets
 
@@ -68,6 +68,8 @@ def solve_with_probes(
 
 
 class _Whole:
+    """Collects blocks of scorers in one dense matrix."""
+
     def __init__(self, examples: Examples, bank: Bank) -> None:
         n_features = examples.X.shape[1]
         small = len(bank) * n_features <= 2**16 and examples.X.dtype == np.float64
@@ -87,6 +89,8 @@ class _Whole:
 
 
 class _Pruned:
+    """Collects blocks of sparse scorers."""
+
     def __init__(self) -> None:
         self._blocks: dict[int, Rows] = {}
 
@@ -142,7 +146,7 @@ class _Job:
         self.probe_rows, self.method = X[probes], method(labels.on(X), objective, stages)
         self.prune = None
         if objective.pruning and method is not rare_classes.RareClasses:  # which prunes its own
-            self.prune = partial(objective.pruning.applied_to, usual=usual_values(X))
+            self.prune = partial(objective.pruning.applied_to, feature_sizes=feature_sizes_of(X))
 
     def run(self, bank: Bank) -> tuple[Solution, Array]:
         solutions = self.method.fit(bank)

@@ -52,7 +52,7 @@ def crammer_singer(examples: Examples, objective: Objective, n_jobs: int | None)
         head = LinearHead(scorers[:, :-1], scorers[:, -1])
         nearest, scores = head.top_k(X, _NEW_RIVALS + 1, n_jobs=n_jobs)
         shortfall = np.where(
-            nearest == y[:, None], -np.inf, 1 + scores - _own_scores(head, X, y)[:, None]
+            nearest == y[:, None], -np.inf, 1 + scores - _true_scores(head, X, y)[:, None]
         )
         losses = shortfall.max(axis=1).clip(0).astype(float)
         primal = np.vecdot(scorers, scorers).sum(dtype=float) / 2 + cost @ losses
@@ -83,7 +83,7 @@ def _lists(alpha: Rows, nearest: Array, near: Array, y: Array) -> tuple[Array, A
     )
 
 
-def _own_scores(head: LinearHead, X: Rows, y: Array) -> Array:
+def _true_scores(head: LinearHead, X: Rows, y: Array) -> Array:
     if is_sparse(X):
         products = X.copy()
         products.data *= head.weights[y.repeat(np.diff(X.indptr)), X.indices]

@@ -24,6 +24,8 @@ _MAX_COPY_BYTES = 2**31
 
 @dataclass(frozen=True, eq=False)
 class Examples:
+    """Rows to train on, each with a class and a weight."""
+
     X: Rows  # or Partitioned
     y: Array  # class indices
     weight: Array  # a row of weight zero takes no part

@@ -14,7 +14,8 @@ from ..runtime.rows import Array
 from ..runtime.threads import checkpoint
 from .problems import Solution
 
-_WINDOW, _STALLED = 4, 20  # steps
+_WINDOW = 4  # steps
+_STALLED = 20  # steps
 
 
 def minimise(

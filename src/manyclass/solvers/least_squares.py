@@ -52,6 +52,8 @@ def from_wide_rows(examples: Examples, C: float) -> Callable[[Bank], Array]:
 
 
 class LeastSquares:
+    """Solves a bank's problems with one linear system a stage."""
+
     def __init__(self, examples: Examples, objective: Objective, stages: list[Stage]) -> None:
         staged = [replace(examples, weight=stage.weight) for stage in stages]
         if examples.X.shape[1] > MAX_GRAM_FEATURES:

@@ -9,7 +9,7 @@ import numpy as np
 from ..heads.compressed import weights_of
 from ..heads.linear import LinearHead
 from ..runtime.rows import Array, stack_rows, to_dense
-from .background import Background, leading_scores, usual_levels
+from .background import Background, leading_scores, median_levels
 from .bank import solve
 from .data import Examples
 from .problems import Bank, Objective
@@ -23,12 +23,12 @@ def scorers_for(
         raise ValueError("This model saw too few rows to learn more classes: give their weights.")
     mean_weights, mean_bias = weights_of(head).mean(axis=0), head.bias[head.bias > -np.inf].mean()
     levels = background.levels
-    usual_best, usual_rival = usual_levels(head, background.means) if levels is None else levels
+    median_best, median_rival = median_levels(head, background.means) if levels is None else levels
     counts = np.maximum(examples.counts(), 1)
     to_beat = (
         np.bincount(examples.y, leading_scores(head, examples.X, n_jobs)[:, 0])[1:] / counts[1:]
     )
-    win = np.maximum(usual_best, to_beat + (usual_best - usual_rival) / 2)
+    win = np.maximum(median_best, to_beat + (median_best - median_rival) / 2)
 
     n_new = examples.n_classes - 1
     X = stack_rows([background.means, examples.X])
@@ -38,5 +38,5 @@ def scorers_for(
     everything = Examples(X, np.pad(examples.y, (n_old, 0)), np.ones(X.shape[0]), n_new + 1)
     bank = Bank.of(2 * np.eye(n_new + 1)[1:] - 1)
     svm = solve(everything, bank, Objective(C=10 / spread), n_jobs)
-    gain, level = (win - usual_rival) / 2, (win + usual_rival) / 2
+    gain, level = (win - median_rival) / 2, (win + median_rival) / 2
     return mean_weights + gain[:, None] * svm.weights, mean_bias + gain * svm.bias + level

@@ -14,7 +14,9 @@ from ..runtime.rows import Array, Rows, to_dense
 from ..runtime.threads import checkpoint
 
 MAX_GRAM_SIDE = 8192  # half a gigabyte in float64
-_TOLERANCE, _ROUGH, _MAX_STEPS = 1e-4, 2e-2, 1000
+_TOLERANCE = 1e-4
+_ROUGH = 2e-2
+_MAX_STEPS = 1000
 
 
 @dataclass(frozen=True, eq=False)

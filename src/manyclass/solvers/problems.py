@@ -31,6 +31,8 @@ class Stage:
 
 
 class Solution(NamedTuple):
+    """A block of problems' scorers, and whether each converged."""
+
     scorers: Rows  # (n_problems, n_features + 1), the intercept last; sparse once pruned
     converged: Array
     n_iter: int = 1

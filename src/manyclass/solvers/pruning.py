@@ -31,11 +31,11 @@ class Pruning:
             raise ValueError(f"prune must be 'auto', or a weight such as 0.03, not {prune!r}.")
         return cls(float(prune))
 
-    def applied_to(self, scorers: Array, usual: Array) -> Rows:
+    def applied_to(self, scorers: Array, feature_sizes: Array) -> Rows:
         """The last column is the intercept, which stays. This is the twin of pruned.cpp."""
         scorers = scorers.astype(np.float32)
         for weights in scorers[:, :-1]:
-            effects = np.abs(weights) * usual
+            effects = np.abs(weights) * feature_sizes
             is_weak = effects < self._threshold(weights, effects)
             weights[is_weak | (np.abs(weights) < self.least)] = 0
         return scipy.sparse.csr_array(scorers)
@@ -48,7 +48,7 @@ class Pruning:
         return float(np.int32(first_kept << _BIN_SHIFT).view(np.float32))
 
 
-def usual_values(X: Rows) -> Array:
+def feature_sizes_of(X: Rows) -> Array:
     """Return each feature's root mean square, over the rows in which it is not zero."""
     squares, counts = np.zeros((2, X.shape[1]))
     for rows in blocks(X.shape[0], round(values_a_row(X)), 2**21):

@@ -8,9 +8,10 @@ from ..runtime.rows import Array, Rows, is_sparse, to_native
 from ..runtime.threads import checkpoint
 from .data import Examples, as_float32
 from .problems import Bank, Objective, Solution, Stage
-from .pruning import usual_values
+from .pruning import feature_sizes_of
 
-_FEWEST_ROWS, _RARE = 2000, 1 / 64
+_FEWEST_ROWS = 2000
+_RARE = 1 / 64
 
 
 def pays(examples: Examples, bank: Bank, objective: Objective) -> bool:
@@ -23,10 +24,12 @@ def pays(examples: Examples, bank: Bank, objective: Objective) -> bool:
 
 
 class RareClasses:
+    """Solves and prunes a bank's problems, one at a time."""
+
     def __init__(self, examples: Examples, objective: Objective, stages: list[Stage]) -> None:
         X = as_float32(examples.X)
         self.X, self.columns, self.n_features = to_native(X), to_native(X.T.tocsr()), X.shape[1]
-        self.profile = usual_values(X)
+        self.profile = feature_sizes_of(X)
         self.objective, self.stages = objective, stages
         self.costs = [(objective.C * stage.weight).astype(np.float32) for stage in stages]
         entries = np.ones(len(examples.y), np.int8), examples.y, np.arange(len(examples.y) + 1)
@@ -54,7 +57,7 @@ class RareClasses:
                 if stage is self.stages[-1]:
                     trainer.polish(costs, stage.tol / 2)
                 n_kept = trainer.write(*room)
-                found[at].append([own[:n_kept].copy() for own in room])
+                found[at].append([part[:n_kept].copy() for part in room])
         return [
             Solution(self._matrix(scorers), n_rounds > 0, int(n_rounds.max()) or objective.max_iter)
             for scorers, n_rounds in zip(found, rounds, strict=True)
@@ -62,7 +65,7 @@ class RareClasses:
 
     def _matrix(self, scorers: list[list[Array]]) -> Rows:
         features, weights = map(np.concatenate, zip(*scorers, strict=True))
-        starts = np.cumsum([0, *(len(own) for own, _ in scorers)])
+        starts = np.cumsum([0, *(len(kept) for kept, _ in scorers)])
         return scipy.sparse.csr_array(
             (weights, features, starts), (len(scorers), self.n_features + 1)
         )

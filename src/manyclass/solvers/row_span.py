@@ -14,9 +14,11 @@ from .data import Examples
 from .problems import Bank, Objective, Solution, Stage
 from .working_sets import WorkingSets
 
-_MAX_ROWS, _MIN_LENGTH = 6000, 1000
+_MAX_ROWS = 6000
+_MIN_LENGTH = 1000
 _JITTER = 1e-5  # of the largest product: keeps X X' definite through rounding
-_EPOCHS, _BLAS_GAIN = 10, 80  # over coordinate descent, for one multiply-add
+_EPOCHS = 10
+_BLAS_GAIN = 80  # over coordinate descent, for one multiply-add
 
 
 def pays(X: Rows, n_problems: int, largest_cost: float, pass_values: int | None = None) -> bool:
@@ -31,6 +33,8 @@ def pays(X: Rows, n_problems: int, largest_cost: float, pass_values: int | None 
 
 
 class Span:
+    """Long rows X, and the short rows Z that have the same products."""
+
     def __init__(self, X: Rows) -> None:
         by_column = X.tocsc()[:, np.flatnonzero(np.bincount(X.indices))] if is_sparse(X) else X
         products = np.zeros((X.shape[0],) * 2)

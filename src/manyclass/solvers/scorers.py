@@ -14,6 +14,8 @@ from ..runtime.services import Stored
 
 @dataclass(eq=False)
 class Scorers(Stored, WithCaches):
+    """Linear scorers, each a row of weights and a bias."""
+
     weights: Rows  # (n_scorers, n_features); pruned ones are sparse, and serve only as a head
     bias: Array
     n_iter: int = 1

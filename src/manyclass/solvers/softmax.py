@@ -106,20 +106,20 @@ def _loss_and_gradient(
     for rows in blocks(n_rows, len(scorers), max(2**20, min(weights.size, 2**24))):
         checkpoint()
         X, weight = examples.X[rows].astype(scorers.dtype, copy=False), examples.weight[rows]
-        scores, own = X @ weights, (np.arange(X.shape[0]), examples.y[rows])
+        scores, true = X @ weights, (np.arange(X.shape[0]), examples.y[rows])
         scores += bias
         scores -= scores.max(axis=1, keepdims=True)
-        own_scores = scores[own]
+        true_scores = scores[true]
         # Subnormal numbers would slow the next product a hundredfold.
         odds = np.exp(np.maximum(scores, -50, out=scores), out=scores)
         totals = odds.sum(axis=1)
         if likelihoods is None:
-            odds[own] -= totals
+            odds[true] -= totals
         else:
             joint = odds * likelihoods[rows] + 1e-30
-            own_scores = np.log(joint.sum(axis=1))
+            true_scores = np.log(joint.sum(axis=1))
             odds -= joint * (totals / joint.sum(axis=1))[:, None]
-        loss += weight @ (np.log(totals, dtype=float) - own_scores)
+        loss += weight @ (np.log(totals, dtype=float) - true_scores)
         odds *= (weight / totals).astype(odds.dtype)[:, None]
         by_feature += X.T @ odds
         by_bias += odds.sum(axis=0)

@@ -22,11 +22,11 @@ def fit_temperature(scores: Array, y: Array, weight: Array) -> float:
     if not len(y):
         return DEFAULT_TEMPERATURE
     scores = scores - scores.max(axis=1, keepdims=True)
-    own = np.arange(len(y)), y
+    true = np.arange(len(y)), y
     rivals = scores.copy()
-    rivals[own] = -np.inf
+    rivals[true] = -np.inf
     doubt = 1 / (len(y) + 2)
-    targets = (1 - doubt) * scores[own] + doubt * rivals.max(axis=1)
+    targets = (1 - doubt) * scores[true] + doubt * rivals.max(axis=1)
 
     def loss(sharpness: float) -> float:
         return weight @ (np.log(np.exp(sharpness * scores).sum(axis=1)) - sharpness * targets)

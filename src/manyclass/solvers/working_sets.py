@@ -19,7 +19,8 @@ from . import losses, newton
 from .data import Examples, as_float32
 from .problems import Bank, Objective, Solution, Stage
 
-_FIRST_ROWS, _ADDED_ROWS = 256, 256
+_FIRST_ROWS = 256
+_ADDED_ROWS = 256
 _FIRST_TOLERANCE = 0.3
 # Rows past this margin have no loss to speak of.
 _REACH = {"hinge": 1.2, "squared_hinge": 1.2, "logistic": 20.0}
@@ -27,6 +28,8 @@ _REACH = {"hinge": 1.2, "squared_hinge": 1.2, "logistic": 20.0}
 
 @dataclass(eq=False)
 class _Problem:
+    """One binary problem, and how far it has been solved."""
+
     signs: Array  # (n_classes,)
     scorer: Array  # (n_features + 1,)
     alpha: Array  # (n_rows,)
@@ -38,6 +41,8 @@ class _Problem:
 
 
 class WorkingSets(WithCaches):
+    """Solves a bank's problems, each on the rows that matter to it."""
+
     def __init__(self, examples: Examples, objective: Objective, stages: list[Stage]) -> None:
         self.stages = stages
         self.X, self.y, self.objective = as_float32(examples.X), examples.y, objective
@@ -93,8 +98,8 @@ class WorkingSets(WithCaches):
                 self._descend(problem, cost, max(rough, tol * (0.9 if problem.complete else 0.5)))
             if partial := [problem for problem in problems if not problem.complete]:
                 scores = self._scores(np.stack([problem.scorer for problem in partial]))
-                for problem, own_scores in zip(partial, scores, strict=True):
-                    self._review(problem, own_scores, cost)
+                for problem, row_scores in zip(partial, scores, strict=True):
+                    self._review(problem, row_scores, cost)
             if not (problems := [problem for problem in problems if not problem.gap <= tol]):
                 return n_iter
         return self.objective.max_iter

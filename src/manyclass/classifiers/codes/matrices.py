@@ -9,8 +9,10 @@ from ...runtime.blocks import blocks
 from ...runtime.rows import Array, Rows
 from ..affinity import eigenmap
 
-_DRAW_WORK, _MAX_DRAWS = 2**33, 200  # multiply-adds spent on comparing draws
-_LEARNING_STEPS, _SEPARATION = 60, 1.0
+_DRAW_WORK = 2**33  # multiply-adds spent on comparing draws
+_MAX_DRAWS = 200
+_LEARNING_STEPS = 60
+_SEPARATION = 1.0
 
 
 def default_bits(n_classes: int, sparse: bool = False) -> int:
@@ -50,8 +52,8 @@ def learned_sparse(affinity: Rows, n_bits: int, rng: np.random.Generator) -> Arr
     value, share = sparse_objective(code, affinity), 0.5
     for _ in range(_LEARNING_STEPS):
         # A row's length is fixed, so what only pushes on that is left out.
-        own = np.square(code).sum(axis=1, keepdims=True)
-        push = code @ (code.T @ code) - code * own * (1 + (len(code) - 1) / n_bits)
+        squares = np.square(code).sum(axis=1, keepdims=True)
+        push = code @ (code.T @ code) - code * squares * (1 + (len(code) - 1) / n_bits)
         target = _ternary(affinity @ code - 2 * _SEPARATION * push / len(code) + code / 2)
         trial = np.where(rng.random((len(code), 1)) < share, target, code)
         if (trial_value := sparse_objective(trial, affinity)) < value:

@@ -7,7 +7,9 @@ from sklearn.cluster import kmeans_plusplus
 from ...runtime.rows import Array, Rows
 from ..affinity import eigenmap
 
-_RESTARTS, _ROUNDS, _MAX_OPTIMAL_CLASSES = 4, 10, 256
+_RESTARTS = 4
+_ROUNDS = 10
+_MAX_OPTIMAL_CLASSES = 256
 
 
 def spectral_branches(

@@ -31,6 +31,8 @@ def embedding(
 
 
 class TreeLoss:
+    """The objective of all nodes' scorers, taken as one flat vector."""
+
     def __init__(self, tree: Tree, examples: Examples, C: float) -> None:
         self.X = np.pad(examples.X, [(0, 0), (0, 1)], constant_values=1)
         self.cost = C * examples.weight
@@ -59,9 +61,12 @@ class TreeLoss:
     def _violations(self, flat: Array) -> tuple[list[Array], Array]:
         scorers, violations, worst = flat.reshape(-1, self.X.shape[1]), [], np.zeros(len(self.X))
         for span, rows, true in self.nodes:
-            scores, own = edge_scores(self.X[rows] @ scorers[span].T), (np.arange(len(rows)), true)
-            scores += 1 - scores[own][:, None]
-            scores[own] = -np.inf
+            scores, on_path = (
+                edge_scores(self.X[rows] @ scorers[span].T),
+                (np.arange(len(rows)), true),
+            )
+            scores += 1 - scores[on_path][:, None]
+            scores[on_path] = -np.inf
             worst[rows] = np.maximum(worst[rows], scores.max(axis=1))
             violations.append(scores)
         return violations, worst

@@ -28,6 +28,8 @@ _EASY_LOSS = 0.05  # a class whose mean loss is lower need not go both ways
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """A trained node: its children's classes, and the scorers that choose a child."""
+
     members: Array  # (n_children, n_classes): whether the child holds the class
     scorers: AnyScorers
 

@@ -13,7 +13,8 @@ from ...heads.linear import LinearHead, head_of_layer
 from ...runtime.rows import Array
 from .logits import link_of, require_one_head, scaled
 
-_INDEX, _SINGLE = "model.safetensors.index.json", "model.safetensors"
+_INDEX = "model.safetensors.index.json"
+_SINGLE = "model.safetensors"
 _INNER = re.compile(r"(^|\.)(layers?\d?|blocks?|h|stages?|features)\.\d+\.")
 _HEAD = re.compile(
     r"(^|\.)(lm_head|classifier|fc|heads?|score|embed_out|output|output_projection|proj_out"
@@ -115,8 +116,8 @@ class Checkpoint:
         return bool(tied and _LANGUAGE_MODEL.search(architectures))
 
     def _bias(self, tensor: str) -> Array | None:
-        if (own := re.sub("weights?$", "bias", tensor)) != tensor and own in self._shards:
-            return self._read(own)
+        if (sibling := re.sub("weights?$", "bias", tensor)) != tensor and sibling in self._shards:
+            return self._read(sibling)
         n_classes = self._shape(tensor)[0]
         if _EMBEDDING.search(tensor) or n_classes == self._vocabulary():
             # A language model keeps its bias apart from the weights, under many names.

@@ -35,8 +35,8 @@ def scaled(config: dict[str, Any], values: Array) -> Array:
         return values
     wide = values.astype("f8" if values.itemsize == 8 else "f4") * float(scale)
     with np.errstate(over="ignore"):
-        narrow = wide.astype(values.dtype)
-    return narrow if np.array_equal(narrow.astype(wide.dtype), wide) else wide
+        rounded = wide.astype(values.dtype)
+    return rounded if np.array_equal(rounded.astype(wide.dtype), wide) else wide
 
 
 def link_of(source: str, config: dict[str, Any]) -> str | None:

@@ -9,7 +9,9 @@ from torch import Tensor
 from ...heads.decoding_plan import AfterHead
 
 _BARRED = -1e4  # models bar a token with their type's least number
-_SMALL, _LARGE, _HUGE = 2.0**-7, 64.0, 2.0**13
+_SMALL = 2.0**-7
+_LARGE = 64.0
+_HUGE = 2.0**13
 
 
 def apply(after: AfterHead, logits: Tensor, tokens: Any) -> Tensor:

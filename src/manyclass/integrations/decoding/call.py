@@ -16,6 +16,8 @@ _MODES = ("greedy_search", "sample", "beam_search", "beam_sample")
 
 
 class GenerateHook(Hook):
+    """Stands in for an accelerated model's `generate`."""
+
     name = "generate"
 
     def __init__(self, model: Any, head: DecodingHead) -> None:
@@ -50,7 +52,7 @@ class Call:
         head, has_encoder = self.head, self.model.config.is_encoder_decoder
         self._is_due, self._states, self._processors = False, None, processors
         try:
-            self._require_usual_loop(config)
+            self._require_standard_loop(config)
             if reason := self._seat.obstacle():
                 raise NeedsAllLogitsError(reason)
             self._rules = rules_for(config, processors, head.top_k, has_encoder, head.out_features)
@@ -96,7 +98,7 @@ class Call:
                 return scores
         return self._processors(sequences, scores)
 
-    def _require_usual_loop(self, config: Any) -> None:
+    def _require_standard_loop(self, config: Any) -> None:
         mode = config.get_generation_mode(self._arguments.get("assistant_model"))
         owners = {getattr(type(self.model), name).__module__ for name in _LOOPS}
         is_replaced = getattr(self._method, "__func__", None) is not type(self.model).generate

@@ -9,6 +9,8 @@ from torch import Tensor
 
 
 class Listener(Protocol):
+    """What follows the calls of `generate` on some models."""
+
     models: list[Any]
 
     def on_start(self, config: Any, processors: Any) -> Any:
@@ -41,6 +43,8 @@ class Hook:
 
 
 class _StartHook(Hook):
+    """Tells the listener that a decoding loop begins."""
+
     name = "_get_logits_processor"
 
     def __call__(self, generation_config: Any, *args: Any, **kwargs: Any) -> Any:
@@ -52,6 +56,8 @@ class _StartHook(Hook):
 
 
 class _StepHook(Hook):
+    """Tells the listener that a step begins."""
+
     name = "prepare_inputs_for_generation"
 
     def __call__(self, input_ids: Tensor, *args: Any, **kwargs: Any) -> Any:

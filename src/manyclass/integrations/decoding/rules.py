@@ -22,11 +22,9 @@ _PENALTIES = {
 }
 _SHAPING = _LENGTHS | _FORMATS | _PENALTIES
 # These treat all tokens alike, so after a cut to the best few they need see no others.
-_TEMPERATURE, _TOP_K, _NORMALISE = (
-    "TemperatureLogitsWarper",
-    "TopKLogitsWarper",
-    "LogitNormalization",
-)
+_TEMPERATURE = "TemperatureLogitsWarper"
+_TOP_K = "TopKLogitsWarper"
+_NORMALISE = "LogitNormalization"
 _CUTS = {
     *("TopPLogitsWarper", "MinPLogitsWarper", "TypicalLogitsWarper"),
     *("EpsilonLogitsWarper", "EtaLogitsWarper"),
@@ -41,6 +39,8 @@ class NeedsAllLogitsError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Rules:
+    """How many tokens a step keeps, and the processors that run before and after that cut."""
+
     n_kept: int  # of a row's best tokens, once shaped
     shaping: list[Any]
     finishing: list[Any]
@@ -57,8 +57,8 @@ def rules_for(
     )
     if returns_scores and not (config.is_assistant and top_k):
         raise NeedsAllLogitsError("scores are returned")
-    processors = [own for own in processors if not _is_neutral(own)]
-    shaping = list(takewhile(lambda own: _name(own) in _SHAPING, processors))
+    processors = [processor for processor in processors if not _is_neutral(processor)]
+    shaping = list(takewhile(lambda processor: _name(processor) in _SHAPING, processors))
     finishing, has_beams = processors[len(shaping) :], (config.num_beams or 1) > 1
     if top_k is None:  # a head that was saved with none
         _require_plain_greedy(config, processors, has_encoder)
@@ -77,7 +77,7 @@ def rules_for(
 
     renormalises = has_beams and not cut and _NORMALISE in map(_name, finishing)
     if renormalises:
-        finishing = [own for own in finishing if _name(own) != _NORMALISE]
+        finishing = [processor for processor in finishing if _name(processor) != _NORMALISE]
     always_scored = _always_scored(shaping, n_tokens)
     return Rules(min(n_kept, n_tokens), shaping, finishing, always_scored, has_beams, renormalises)
 
@@ -110,7 +110,7 @@ def _is_neutral(processor: Any) -> bool:
     lists = (
         getattr(processor, name, None) for name in ("suppress_tokens", "begin_suppress_tokens")
     )
-    return _name(processor) in _FORMATS and any(own is not None and not len(own) for own in lists)
+    return _name(processor) in _FORMATS and any(ids is not None and not len(ids) for ids in lists)
 
 
 def _first_cut(finishing: list[Any]) -> int | None:

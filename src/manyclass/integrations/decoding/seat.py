@@ -54,8 +54,8 @@ def _reader_of(head: nn.Module, around: list[nn.Module]) -> str:
     forward = head.forward
     while inner := _beneath(forward, head):
         forward = inner
-    is_own = getattr(forward, "__func__", None) is type(head).forward
-    return "" if is_own else "the head's forward has been replaced"
+    is_original = getattr(forward, "__func__", None) is type(head).forward
+    return "" if is_original else "the head's forward has been replaced"
 
 
 def _has_output_hook(module: nn.Module) -> bool:

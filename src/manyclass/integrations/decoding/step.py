@@ -11,11 +11,15 @@ from torch import Tensor
 from .head import DecodingHead
 from .rules import NeedsAllLogitsError, Rules
 
-_TRIES, _GROWTH, _SPARE = 5, 1.3, 3
+_TRIES = 5
+_GROWTH = 1.3
+_SPARE = 3
 _FEW = 1 / 8  # of the vocabulary: scoring more of it would cost more than a deeper search
 
 
 class Stepper:
+    """Gives each step's scores in one call of `generate`."""
+
     def __init__(self, head: DecodingHead, rules: Rules) -> None:
         self._head, self._rules = head, rules
         self._depth = rules.n_kept  # it only grows, as what is penalised stays so
