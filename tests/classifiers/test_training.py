@@ -139,5 +139,5 @@ def test_classes_are_added_from_a_few_examples(estimator, data, tmp_path):
 
 def test_dask_tells_apart_models_with_equal_parameters():
     tokenize = pytest.importorskip("dask.base").tokenize
-    first, second = (OneVsAllClassifier().fit(np.eye(3), y) for y in ([0, 1, 2], [2, 1, 0]))
+    first, second = (mc.OneVsAllClassifier().fit(np.eye(3), y) for y in ([0, 1, 2], [2, 1, 0]))
     assert tokenize(first.predict) != tokenize(second.predict)

@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...format.legacy.layers import upgrade_decoding_head
 from ...heads.compressed import index_of
-from ...heads.decoding_plan import AfterHead, DecodingPlan
+from ...heads.decoding_plan import DecodingPlan
 from ...heads.guard import Guard
 from ...index.links import Link
 from ...index.weights.dense import DroppedWeights
@@ -30,12 +31,6 @@ _CHANGED = "the weights have changed"
 class DecodingHead(FastLinear):
     """Exact, but in the steps of `generate` and under `greedy()`. It copies no weights."""
 
-    # What a head that release 0.1.0 pickled has.
-    after = AfterHead()
-    top_k: int | None = None
-    guard: Guard | None = None
-    _checksum: int | None = None
-
     def __init__(self, linear: nn.Linear, plan: DecodingPlan, audit: float | None) -> None:
         if plan.index.shape != linear.weight.shape or checksum(linear) != plan.checksum:
             raise ValueError("This head was made for other weights than the model's.")
@@ -45,7 +40,7 @@ class DecodingHead(FastLinear):
         self._audit, self.guard = audit, None if audit is None else Guard(self.compressed, audit)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"steps": Counter()} | state)
+        super().__setstate__(upgrade_decoding_head(state))
 
     def forward(self, input: Tensor) -> Tensor:
         """A wrapper may still hold this method once `restore` has made the layer plain again."""
@@ -56,8 +51,7 @@ class DecodingHead(FastLinear):
     def plan(self) -> DecodingPlan:
         index = index_of(self.compressed)
         index = replace(index, weights=DroppedWeights(*index.shape))
-        own = checksum(self) if self._checksum is None else self._checksum
-        return DecodingPlan(index, self.compressed.report, own, self.after, self.top_k)
+        return DecodingPlan(index, self.compressed.report, self._checksum, self.after, self.top_k)
 
     def count(self, reason: str = "") -> None:
         """Count a step: a fast one, unless there is a reason."""
@@ -150,8 +144,6 @@ class DecodingHead(FastLinear):
 
     def _has_same_weights(self) -> bool:
         """If they have only moved, the search follows them."""
-        if self._checksum is None:
-            return super()._has_same_weights()
         if checksum(self) != self._checksum:
             return False
         if self.compressed.head.weights.ctypes.data != self.weight.data_ptr():
