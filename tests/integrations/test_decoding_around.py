@@ -345,6 +345,37 @@ def test_a_change_to_the_bias_after_the_head_counts():
         assert written(model) == written(plain)
 
 
+AFTER_HEAD = {
+    "scale": (lambda: lm.causal("Cohere"), lambda model: setattr(model, "logit_scale", 4.0)),
+    "divisor": (
+        lambda: lm.causal("Granite"),
+        lambda model: setattr(model.config, "logits_scaling", 9.0),
+    ),
+    "cap": (
+        lambda: lm.causal("Gemma2"),
+        lambda model: setattr(model.config, "final_logit_softcapping", None),
+    ),
+    "bias": (lm.marian, lambda model: model.final_logits_bias.zero_()),
+}
+
+
+@pytest.mark.parametrize("name", AFTER_HEAD)
+def test_a_change_after_the_head_makes_steps_exact_and_refuses_a_saved_head(name, tmp_path):
+    make, change = AFTER_HEAD[name]
+    plain, model, path = make(), make(), tmp_path / "head"
+    with calibrating(model, **SURE):
+        model.generate(input_ids=prompts(60, seed=0), max_new_tokens=8)
+    save_head(model, path)
+    accelerate(model, head=path)
+    for twin in (plain, model):
+        change(twin)
+    with pytest.warns(UserWarning, match="(scale or soft cap|after its head) has changed"):
+        written(model)
+    assert_same(plain, model)
+    with pytest.raises(ValueError, match="another logit scale, soft cap or bias"):
+        accelerate(plain, head=path)
+
+
 @pytest.mark.parametrize("hook", ON_INPUT)
 def test_calibration_sees_the_states_as_a_hook_leaves_them(hook):
     ON_INPUT[hook](model := lm.causal())

@@ -17,7 +17,7 @@ from ..heads.promise import Request
 from ..heads.report import Report
 from ..runtime.rows import check_count
 from .decoding.call import GenerateHook, generate
-from .decoding.fitting import fit
+from .decoding.fitting import fit, require_same_after_head
 from .decoding.head import DecodingHead, is_greedy
 from .decoding.hooks import remove_hooks
 from .decoding.recording import Recorder
@@ -98,6 +98,7 @@ def accelerate(
         layer = DecodingHead(bare(linear), load_decoding_plan(Path(head)), audit)
         layer.top_k = top_k or layer.top_k
         restore(model)
+        require_same_after_head(model, layer.after)
         _install(model, layer)
         return stats(model).report
     if tokenizer is None or texts is None:

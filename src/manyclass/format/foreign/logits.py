@@ -12,6 +12,7 @@ from ...runtime.rows import Array
 _FACTORS = ("logit_scale", "lm_head_multiplier", "output_multiplier_scale")
 _DIVISORS = ("logits_scaling",)
 _CAPS = ("final_logit_softcapping", "logits_soft_cap", "output_logit_soft_cap")
+LOGIT_SETTINGS = frozenset(_FACTORS + _DIVISORS + _CAPS)
 _SECOND_HEAD = re.compile(r"dist_head|head_dist|distillation_classifier|classifier_distill")
 _ADAPTED_HEAD = re.compile(r"(lm_head|classifier|score|embed_tokens|wte)\.lora_")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +13,7 @@ _BARRED = -1e4  # models bar a token with their type's least number
 _SMALL = 2.0**-7
 _LARGE = 64.0
 _HUGE = 2.0**13
+_ALIKE = 0.02  # what probing in half precision may change a figure by
 
 
 def apply(after: AfterHead, logits: Tensor, tokens: Any) -> Tensor:
@@ -25,6 +27,12 @@ def apply(after: AfterHead, logits: Tensor, tokens: Any) -> Tensor:
             after.offset[tokens if tokens is ... else tokens.numpy()]
         ).to(logits)
     return logits
+
+
+def are_alike(first: AfterHead, second: AfterHead) -> bool:
+    """Whether two probes found the same. No cap, or no offset, counts as zero."""
+    pairs = (first.scale, second.scale), (first.cap, second.cap), (first.offset, second.offset)
+    return all(np.allclose(0 if a is None else a, 0 if b is None else b, _ALIKE) for a, b in pairs)
 
 
 def probe(name: str, logits_from: Callable[[Tensor], Tensor], weight: Tensor) -> AfterHead:

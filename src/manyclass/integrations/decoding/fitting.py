@@ -3,19 +3,24 @@
 from dataclasses import replace
 from typing import Any
 
+import torch
 from torch import nn
 
+from ...format.foreign.layers import evaluating
 from ...heads.compressed import CompressedHead, index_of, request_of
-from ...heads.decoding_plan import DecodingPlan
+from ...heads.decoding_plan import AfterHead, DecodingPlan
 from ...index.screen.screen import nbytes
 from ...runtime.rows import Array
 from ...tuning.compress import compress
 from ...tuning.measure.figures import timed
 from ...tuning.rows.sample import Sample
 from ..torch import to_numpy
+from .after_head import are_alike
 from .head import DecodingHead
 from .recording import Recorder
+from .seat import Seat
 from .shared import checksum, shared_head
+from .wrappers import generators_in
 
 _LARGEST_SCREEN = 0.3  # of the head in float32: a model's memory is dearer than its head's last µs
 
@@ -37,6 +42,23 @@ def fit(
     if after.offset is None:  # the kernels read only the layer's own bias
         head._plan_for_its_device(Sample(X, None, groups), request)
     return head
+
+
+def require_same_after_head(model: Any, saved: AfterHead) -> None:
+    """Probe the model on one token, if it or a saved head shows a change to the logits."""
+    generator = generators_in(model)[0]
+    seat = Seat(generator, generator.get_output_embeddings())
+    is_plain = are_alike(saved, AfterHead()) and not seat.may_change_logits()
+    if is_plain or generator.main_input_name != "input_ids":
+        return
+    token = torch.zeros((1, 1), dtype=torch.long, device=generator.device)
+    inputs = {"decoder_input_ids": token} if generator.config.is_encoder_decoder else {}
+    with torch.no_grad(), evaluating(generator), (recorder := Recorder(model)).recording():
+        generator(input_ids=token, **inputs)
+    if recorder.after is None or not are_alike(saved, recorder.after):
+        raise ValueError(
+            "This head was made for another logit scale, soft cap or bias than the model's."
+        )
 
 
 def _slimmed(fast: CompressedHead, X: Array) -> CompressedHead:

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary, ref
 import torch
 from torch import Tensor, nn
 
+from ...format.foreign.logits import LOGIT_SETTINGS
 from .wrappers import full_name
 
 # The `post_forward` of these hooks of Accelerate's passes the output on, at most to another device.
@@ -21,6 +22,7 @@ class Seat:
         self.model, self.head = model, head
         self._around = [part for part in model.modules() if head in part.modules()]
         self._probed_biases = [bias.detach().to("cpu", copy=True) for bias in self._biases()]
+        self._probed_settings = self._settings()
         _seats[head] = ref(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -34,7 +36,24 @@ class Seat:
         for now, probed in zip(self._biases(), self._probed_biases, strict=False):
             if now.is_meta or not torch.equal(now.cpu(), probed.to(now.dtype)):
                 return "the bias that the model adds after its head has changed"
+        if self._settings() != self._probed_settings:
+            return "the model's logit scale or soft cap has changed"
         return _reader_of(self.head, self._around)
+
+    def may_change_logits(self) -> bool:
+        """Whether the model shows a scale, a soft cap or a bias after its head."""
+        return bool(self._probed_biases or self._probed_settings)
+
+    def _settings(self) -> list[tuple[str, float]]:
+        """A model reads its scale or its cap from itself, or from its configuration."""
+        config = self.model.config
+        holders = [*self._around, config, vars(config).get("text_config", config)]
+        return [
+            (name, value)
+            for state in (getattr(holder, "__dict__", {}) for holder in holders)
+            for name in sorted(state.keys() & LOGIT_SETTINGS)
+            if isinstance(value := state[name], int | float)
+        ]
 
     def _biases(self) -> list[Tensor]:
         """Such as BART's `final_logits_bias`."""
