@@ -1,6 +1,6 @@
 """The nearest centroid, for galleries of embeddings that keep changing."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +31,7 @@ from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, frozen, is_sparse, to_dense
 from ..solvers.data import Examples
 from ..tuning.compress import compress
-from .base import check_choice
+from .base import check_choice, with_parameters
 from .distances import Distances, origin_for, radius_of
 from .linear import WithHead
 
@@ -43,6 +43,7 @@ _NOISE_LEVELS = (0.25, 4.0)
 _SIMULATED = "The calibration rows were simulated from the centroids: a Guard checks real ones."
 
 
+@with_parameters
 class CentroidClassifier(WithHead):
     """Gives a row the class whose examples' mean is nearest. One example a class is enough.
 
@@ -74,24 +75,17 @@ class CentroidClassifier(WithHead):
     ['Cy', '?']
     """
 
-    origin_: Any  # what distances are counted from, or None for cosines
-    sizes_: Array
-    n_changes_: int
-    radius_: float  # these two are as in `Distances`
-    remainders_: LinearHead | None
+    metric: str = "cosine"
+    _: KW_ONLY
+    agreement: float | None = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        metric: str = "cosine",
-        *,
-        agreement: float | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.metric = metric
-        self.agreement = agreement
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    origin_: Any = field(init=False)  # what distances are counted from, or None for cosines
+    sizes_: Array = field(init=False)
+    n_changes_: int = field(init=False)
+    radius_: float = field(init=False)  # these two are as in `Distances`
+    remainders_: LinearHead | None = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""

@@ -5,7 +5,7 @@ Each `Stored` part is a record of its own, so that pickle still finds the parts 
 
 from typing import Any
 
-from ..heads.base import is_head
+from ..heads.base import FIXED, is_head
 from ..runtime.services import Stored
 from .errors import NewerFileError
 from .forms.form import Form
@@ -19,7 +19,7 @@ def reduce(part: Any) -> tuple[Any, ...]:
         fields = to_record(fields, is_left=lambda value: isinstance(value, Stored))
     if not is_head(part):
         return restore, (form.tag, dict(fields))
-    known = {*fields, "n_classes", "n_features"}
+    known = {*fields, *FIXED}
     added = {
         name: value for name, value in vars(part).items() if name[0] != "_" and name not in known
     }

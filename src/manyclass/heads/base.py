@@ -16,7 +16,7 @@ from ..runtime.rows import Array, Rows, check_count, check_rows, read_only
 from ..runtime.services import Stored
 from .allowed import AllowedLabels
 
-_FIXED = {
+FIXED = {
     *("weights", "bias", "classes", "link", "temperature", "n_classes", "n_features"),
     *("head", "report"),
 }
@@ -65,7 +65,7 @@ class Head(Stored):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Screens and reports are made for one head, and would go stale if it changed."""
-        if name in _FIXED:
+        if name in FIXED:
             raise AttributeError(f"A head never changes, so {name} cannot be set: make a new one.")
         super().__setattr__(name, value)
 

@@ -35,6 +35,8 @@ def tilings_for(n_rows: int, rank: int) -> tuple[Tiling, Tiling, Tiling]:
 
 
 class Launcher:
+    """A screen's tables on a device, and the launches of its kernels."""
+
     def __init__(self, screen: FixedScreen, device: torch.device) -> None:
         arrays = (
             np.stack([screen.mean_row, screen.gain, screen.mean_class]),

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ..format.foreign.layers import require_linear
+from ..format.legacy.layers import upgrade_layer
 from ..heads.compressed import CompressedHead, index_of
 from ..heads.linear import LinearHead
 from ..heads.report import Report
@@ -74,12 +75,7 @@ class FastLinear(nn.Linear):
         return {name: state[name] for name in state.keys() - {"_watch", "_checked", "_assigned"}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Release 0.1.0's plan for a GPU was slower than the plain product, which now stands in.
-        state["_modules"].pop("device_screen", None)
-        # Older pickles hold calibration rows, from which an export's plan was yet to be made.
-        if (rows := state.pop("_export_rows", None)) and "_export_plan" not in state:
-            state["_export_plan"] = exported.plan_for(state["compressed"], rows)
-        super().__setstate__(state | {"_checked": None})
+        super().__setstate__(upgrade_layer(state, exported.plan_for) | {"_checked": None})
         self._key = operator.register(self)
         for name, parameter in self.named_parameters(recurse=False):
             self._note_assigned(name, parameter)
@@ -224,7 +220,7 @@ class FastLinear(nn.Linear):
             depth = k + 4 * (depth - k)
         if depth > k:  # the lowest index wins a tie, as in `argmax`
             order = np.lexsort((classes, -values.float().numpy()))
-            classes, scores = (np.take_along_axis(own, order, 1) for own in (classes, scores))
+            classes, scores = (np.take_along_axis(found, order, 1) for found in (classes, scores))
         outputs = torch.from_numpy(self._outputs(classes, scores)).to(dtype)
         return outputs, torch.from_numpy(classes).long()
 
@@ -308,11 +304,11 @@ def to_numpy(tensor: Tensor) -> Array:
 
 
 def _has_parameters(head: LinearHead, weight: Tensor | None, bias: Tensor | None) -> bool:
-    own = head.weights
-    if weight is None or weight.shape != own.shape:
+    kept = head.weights
+    if weight is None or weight.shape != kept.shape:
         return False
     row_blocks = blocks(len(weight), weight.size(1), CACHED_VALUES)
-    parts = ((to_numpy(weight[at]), own[at]) for at in row_blocks)
+    parts = ((to_numpy(weight[at]), kept[at]) for at in row_blocks)
     pairs = chain([(_bias_of(weight, bias), head.bias)], parts)
     return all(np.array_equal(now, before.astype(np.float32, copy=False)) for now, before in pairs)
 

@@ -107,9 +107,9 @@ class FixedScreen(Stored):
     def _finalists(self, estimates: Array) -> Array:
         n_rows, n_pools = len(estimates), self.shortlist // QUOTA
         by_heat = estimates.reshape(n_rows, -1, HEATS)
-        winners = (by_heat.argmax(axis=1) * HEATS + np.arange(HEATS)).reshape(n_rows, -1, n_pools)
-        seats = np.argpartition(by_heat.max(axis=1).reshape(winners.shape), -QUOTA, axis=1)
-        return np.take_along_axis(winners, seats[:, -QUOTA:], axis=1).reshape(n_rows, -1)
+        seats = np.argpartition(by_heat.max(axis=1).reshape(n_rows, -1, n_pools), -QUOTA, axis=1)
+        heats = (seats[:, -QUOTA:] * n_pools + np.arange(n_pools)).reshape(n_rows, -1)
+        return np.take_along_axis(by_heat, heats[:, None], axis=2).argmax(axis=1) * HEATS + heats
 
 
 def _balanced(X: Array, mean_row: Array, gain: Array, sizes_rows: bool) -> tuple[Array, Any]:

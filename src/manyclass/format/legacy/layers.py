@@ -1,12 +1,22 @@
 """Bring the state of a layer that an earlier release pickled to today's attributes."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from zlib_ng.zlib_ng import crc32
 
 from ...heads.decoding_plan import AfterHead
+
+
+def upgrade_layer(state: dict[str, Any], plan_for: Callable[..., Any]) -> dict[str, Any]:
+    """Older layers hold calibration rows, from which an export's plan was yet to be made."""
+    # Release 0.1.0's plan for a GPU was slower than the plain product, which now stands in.
+    state["_modules"].pop("device_screen", None)
+    if (rows := state.pop("_export_rows", None)) and "_export_plan" not in state:
+        state["_export_plan"] = plan_for(state["compressed"], rows)
+    return state
 
 
 def upgrade_decoding_head(state: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from ..rows.truth import Truth
 from ..workbench import Workbench
 
 _SMALL_PROJECTION = 2**20  # weights
+_MIN_LOW_BIT_RANK = 96
 
 
 class Design(NamedTuple):
@@ -66,7 +67,7 @@ def _families(bench: Workbench, budget: float) -> list[list[Design]]:
     ranks = [asked] if asked else ranks
     families = [[Design(rank) for rank in ranks]]
     if bench.builder.has_dense_rows and ranks:
-        low_bit_ranks = (ranks if asked else POLICY.low_bit_ranks) * (ranks[0] >= 96)
+        low_bit_ranks = (ranks if asked else POLICY.low_bit_ranks) * (ranks[0] >= _MIN_LOW_BIT_RANK)
         families = [[Design(rank, bits, True) for rank in low_bit_ranks] for bits in (2, 4)]
         families += [[Design(rank, 8, in_int8) for rank in ranks] for in_int8 in (True, False)]
     if bench.exact.screen and not asked:
@@ -98,6 +99,7 @@ def _cheapest(
             margins = Margins(bench.plain.with_screen(variant), truth, agreement, n_tests)
             yield Entry(bench.price(margins.at(), truth.X), design, margins)
 
+    families = [f for f in families if f[0].bits == 8 or factors.rank >= _MIN_LOW_BIT_RANK]
     for family in track(families, "Tuning"):
         previous = np.inf
         for design in dict.fromkeys(
