@@ -1,6 +1,5 @@
 """Catalogues that change and rows that drift: edits, `allowed`, a gallery and the guard."""
 
-import warnings
 from functools import partial
 
 import numpy as np
@@ -125,15 +124,8 @@ def _indexes(vectors):
 
 
 def guard(store):
-    gpt2, russian = store.workload("gpt2"), store.arrays("gpt2_on_russian")["rows"]
+    gpt2 = store.workload("gpt2")
     fast, X = mc.compress(gpt2.head, gpt2.calibration, n_jobs=-1), gpt2.test
-    guarded, exact = mc.Guard(fast), gpt2.head.predict(russian, -1)
-    with warnings.catch_warnings(action="ignore"):
-        same = np.concatenate(list(map(guarded.predict, singles(russian, len(russian))))) == exact
-    print(f"Russian: {np.mean(fast.predict(russian) == exact):.2%} without a guard; with one,")
-    print(f"{same[:5000].mean():.2%} on 5,000 rows and then {same[5000:].mean():.2%}")
-    print(guarded.report)
-
     for rows in (np.split(X[:9984], 39), singles(X, len(X))):
         plain, own = race([(fast.predict, rows), (mc.Guard(fast).predict, rows)], spell=1)
         print(
@@ -152,17 +144,13 @@ def drifts(store):
     trained = mc.ScoreDecompositionClassifier().fit(
         hanzi.arrays["X_train"], hanzi.arrays["y_train"]
     )
-    texts = {name: gpt2.arrays[name] for name in ("test", "drifted_queries", "drifted_manual")}
+    texts = {"test": gpt2.test} | gpt2.drifted
     print_header("Calibrated on", "Rows", "Drift")
     pictures = {"test": hanzi.test, "shuffled": shuffled}
     for name, fast, rows in (
         ("hanzi's test faces", mc.compress(hanzi.head, hanzi.calibration), pictures),
         ("hanzi's training faces", trained.compressed_, pictures),
-        (
-            "Wikipedia",
-            mc.compress(gpt2.head, gpt2.calibration),
-            texts | store.arrays("gpt2_on_russian"),
-        ),
+        ("Wikipedia", mc.compress(gpt2.head, gpt2.calibration), texts),
     ):
         for kind, X in rows.items():
             print_row(name, kind, f"{drift(fast, X):.2f}")

@@ -1,6 +1,8 @@
 """Compute the arrays behind each workload from fonts, public data and pretrained models."""
 
 import json
+import re
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from manyclass.vision import BackboneEncoder, SiftLlcEncoder
 from . import pictures
 
 FONTS = Path("/usr/share/fonts")
+FORTUNES = Path("/usr/share/games/fortunes")
 # File name and face: face 2 of a Noto collection is simplified Chinese.
 TRAINING_FACES = [
     ("NotoSansCJK-Regular.ttc", 2),
@@ -24,6 +27,7 @@ TRAINING_FACES = [
 HELD_OUT_FACES = [("LXGWWenKai-Regular.ttf", 0), ("wqy-zenhei.ttc", 0), ("HanaMinA.ttf", 0)]
 CALIBRATION_ROWS = 20_000
 TEST_ROWS = 10_000
+DRIFTED_ROWS = 5_000
 WINDOW = 256
 
 
@@ -59,42 +63,53 @@ def _draw_faces(faces, characters, copies, rng):
     return np.concatenate(rows), np.array(labels)
 
 
-def _gpt2_with_states():
-    import torch
-    from transformers import AutoModel, AutoTokenizer
+def drifted_texts(data):
+    """Text unlike English Wikipedia: Debian's sayings, Python's source and short queries."""
 
-    tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
-    model = AutoModel.from_pretrained("openai-community/gpt2").eval()
+    def sayings(*paths):
+        lines = [saying for path in paths for saying in path.read_text("utf-8").split("\n%\n")]
+        np.random.default_rng(0).shuffle(lines)
+        return " ".join(re.sub(r"\x1b\[[\d;]*m", "", " ".join(lines)).split())
+
+    queries = [text for text, _ in _clinc150(data)["test"]]
+    np.random.default_rng(0).shuffle(queries)
+    modules = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-z]*.py"))[:60]
+    return {
+        "Russian": sayings(*sorted((FORTUNES / "ru").glob("*.u8"))),
+        "Chinese": sayings(FORTUNES / "chinese"),
+        "German": sayings(*sorted((FORTUNES / "de").glob("*.u8"))),
+        "Python": "".join(path.read_text("utf-8")[2000:6000] for path in modules),
+        "queries": "\n".join(queries),
+    }
+
+
+def _drifted(states, data, n_rows):
+    return {f"drifted {name}": states(text, n_rows) for name, text in drifted_texts(data).items()}
+
+
+def gpt2(data, name="openai-community/gpt2"):
+    """A language model's head, and its last hidden states on Wikipedia and on other text."""
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
 
     @torch.inference_mode()
     def states(text, n_rows):
         tokens = torch.tensor(tokenizer(text[: 10 * n_rows], verbose=False)["input_ids"][:n_rows])
-        return torch.cat([model(window[None])[0][0] for window in tokens.split(WINDOW)]).numpy()
+        windows = tokens.split(WINDOW)
+        return torch.cat([model.base_model(window[None])[0][0] for window in windows]).numpy()
 
-    return model, states
-
-
-def gpt2_on_russian(data):
-    """Sayings from Debian's fortunes-ru."""
-    files = sorted(Path("/usr/share/games/fortunes/ru").glob("*.u8"))
-    text = " ".join(" ".join(path.read_text("utf-8") for path in files).replace("%", "").split())
-    return {"rows": _gpt2_with_states()[1](text, TEST_ROWS)}
-
-
-def gpt2(data):
-    """GPT-2's tied embedding, and its last hidden states on Wikipedia and on other text."""
-    from pydoc_data.topics import topics
-
-    model, states = _gpt2_with_states()
-    queries = [text for text, _ in _clinc150(data)["test"]]
-    np.random.default_rng(0).shuffle(queries)
     return {
-        "weights": model.wte.weight.detach().numpy(),
+        "weights": model.lm_head.weight.detach().numpy(),
         "calibration": states(wikitext(data, "valid"), CALIBRATION_ROWS),
         "test": states(wikitext(data, "test"), TEST_ROWS),
-        "drifted_queries": states("\n".join(queries), TEST_ROWS // 2),
-        "drifted_manual": states(" ".join(" ".join(topics.values()).split()), TEST_ROWS // 2),
-    }
+    } | _drifted(states, data, DRIFTED_ROWS)
+
+
+def smollm2(data):
+    return gpt2(data, "HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 def xlmr(data):
@@ -109,6 +124,7 @@ def xlmr(data):
 
     @torch.inference_mode()
     def states(text, n_rows):
+        text = text[: 60 * n_rows]
         tokens = tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
         n_masked = round(0.15 * WINDOW)
         rows = []
@@ -126,7 +142,7 @@ def xlmr(data):
         "bias": head.decoder.bias.detach().numpy(),
         "calibration": states(wikitext(data, "valid"), CALIBRATION_ROWS),
         "test": states(wikitext(data, "test"), TEST_ROWS // 2),
-    }
+    } | _drifted(states, data, DRIFTED_ROWS // 2)
 
 
 def resnet50(data):

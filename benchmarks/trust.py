@@ -1,12 +1,17 @@
 """Whether the promise holds: over many calibrations, under drift, and for rejecting rows."""
 
+import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import manyclass as mc
 from manyclass.evaluation.metrics import agreement
 from manyclass.runtime.rows import stack_rows
+
+from .clock import print_header, print_row
 
 N_CALIBRATIONS, N_ROWS = 100, 3000
 
@@ -51,12 +56,55 @@ def accuracy_promise(workload, n_calibrations, n_rows):
     )
 
 
-def drift(gpt2):
-    fast = mc.compress(gpt2.head, gpt2.calibration)
-    for text in ("test", "drifted_queries", "drifted_manual"):
-        print(
-            f"gpt2, calibrated on Wikipedia, {text}: {agreement(fast, gpt2.arrays[text], -1):.2%}"
-        )
+def drift(workload):
+    """Calibrated on English Wikipedia, or on nothing at all."""
+    head, sets = workload.head, {"Wikipedia": workload.test[:5000]} | workload.drifted
+    exact = mc.compress(head, workload.calibration[:500], agreement=1.0, n_jobs=-1)
+    answers = [exact.predict(X, -1) for X in sets.values()]
+    print_header(workload.name, *sets)
+
+    def show(name, predict):
+        shares = (np.mean(predict(X) == y) for X, y in zip(sets.values(), answers, strict=True))
+        print_row(name, *map("{:.2%}".format, shares))
+
+    fast = mc.compress(head, workload.calibration, n_jobs=-1)
+    show("Calibrated", partial(fast.predict, n_jobs=-1))
+    show("No rows", partial(mc.compress(head, n_jobs=-1).predict, n_jobs=-1))
+    if workload.name == "gpt2":
+        show("ONNX", in_onnx(fast, workload.calibration))
+        print_row("Of the best fifty", *(of_fifty(fast, exact, X[:500]) for X in sets.values()))
+        errors = (probability_error(fast, X[:500]) for X in sets.values())
+        print_row("Error of the best probability", *errors)
+
+
+def in_onnx(fast, calibration):
+    import onnxruntime
+
+    with tempfile.TemporaryDirectory() as folder:
+        print(mc.export_onnx(fast, Path(folder, "m.onnx"), calibration).plan, file=sys.stderr)
+        session = onnxruntime.InferenceSession(Path(folder, "m.onnx"))
+    name = session.get_inputs()[0].name
+    return lambda X: np.vstack([session.run(None, {name: x})[0] for x in np.split(X, 20)]).ravel()
+
+
+def of_fifty(fast, exact, X):
+    found, best = (model.top_k(X, 50, n_jobs=-1)[0] for model in (fast, exact))
+    return f"{np.mean(list(map(np.isin, best, found))):.2%}"
+
+
+def probability_error(fast, X):
+    found = fast.top_k(X, 5, probabilities=True)[1][:, 0]
+    return f"{np.abs(found - fast.predict_proba(X).max(axis=1)).mean():.4f}"
+
+
+def unseen_classes(hanzi):
+    """Calibrated on rows of half of the classes, and tested on rows of the others."""
+    head, X = hanzi.head, np.vstack([hanzi.calibration, hanzi.test])
+    y = np.concatenate([hanzi.arrays["y_calibration"], hanzi.arrays["y_test"]])
+    is_shown = np.isin(y, head.classes[: head.n_classes // 2])
+    for name, rows in (("on half of its classes", X[is_shown]), ("on nothing", None)):
+        same = agreement(mc.compress(head, rows, n_jobs=-1), X[~is_shown], -1)
+        print(f"hanzi, calibrated {name}: {same:.2%} on rows of the other half")
 
 
 def rejection(clinc150):
@@ -77,6 +125,8 @@ CHECKS = {
     "hanzi": (repeated_calibrations, "hanzi"),
     "hanzi-accuracy": (partial(accuracy_promise, n_calibrations=100, n_rows=N_ROWS), "hanzi"),
     "omniglot": (partial(accuracy_promise, n_calibrations=10, n_rows=8000), "omniglot"),
+    "unseen": (unseen_classes, "hanzi"),
     "gpt2": (drift, "gpt2"),
+    "xlmr": (drift, "xlmr"),
     "clinc150": (rejection, "clinc150"),
 }

@@ -21,6 +21,12 @@ class Workload:
     test: object
     arrays: dict = field(default_factory=dict)  # whatever else its builder made
 
+    @property
+    def drifted(self):
+        """Rows that are unlike the calibration's, by the name of their kind."""
+        names = [name for name in self.arrays if name.startswith("drifted ")]
+        return {name.removeprefix("drifted "): self.arrays[name] for name in names}
+
     def __str__(self):
         return f"{self.name} ({self.head.n_classes:,} x {self.head.n_features:,})"
 

@@ -33,6 +33,16 @@ def projected(head, X, rank, rule=None, *, route_margin=None, refined=False, **d
     return Index(weights_of(head), builder.refined(screen) if refined else screen)
 
 
+def in_signs(head, X, n_signs=None, route_margin=None, chance=5e-4):
+    """The screen for any row, or with `n_signs` a quicker one."""
+    builder = builder_of(head, X)
+    if n_signs is None:
+        return Index(weights_of(head), builder.proved(chance))
+    buckets = None if route_margin is None else builder.buckets(None)
+    screen = builder.in_signs(n_signs, chance, buckets).routed_at(route_margin)
+    return Index(weights_of(head), screen)
+
+
 def exact(head, X, bits=8):
     builder = builder_of(head, X)
     screen = builder.full_width.screen() if bits == 8 else builder.exact_in_four_bits()

@@ -39,10 +39,10 @@ def new_models():
     yield "headless", without_head(mc.compress(head, X, shortlist=0, **ranking))
 
     head, X = decaying(64, 48, 400, decay=0.97)
-    for bits in (4, 2):
-        index = indexes.projected(head, X, 48, Margin(1.0), bits=bits, int8_projection=True)
-        yield f"{bits}-bits", indexes.compressed(head, index, X)
     yield "exact-4-bits", indexes.compressed(head, indexes.exact(head, X, bits=4), X)
+    wide, rows = decaying(130, 64, 400, decay=0.97)
+    index = indexes.in_signs(wide, rows)
+    yield "signs", indexes.compressed(wide, index, rows).add_classes(rows[:2] / 4)
     for dtype in (np.float16, bfloat16):
         yield dtype.__name__, mc.LinearHead(head.weights.astype(dtype), head.bias)
     head, X = decaying(400, 48, 2000)
@@ -51,6 +51,7 @@ def new_models():
     index = indexes.projected(head, X, 16, Margin(3.0), refined=True)
     fast = indexes.compressed(head, index, X).remove_classes(range(0, 400, 7))
     yield "edited", fast.add_classes(X[:3] / 4, None, [1, 400, 401], replace=True)
+    yield "edited-rigorously", fast.add_classes(X[:3] / 4)
     yield "request", mc.compress(mc.LinearHead(head.weights[:9]), batch_size=1)
     yield "background", mc.OneVsAllClassifier().fit(X[:20], np.arange(20) % 9)
     yield "metric", mc.DiscriminantClassifier("lda").fit(X[:20, :6], np.arange(20) % 4)

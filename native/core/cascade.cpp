@@ -6,16 +6,40 @@
 namespace manyclass {
 namespace {
 
+template <class Rule>
+void scan_newcomers(Verifier& verifier, const Rows& block, const std::vector<RowState*>& states,
+                    int n_leaders) {
+  const Screen& screen = verifier.screen;
+  const Roster& roster = *screen.newcomers;
+  const FlatWalk walk(verifier, roster);
+  Scanner<Rule> scanner(verifier, roster, n_leaders, walk.run());
+  if (!roster.encoder) return walk.lead(scanner, states);
+  if (block.is_sparse()) {  // which a balancer cannot encode
+    for (RowState* state : states)
+      roster.for_each([&](int, int index) { verifier.verify(*state, index); });
+    return;
+  }
+  Queries queries(verifier.kernels, *roster.encoder, roster.table.width, block.size);
+  queries.encode(block);
+  std::vector<const Query*> shared;
+  for (RowState* state : states) {
+    shared.push_back(std::exchange(state->query, &queries[state->slot]));
+    require(screen.in_range(*state->query), kOverflow);
+  }
+  walk.lead(scanner, states);
+  for (std::size_t i = 0; i < states.size(); ++i) states[i]->query = shared[i];
+}
+
 template <class Walk, class Rule>
 void run_blocks(Verifier& verifier) {
   const Screen& screen = verifier.screen;
   const Rows& rows = verifier.rows;
   Collector& collector = verifier.question.collector;
-  const int block_rows = std::min<int64_t>(rows.size, Walk::kBlockRows);
   const int n_leaders = std::clamp(screen.scan.shortlist.value_or(screen.scan.limit),
                                    collector.most(), screen.head.n_classes);
 
   Walk walk(verifier, screen.roster);
+  const int block_rows = std::min<int64_t>(rows.size, walk.block_rows());
   Scanner<Rule> scanner(verifier, screen.roster, n_leaders, walk.run());
   Queries queries(verifier.kernels, *screen.scan.encoder, screen.scan.table.width, block_rows);
   std::vector<RowState> states(block_rows);
@@ -29,6 +53,7 @@ void run_blocks(Verifier& verifier) {
     for (int slot = 0; slot < block.size; ++slot) {
       RowState& state = states[slot];
       state.row = first + slot;
+      state.slot = slot;
       state.query = &queries[slot];
       state.shift = block.dot(verifier.kernels, slot, screen.mean_class);
       state.is_screened = screen.in_range(queries[slot]) && std::isfinite(state.shift);
@@ -40,11 +65,7 @@ void run_blocks(Verifier& verifier) {
       if (state.is_screened) screened.push_back(&state);
     }
     walk.lead(scanner, screened);
-    if (screen.newcomers) {
-      const FlatWalk whole(verifier, *screen.newcomers);
-      Scanner<Rule> of_newcomers(verifier, *screen.newcomers, n_leaders, whole.run());
-      whole.lead(of_newcomers, screened);
-    }
+    if (screen.newcomers) scan_newcomers<Rule>(verifier, block, screened, n_leaders);
     walk.follow(scanner);
     for (int slot = 0; slot < block.size; ++slot) scanner.rule.finish(states[slot]);
   }
@@ -107,8 +128,11 @@ void Cascade::encode(const Rows& rows, View<float, 2> rounded, View<float> sprea
   Queries queries(kernels, *screen.scan.encoder, width, rounded.side(0));
   queries.encode(rows);
   for (int row = 0; row < rows.size; ++row) {
-    for (int j = 0; j < width; ++j) *out++ = queries[row].codes[j] * queries[row].scale;
-    spread[row] = queries[row].spread;
+    const Query& query = queries[row];
+    const int n_signs = screen.scan.encoder->n_signs();
+    for (int j = 0; j < width; ++j)
+      *out++ = query.codes[j] * (j < n_signs ? query.sign_scale : query.scale);
+    spread[row] = query.spread;
   }
 }
 

@@ -8,15 +8,6 @@ namespace {
 constexpr int kRowsAtOnce = 8 * kTileRows;  // they stay in cache between check and product
 constexpr int64_t kMaxPackedValues = 1 << 20;
 
-// `weighted` is room for `width` floats.
-void from_outputs(const Kernels& kernels, const float* outputs, const float* spread_weights,
-                  int width, float* weighted, Query& query) {
-  kernels.quantise(outputs, width, query);
-  for (int j = 0; j < width; ++j) weighted[j] = outputs[j] * spread_weights[j];
-  kernels.score(weighted, weighted, 1, width, &query.spread);
-  query.spread = std::sqrt(query.spread);
-}
-
 std::vector<float> densified(const Rows& rows) {
   std::vector<float> dense(rows.size * rows.n_features);
   for (int64_t at = 0; at < rows.size; ++at) {
@@ -28,6 +19,14 @@ std::vector<float> densified(const Rows& rows) {
 }
 
 }  // namespace
+
+void Projecting::encode(const Kernels& kernels, const Rows& rows, int width, float* values,
+                        Query* queries) const {
+  project(kernels, rows, width, values, queries);
+  for (int row = 0; row < rows.size; ++row) {
+    kernels.quantise(values + row * width, nullptr, width, queries[row]);
+  }
+}
 
 Projector::Projector(View<const float, 2> weights, View<const float> bias,
                      View<const float> spread_weights)
@@ -48,13 +47,12 @@ bool Projector::fits(int n_features, int width) const {
   return n_features == projection_.n_features && width == projection_.n_panels * kLanes;
 }
 
-void Projector::encode(const Kernels& kernels, const Rows& rows, int width, float* values,
-                       Query* queries) const {
-  float *weighted = values, *outputs = values + width;
+void Projector::project(const Kernels& kernels, const Rows& rows, int width, float* outputs,
+                        Query* queries) const {
   if (!rows.is_sparse()) kernels.project(projection_, rows.dense(0), rows.size, outputs);
   for (int row = 0; row < rows.size; ++row, outputs += width) {
     if (rows.is_sparse()) kernels.project_sparse(projection_, rows.sparse(row), outputs);
-    from_outputs(kernels, outputs, spread_weights_, width, weighted, queries[row]);
+    queries[row].spread = kernels.weighted_norm(outputs, spread_weights_, width);
   }
 }
 
@@ -85,7 +83,7 @@ void RoundedProjector::encode(const Kernels& kernels, const Rows& rows, int widt
     }
     kernels.project_rounded(weights_, row, values);
     for (int j = 0; j < rank_; ++j) values[j] += middle + bias_[j];
-    kernels.quantise(values, width, queries[at]);
+    kernels.quantise(values, nullptr, width, queries[at]);
     queries[at].spread = 0;
   }
 }
@@ -106,7 +104,7 @@ void Balancer::encode(const Kernels& kernels, const Rows& rows, int width, float
   for (int row = 0; row < rows.size; ++row) {
     Query& query = queries[row];
     kernels.balance(rows.dense(row), mean_, gain_, n_features_, values);
-    kernels.quantise(values, width, query);
+    kernels.quantise(values, nullptr, width, query);
     const double norm = query.norm, error = double(error_weight_) * query.error_norm;
     query.spread = float(std::sqrt(norm * norm + error * error));
   }
@@ -123,24 +121,59 @@ bool TableProjector::fits(int n_features, int width) const {
   return balancer_.fits(n_features, table_.width) && width == table_.size;
 }
 
-void TableProjector::encode(const Kernels& kernels, const Rows& rows, int width, float* values,
-                            Query* queries) const {
+void TableProjector::project(const Kernels& kernels, const Rows& rows, int width, float* outputs,
+                             Query* queries) const {
   if (rows.is_sparse()) {
     const std::vector<float> dense = densified(rows);
     const View<const float, 2> matrix{dense.data(), {rows.size, rows.n_features}};
-    return encode(kernels, Rows(matrix), width, values, queries);
+    return project(kernels, Rows(matrix), width, outputs, queries);
   }
   Queries balanced(kernels, balancer_, table_.width, rows.size);
   balanced.encode(rows);
   const Query* all[kRowsAtOnce];
   for (int row = 0; row < rows.size; ++row) all[row] = &balanced[row];
-  float *weighted = values, *outputs = values + width, lane_peaks[kRowsAtOnce * kLanes];
+  float lane_peaks[kRowsAtOnce * kLanes];
   kernels.scan(table_, 0, width, 0, all, rows.size, 0, outputs, lane_peaks);
   for (int row = 0; row < rows.size; ++row, outputs += width) {
-    Query& query = queries[row];
-    from_outputs(kernels, outputs, spread_weights_, width, weighted, query);
+    const float spread = kernels.weighted_norm(outputs, spread_weights_, width);
     const float rounding = balanced_weight_ * balanced[row].spread;
-    query.spread = std::sqrt(query.spread * query.spread + rounding * rounding);
+    queries[row].spread = std::sqrt(spread * spread + rounding * rounding);
+  }
+}
+
+SignEncoder::SignEncoder(const Projecting* projector, int n_signs, View<const float> dither,
+                         float sign_step_weight, float step_weight, View<const float> size_weights)
+    : projector_(projector),
+      n_signs_(n_signs),
+      dither_(dither),
+      size_weights_(size_weights),
+      sign_step_weight_(sign_step_weight),
+      step_weight_(step_weight) {
+  const auto is_fraction = [](float value) { return std::abs(value) < 0.5f; };
+  require(projector && std::all_of(dither.data, dither.data + dither.size(), is_fraction),
+          "Signs need a projector, and a dither of under a half.");
+}
+
+bool SignEncoder::fits(int n_features, int width) const {
+  return projector_->fits(n_features, width) && dither_.size() == width &&
+         size_weights_.size() == n_features;
+}
+
+void SignEncoder::encode(const Kernels& kernels, const Rows& rows, int width, float* values,
+                         Query* queries) const {
+  projector_->project(kernels, rows, width, values, queries);
+  for (int row = 0; row < rows.size; ++row, values += width) {
+    Query& query = queries[row];
+    kernels.tabulate(values, dither_.data, n_signs_, query);
+    Query whole{query.codes + n_signs_, query.half_sums + n_signs_ / kChunk * 2, 0, 0, 0, 0};
+    kernels.quantise(values + n_signs_, dither_.data + n_signs_, width - n_signs_, whole);
+    query.scale = whole.scale;
+    query.norm = whole.norm + query.sign_scale;
+    const double parts[] = {
+        query.spread, sign_step_weight_ * query.sign_scale,
+        step_weight_ * (whole.scale ? whole.scale : whole.error_norm),
+        kernels.weighted_norm(rows.dense(row), size_weights_.data, rows.n_features)};
+    query.spread = float(std::sqrt(std::inner_product(parts, std::end(parts), parts, 0.0)));
   }
 }
 
@@ -149,13 +182,15 @@ Queries::Queries(const Kernels& kernels, const Encoder& encoder, int width, int 
       encoder_(encoder),
       width_(width),
       n_sums_((width + kChunk - 1) / kChunk * 2),
-      values_(std::size_t(std::min(capacity, kRowsAtOnce) + 1) * width),
+      values_(std::size_t(std::min(capacity, kRowsAtOnce)) * width),
       codes_(std::size_t(capacity) * width),
       half_sums_(std::size_t(capacity) * n_sums_),
+      tables_(std::size_t(capacity) * 4 * encoder.n_signs()),
       queries_(capacity) {
   for (std::size_t i = 0; i < std::size_t(capacity); ++i) {
     queries_[i].codes = &codes_[i * width];
     queries_[i].half_sums = &half_sums_[i * n_sums_];
+    queries_[i].tables = tables_.data() + i * 4 * encoder.n_signs();
   }
 }
 

@@ -14,20 +14,30 @@ class Encoder {
   virtual ~Encoder() = default;
   virtual bool fits(int n_features, int width) const = 0;
   virtual bool takes_sparse_rows() const = 0;
+  // How many of its first codes are for signs, and so have tables.
+  virtual int n_signs() const { return 0; }
   // Whether its spreads bound every error, for any row.
   virtual bool is_rigorous() const { return false; }
-  // Fills a query for each row. `values` has room for one more than that, `width` floats each.
+  // Fills a query for each row. `values` has room for `width` floats a row.
   virtual void encode(const Kernels&, const Rows&, int width, float* values, Query*) const = 0;
 };
 
-// Rows at low rank. A row's spread is the norm of its outputs times `spread_weights`.
-class Projector final : public Encoder {
+// Rows as the outputs of pseudo-classifiers.
+class Projecting : public Encoder {
+ public:
+  bool takes_sparse_rows() const override { return true; }
+  void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+  // Writes the outputs to `values`, and fills only the queries' spreads.
+  virtual void project(const Kernels&, const Rows&, int width, float* values, Query*) const = 0;
+};
+
+// In float32. A row's spread is the norm of its outputs times `spread_weights`.
+class Projector final : public Projecting {
  public:
   Projector(View<const float, 2> weights, View<const float> bias, View<const float> spread_weights);
 
   bool fits(int n_features, int width) const override;
-  bool takes_sparse_rows() const override { return true; }
-  void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+  void project(const Kernels&, const Rows&, int width, float* values, Query*) const override;
 
  private:
   Projection projection_;
@@ -53,7 +63,7 @@ class RoundedProjector final : public Encoder {
   std::vector<int32_t> all_features_;  // a dense row's indices
 };
 
-// Rows at full width, with a spread that bounds every rounding (see heads/full_width.py).
+// Rows at full width, with a spread that bounds every rounding (see index/screen/full_width.py).
 class Balancer final : public Encoder {
  public:
   Balancer(View<const float> mean, View<const float> gain, float error_weight);
@@ -72,20 +82,38 @@ class Balancer final : public Encoder {
 // Rows at low rank for a quarter of the bytes and a fraction of the time: each row is balanced and
 // rounded, and the pseudo-classifiers are a table that it scans. The balancer's spread, which is
 // mostly its rounding error, counts toward the row's by `balanced_weight`.
-class TableProjector final : public Encoder {
+class TableProjector final : public Projecting {
  public:
   TableProjector(const Balancer&, const InterleavedTable&, View<const float> spread_weights,
                  float balanced_weight);
 
   bool fits(int n_features, int width) const override;
-  bool takes_sparse_rows() const override { return true; }
-  void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+  void project(const Kernels&, const Rows&, int width, float* values, Query*) const override;
 
  private:
   Balancer balancer_;
   Table table_;
   const float* spread_weights_;
   float balanced_weight_;
+};
+
+// Rows for a table of signs (see index/screen/signs.py). The projector's outputs are rounded at
+// random, by `dither`. To its spread come each part's step, and the row's size for float32's sake.
+class SignEncoder final : public Encoder {
+ public:
+  SignEncoder(const Projecting*, int n_signs, View<const float> dither, float sign_step_weight,
+              float step_weight, View<const float> size_weights);
+
+  bool fits(int n_features, int width) const override;
+  bool takes_sparse_rows() const override { return false; }
+  int n_signs() const override { return n_signs_; }
+  void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+
+ private:
+  const Projecting* projector_;
+  int n_signs_;
+  View<const float> dither_, size_weights_;
+  float sign_step_weight_, step_weight_;
 };
 
 // Memory for a block of queries.
@@ -104,6 +132,7 @@ class Queries {
   Scratch<float> values_;
   Scratch<int8_t> codes_;
   Scratch<int16_t> half_sums_;
+  Scratch<uint8_t> tables_;
   Scratch<Query> queries_;
 };
 

@@ -10,7 +10,7 @@ namespace manyclass {
 // All of it, a segment at a time.
 class FlatWalk {
  public:
-  static constexpr int kBlockRows = 96;
+  int block_rows() const { return 96; }
 
   FlatWalk(Verifier& verifier, const Roster& roster)
       : question_(verifier.question),

@@ -12,6 +12,7 @@ struct Bounds {
   const float* spreads;
   int size;
   float* lane_peaks;
+  float margin;
 };
 
 class KeepRule {
@@ -62,7 +63,8 @@ class ByMargin : public KeepRule {
     const float peak = largest(bounds.lane_peaks);
     if (peak >= state.floor) keep_reaching(state, bounds, peak);
     if (verifier_.tail) {
-      verifier_.kernels.add_scaled(bounds.spreads, to_tail(state), bounds.size, bounds.values);
+      verifier_.kernels.add_scaled(bounds.spreads, verifier_.to_tail(state, bounds.margin),
+                                   bounds.size, bounds.values);
       verifier_.pass_over(state, bounds.values, bounds.size);
     }
   }
@@ -72,31 +74,61 @@ class ByMargin : public KeepRule {
  private:
   // What is kept is struck from the bounds.
   void keep_reaching(RowState& state, const Bounds& bounds, float peak) {
-    // Where no code is fine, bounds are so loose that the highest is seldom the best class's.
-    const Scan& scan = verifier_.screen.scan;
-    const bool by_estimate = scan.table.packed == scan.table.width;
-    const float lift = by_estimate ? scan.margin * state.query->spread : 0;
-    const int n_leading =
-        by_estimate ? collect(bounds, state.floor) : collect_leaders(state, bounds, peak);
-    for (int i = 0; i < n_leading; ++i) {
-      const auto [bound, index] = collected(bounds, i);
-      const float rank = by_estimate ? bound - lift * bounds.spreads[positions_[i]] : bound;
-      if (!state.leaders.offer({rank, index}) || bound < state.floor) continue;
-      verifier_.verify(state, index);
-      bounds.values[positions_[i]] = -INFINITY;
+    if (verifier_.screen.scan.table.bits == 1) {
+      lead_by_best_estimates(state, bounds);
+    } else {
+      lead_in_turn(state, bounds, peak);
     }
     const int n = collect(bounds, state.floor);
     Pending* pending = state.pending.extend(n);
     for (int i = 0; i < n; ++i) pending[i] = {collected(bounds, i), 0};
     for (int i = 0; verifier_.tail && i < n; ++i) {
-      pending[i].estimate = pending[i].score + to_tail(state) * bounds.spreads[positions_[i]];
+      pending[i].estimate = pending[i].score +
+                            verifier_.to_tail(state, bounds.margin) * bounds.spreads[positions_[i]];
       bounds.values[positions_[i]] = -INFINITY;
     }
     if (state.pending.size() > kMaxPending) verifier_.settle(state);
   }
 
-  float to_tail(const RowState& state) const {
-    return verifier_.to_tail(state, verifier_.screen.scan.margin);
+  // Where no code is fine, bounds are so loose that the highest is seldom the best class's.
+  void lead_in_turn(RowState& state, const Bounds& bounds, float peak) {
+    const Table& table = verifier_.screen.scan.table;
+    const bool by_estimate = table.packed == table.width;
+    const float lift = by_estimate ? bounds.margin * state.query->spread : 0;
+    const int n = by_estimate ? collect(bounds, state.floor) : collect_leaders(state, bounds, peak);
+    for (int i = 0; i < n; ++i) {
+      const auto [bound, index] = collected(bounds, i);
+      const float rank = by_estimate ? bound - lift * bounds.spreads[positions_[i]] : bound;
+      if (state.leaders.offer({rank, index})) verify_now(state, bounds, i);
+    }
+  }
+
+  // Signs pass so many classes that only those which still lead at the run's end are verified.
+  void lead_by_best_estimates(RowState& state, const Bounds& bounds) {
+    const float lift = bounds.margin * state.query->spread;
+    const auto estimate = [&](int i) {
+      return bounds.values[positions_[i]] - lift * bounds.spreads[positions_[i]];
+    };
+    // The first leaders are sought among the highest bounds, and not among all.
+    const float least = state.leaders.full()
+                            ? state.leaders.floor()
+                            : reached_by(std::max(n_leaders_, 8), bounds.lane_peaks);
+    int n_offered = 0;
+    for (int i = 0, n = collect(bounds, std::max(state.floor, least)); i < n; ++i) {
+      if (state.leaders.offer({estimate(i), bounds.classes[positions_[i]]})) {
+        positions_[n_offered++] = positions_[i];
+      }
+    }
+    for (int i = n_offered; i--;) {
+      if (estimate(i) >= state.leaders.floor()) verify_now(state, bounds, i);
+    }
+  }
+
+  void verify_now(RowState& state, const Bounds& bounds, int i) {
+    const auto [bound, index] = collected(bounds, i);
+    if (bound < state.floor) return;
+    verifier_.verify(state, index);
+    bounds.values[positions_[i]] = -INFINITY;
   }
 
   static constexpr std::size_t kMaxPending = 4096;

@@ -123,7 +123,8 @@ InterleavedTable::InterleavedTable(View<const uint8_t, 4> codes, View<const floa
                                    int bits)
     : Table(table_of(codes.shaped(codes.side(0), codes.side(1), kLanes, 4), codes.shape[0] * kLanes,
                      codes.shape[1] * 4, scale, offset, spread)) {
-  require(packed ? bits == 4 || bits == 2 : bits == 8, "Packed codes must have 4 or 2 bits.");
+  require(packed ? bits == 4 || bits == 2 || bits == 1 : bits == 8,
+          "Packed codes must have 4, 2 or 1 bits.");
   require(
       packed >= 0 && packed < 1 << 16 && packed % kChunk == 0 && packed / 8 * bits <= entry_bytes,
       "Packed codes must fill whole chunks of their table.");
@@ -131,6 +132,8 @@ InterleavedTable::InterleavedTable(View<const uint8_t, 4> codes, View<const floa
   this->bits = bits;
   width += packed - packed / 8 * bits;
   require(width % kLanes == 0, "A scanned table's width must fill whole lanes.");
+  require(bits > 1 || (packed <= kMaxSigns && width == packed + kWholeCodes),
+          "Packed codes of 1 bit must be followed by 32 whole ones.");
 }
 
 void InterleavedTable::require_entries(int n) const {
@@ -147,8 +150,9 @@ GatheredTable::GatheredTable(View<const uint8_t, 2> codes, View<const float> sca
 
 float reach_of(const Kernels& kernels, const Table& table) {
   const double n_chunks = double(table.width) / kChunk + 1;
-  const double reach = kernels.peak(table.scale, table.size) * 0x1p16 * n_chunks +
-                       kernels.peak(table.spread, table.size) * 0x1p8;
+  const double reach =
+      (kernels.peak(table.scale, table.size) + (table.bits == 1)) * 0x1p16 * n_chunks +
+      kernels.peak(table.spread, table.size) * 0x1p8;
   const bool has_nan = std::isnan(kernels.peak(table.offset, table.size));
   return reach < FLT_MAX && !has_nan ? float(reach) : INFINITY;
 }

@@ -11,7 +11,10 @@ namespace manyclass {
 
 class RoutedWalk {
  public:
-  static constexpr int kBlockRows = 768;  // a bucket meets only a part of them
+  // A bucket meets only a part of them. But their look-up tables must stay in cache.
+  int block_rows() const {
+    return table_.bits == 1 ? std::max(48, kBlockSigns / table_.packed) : 768;
+  }
 
   RoutedWalk(Verifier& verifier, const Roster& roster) : verifier_(verifier), table_(roster.table) {
     const std::vector<Route>& routes = verifier.screen.routes;
@@ -42,8 +45,10 @@ class RoutedWalk {
   }
 
  private:
+  static constexpr int kBlockSigns = 96 * 1024;
   static constexpr int kSeeds = 6, kCoarseSeeds = 4;
   // A lone visit costs about twice a shared one, but if it finds the winner it spares most others.
+  // With signs it costs twice that again, since rows share the unpacking too.
   static constexpr int kSharedPerLone = 6;
   static_assert(kCoarseSeeds <= kTileRows, "A level's bounds have room for a tile.");
 
@@ -95,6 +100,7 @@ class RoutedWalk {
       verifier_.kernels.add_scaled(route.table.spread + firsts[i], lift * state->query->spread,
                                    size_at(*level, firsts[i]), promises + i * level->run);
     }
+    const int shared_per_lone = kSharedPerLone * (table_.bits == 1 ? 2 : 1);
     int n_alone = 0;
     do {
       int32_t places[kSeeds], buckets[kSeeds];
@@ -108,8 +114,15 @@ class RoutedWalk {
       visit_alone(scanner, level, state, buckets, their_bounds, n);
       n_alone += most;
     } while (route.order_margin &&
-             verifier_.kernels.count(bounds, size, state->floor) > kSharedPerLone * n_alone);
+             verifier_.kernels.count(bounds, size, state->floor) > shared_per_lone * n_alone);
+    if (level == &levels_[0] && table_.bits == 1) widen_if_lost(*state, bounds, size);
     for (int i = 0; i < n_runs; ++i) book(*level, state, firsts[i], bounds + i * level->run);
+  }
+
+  // A row that would visit most buckets has no use for the route, so it visits all.
+  void widen_if_lost(const RowState& state, float* bounds, int size) const {
+    if (3 * verifier_.kernels.count(bounds, size, state.floor) <= 2 * size) return;
+    for (int i = 0; i < size; ++i) bounds[i] = bounds[i] > -INFINITY ? FLT_MAX : bounds[i];
   }
 
   // The bound of a bucket that is visited is struck out.

@@ -23,6 +23,7 @@ class Scanner {
       : rule(verifier, n_leaders, run),
         verifier_(verifier),
         roster_(roster),
+        margin_(roster.encoder ? 1 : verifier.screen.scan.margin),
         run_(run),
         bounds_(std::size_t(kTileRows) * run) {}
 
@@ -31,11 +32,11 @@ class Scanner {
     const Table& table = roster_.table;
     const int size = std::min(run_, table.size - first);
     float lane_peaks[kTileRows * kLanes];
-    bound_tile(verifier_, table, first, size, next, verifier_.screen.scan.margin, tile, n,
-               bounds_.data(), lane_peaks);
+    bound_tile(verifier_, table, first, size, next, margin_, tile, n, bounds_.data(), lane_peaks);
     for (int r = 0; r < n; ++r) {
-      const Bounds bounds{&bounds_[r * size], roster_.order.data + first, table.spread + first,
-                          size, lane_peaks + r * kLanes};
+      const Bounds bounds{&bounds_[r * size],      roster_.order.data + first,
+                          table.spread + first,    size,
+                          lane_peaks + r * kLanes, margin_};
       if (verifier_.perturbs) perturb(*tile[r], bounds);
       rule.keep(*tile[r], bounds);
     }
@@ -51,6 +52,7 @@ class Scanner {
 
   Verifier& verifier_;
   const Roster& roster_;
+  const float margin_;
   const int run_;
   Scratch<float> bounds_;
 };

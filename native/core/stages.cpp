@@ -19,25 +19,32 @@ std::vector<Route> routes_of(const std::vector<Stage>& stages) {
   return routes;
 }
 
+int signs_in(const Table& table) { return table.bits == 1 ? table.packed : 0; }
+
+bool suits(const Encoder* encoder, const Table& table, const Head& head) {
+  return encoder && encoder->fits(head.n_features, table.width) &&
+         encoder->n_signs() == signs_in(table);
+}
+
 void check(const Route& route, const Screen& screen) {
   const int size = route.bucket_size;
   require(size > 0 && size <= screen.scan.table.size && size % kLanes == 0,
           "A bucket's size is out of range.");
-  require(
-      route.table.width == screen.scan.table.width && !screen.scan.shortlist && !screen.scan.ranks,
-      "The route does not suit its scan.");
+  require(route.table.width == screen.scan.table.width &&
+              signs_in(route.table) == signs_in(screen.scan.table) && !screen.scan.shortlist &&
+              !screen.scan.ranks,
+          "The route does not suit its scan.");
   route.table.require_entries((screen.roster.order.side(0) + size - 1) / size);
 }
 
 void check(const Scan& scan, const Screen& screen) {
-  require(scan.encoder && scan.encoder->fits(screen.head.n_features, scan.table.width),
-          "The scan does not match its head.");
+  require(suits(scan.encoder, scan.table, screen.head), "The scan does not match its head.");
   require(scan.shortlist.value_or(0) >= 0, "A shortlist cannot be negative.");
   require(!scan.ranks || scan.margin >= 0, "A ranking's margin cannot be negative.");
 }
 
 void check(const Refine& refine, const Screen& screen) {
-  require(refine.encoder && refine.encoder->fits(screen.head.n_features, refine.table.width),
+  require(suits(refine.encoder, refine.table, screen.head),
           "A refinement does not match its head.");
   if (!refine.entries) return;
   const int32_t* entries = refine.entries->shaped(screen.head.n_classes);
@@ -71,7 +78,9 @@ Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_
   std::vector<char> is_entered(head.n_classes);
   enter(roster, is_entered);
   if (newcomers) {
-    require(newcomers->table.width == scan.table.width && !scan.shortlist && !scan.ranks,
+    const Encoder* encoder = newcomers->encoder ? newcomers->encoder : scan.encoder;
+    require(suits(encoder, newcomers->table, head) && !scan.shortlist && !scan.ranks &&
+                (newcomers->encoder || newcomers->table.width == scan.table.width),
             "The newcomers do not suit their scan.");
     enter(*newcomers, is_entered);
     reach = reach_of(choose_kernels(), newcomers->table);

@@ -51,6 +51,7 @@ struct Refine {
 struct Roster {
   InterleavedTable table;
   View<const int32_t> order;
+  const Encoder* encoder = nullptr;  // with rigorous bounds, if it does not share the scan's
 
   template <class Action>
   void for_each(const Action& action) const {

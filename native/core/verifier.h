@@ -14,6 +14,7 @@ struct Pending : Candidate {
 // One row on its way through the cascade. Bounds and the floor are scores less the shift.
 struct RowState {
   int64_t row;
+  int slot;  // in its block
   const Query* query;
   bool is_screened;  // or else the scan passes it over
   float shift;

@@ -36,6 +36,7 @@ class Parts {
   Head sparse_head(const Record&);
   InterleavedTable table(const Record&) const;
   Balancer balancer(const Record&) const;
+  const Projecting* projector(const Record&);
   const Encoder* encoder(const Record&);
   Stage stage(const Record&);
 

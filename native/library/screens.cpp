@@ -11,6 +11,8 @@ Screen Parts::screen(const Record& record, const Head& head) {
   if (has(record, "appendix")) {
     const Record& part = record.at("appendix");
     newcomers = Roster{table(part.at("table")), file_.view<int32_t>(part.at("order"))};
+    if (tag_of(part) == "rigorous_appendix")
+      newcomers->encoder = &keep<Balancer>(balancer(part.at("encoder")));
   }
   return {head, floats(record, "mean_class"), file_.view<int32_t>(record.at("order")), stages,
           newcomers};
@@ -43,7 +45,7 @@ Stage Parts::stage(const Record& record) {
 }
 
 InterleavedTable Parts::table(const Record& record) const {
-  const bool is_packed = tag_of(record) == "packed_table";
+  const bool is_packed = tag_of(record) == "packed_table" || tag_of(record) == "sign_table";
   if (!is_packed && tag_of(record) != "int8_table") refuse_part(record);
   return {file_.view<uint8_t, 4>(record.at("codes")),
           floats(record, "scale"),
@@ -58,23 +60,31 @@ Balancer Parts::balancer(const Record& record) const {
   return {floats(record, "mean"), floats(record, "gain"), number(record.at("error_weight"))};
 }
 
-const Encoder* Parts::encoder(const Record& record) {
-  const std::string tag = tag_of(record);
-  if (tag == "projector") {
+const Projecting* Parts::projector(const Record& record) {
+  if (tag_of(record) == "projector") {
     return &keep<Projector>(file_.view<float, 2>(record.at("weights")), floats(record, "bias"),
                             floats(record, "spread_weights"));
   }
+  if (tag_of(record) != "table_projector") refuse_part(record);
+  return &keep<TableProjector>(balancer(record.at("balancer")), table(record.at("table")),
+                               floats(record, "spread_weights"),
+                               number(record.at("balanced_weight")));
+}
+
+const Encoder* Parts::encoder(const Record& record) {
+  const std::string tag = tag_of(record);
+  if (tag == "balancer") return &keep<Balancer>(balancer(record));
   if (tag == "int8_projector") {
     return &keep<RoundedProjector>(file_.view<int8_t, 2>(record.at("codes")),
                                    file_.view<float, 2>(record.at("grids")), floats(record, "bias"),
                                    integer(record.at("rank")));
   }
-  if (tag == "table_projector") {
-    return &keep<TableProjector>(balancer(record.at("balancer")), table(record.at("table")),
-                                 floats(record, "spread_weights"),
-                                 number(record.at("balanced_weight")));
+  if (tag == "sign_encoder") {
+    return &keep<SignEncoder>(projector(record.at("projector")), integer(record.at("n_signs")),
+                              floats(record, "dither"), number(record.at("sign_step_weight")),
+                              number(record.at("step_weight")), floats(record, "size_weights"));
   }
-  return &keep<Balancer>(balancer(record));
+  return projector(record);
 }
 
 }  // namespace manyclass

@@ -2,7 +2,7 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE
+nanobind_add_module(_native NOMINSIZE NOSTRIP  # so that a profile names its functions
   module.cpp
   search.cpp
   ../text/ngrams.cpp

@@ -34,18 +34,22 @@ void bind_stages(nb::module_& m) {
   borrowing<View<const uint8_t, 2>, Vector, Vector, Vector>(
       nb::class_<GatheredTable>(m, "GatheredTable"));
   nb::class_<Encoder>(m, "Encoder");
-  borrowing<Matrix, Vector, Vector>(nb::class_<Projector, Encoder>(m, "Projector"));
+  nb::class_<Projecting, Encoder>(m, "Projecting");
+  borrowing<const Projecting*, int, Vector, float, float, Vector>(
+      nb::class_<SignEncoder, Encoder>(m, "SignEncoder"));
+  borrowing<Matrix, Vector, Vector>(nb::class_<Projector, Projecting>(m, "Projector"));
   borrowing<View<const int8_t, 2>, Matrix, Vector, int>(
       nb::class_<RoundedProjector, Encoder>(m, "RoundedProjector"));
   borrowing<Vector, Vector, float>(nb::class_<Balancer, Encoder>(m, "Balancer"));
   borrowing<Balancer, InterleavedTable, Vector, float>(
-      nb::class_<TableProjector, Encoder>(m, "TableProjector"));
+      nb::class_<TableProjector, Projecting>(m, "TableProjector"));
   borrowing<InterleavedTable, int, float, std::optional<float>>(nb::class_<Route>(m, "Route"));
   borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool, int>(
       nb::class_<Scan>(m, "Scan"));
   borrowing<const Encoder*, GatheredTable, std::optional<Indices>, float>(
       nb::class_<Refine>(m, "Refine"));
-  borrowing<InterleavedTable, Indices>(nb::class_<Roster>(m, "Roster"));
+  borrowing<InterleavedTable, Indices, const Encoder*>(
+      borrowing<InterleavedTable, Indices>(nb::class_<Roster>(m, "Roster")));
   borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<Roster>>(
       nb::class_<Screen>(m, "Screen"));
 }

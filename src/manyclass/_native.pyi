@@ -31,8 +31,21 @@ class GatheredTable:
     def __init__(self, codes: Array, scale: Array, offset: Array, spread: Array, /) -> None: ...
 
 class Encoder: ...
+class Projecting(Encoder): ...
 
-class Projector(Encoder):
+class SignEncoder(Encoder):
+    def __init__(
+        self,
+        projector: Projecting,
+        n_signs: int,
+        dither: Array,
+        sign_step_weight: float,
+        step_weight: float,
+        size_weights: Array,
+        /,
+    ) -> None: ...
+
+class Projector(Projecting):
     def __init__(self, weights: Array, bias: Array, spread_weights: Array, /) -> None: ...
 
 class RoundedProjector(Encoder):
@@ -41,7 +54,7 @@ class RoundedProjector(Encoder):
 class Balancer(Encoder):
     def __init__(self, mean: Array, gain: Array, error_weight: float, /) -> None: ...
 
-class TableProjector(Encoder):
+class TableProjector(Projecting):
     def __init__(
         self,
         balancer: Balancer,
@@ -79,7 +92,9 @@ class Refine:
     ) -> None: ...
 
 class Roster:
-    def __init__(self, table: InterleavedTable, order: Array, /) -> None: ...
+    def __init__(
+        self, table: InterleavedTable, order: Array, encoder: Encoder = ..., /
+    ) -> None: ...
 
 class Screen:
     def __init__(

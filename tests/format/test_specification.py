@@ -26,6 +26,7 @@ HEADS = [
     "float16",
     "bfloat16",
     "int8",
+    "signs",
 ]
 
 
@@ -59,6 +60,18 @@ def widened(head):
     return head | {"weights": weights, "bias": stored["bias"]}
 
 
+def entries_of(table):
+    """Return each entry's weights, with its scale."""
+    if table["type"] != "sign_table":
+        return table["scale"][:, None] * codes_of(table)
+    blocks, n = table["codes"].reshape(len(table["codes"]), -1).astype(int), table["packed"]
+    e, j = np.indices((len(table["scale"]), n))
+    signs = (blocks[e // 16, j // 8 * 16 + e % 16] >> j % 8) % 2 - 0.5
+    e, j = np.indices((len(table["scale"]), 32))
+    whole = blocks[e // 16, 2 * n + j // 4 * 64 + e % 16 * 4 + j % 4] - 128
+    return np.hstack([table["scale"][:, None] * signs, whole])
+
+
 def codes_of(table):
     codes = table["codes"].astype(int)
     if codes.ndim == 4:
@@ -71,8 +84,27 @@ def codes_of(table):
     return np.hstack([packed, codes[:, len(j) * bits // 8 :] - 128])
 
 
+def step_of(v):
+    j = np.arange(len(v))
+    longest_half = np.sqrt(np.bincount(j // 128 * 2 + (j % 4 < 2), v**2).max())
+    return max(abs(v).max() / 64, longest_half / 177)
+
+
+def sign_query(encoder, x):
+    projector, n = encoder["projector"], encoder["n_signs"]
+    v, j = x @ projector["weights"] + projector["bias"], np.arange(n)
+    groups = np.bincount(j // 128 * 4 + j % 32 // 8, abs(v[:n]))
+    t, u = max(groups.max() / 223, abs(v[:n]).max() / 126), step_of(v[n:])
+    steps = np.repeat([t, u], [n, 32])
+    spreads = [v * projector["spread_weights"], x * encoder["size_weights"]]
+    spreads.append([encoder["sign_step_weight"] * t, encoder["step_weight"] * u])
+    return np.rint(v / steps + encoder["dither"]) * steps, np.linalg.norm(np.concatenate(spreads))
+
+
 def query(encoder, x, width):
     inner = 0
+    if encoder["type"] == "sign_encoder":
+        return sign_query(encoder, x)
     if encoder["type"] == "projector":
         v = x @ encoder["weights"] + encoder["bias"]
     elif encoder["type"] == "table_projector":
@@ -81,9 +113,7 @@ def query(encoder, x, width):
         v, inner = table["offset"] + table["scale"] * (codes @ q), encoder["balanced_weight"] * s
     else:
         v = np.pad((x - encoder["mean"]) * encoder["gain"], (0, width - len(x)))
-    j = np.arange(width)
-    longest_half = np.sqrt(np.bincount(j // 128 * 2 + (j % 4 < 2), v**2).max())
-    step = max(abs(v).max() / 64, longest_half / 177)
+    step = step_of(v)
     q = np.rint(v / step) * step
     if encoder["type"] != "balancer":
         return q, np.hypot(np.linalg.norm(v * encoder["spread_weights"]), inner)
@@ -91,9 +121,9 @@ def query(encoder, x, width):
 
 
 def bounds(screen, stage, encoder, x, margin):
-    table, codes = stage["table"], codes_of(stage["table"])
+    table, codes = stage["table"], entries_of(stage["table"])
     q, s = query(encoder, x, codes.shape[1])
-    estimates = x @ screen["mean_class"] + table["offset"] + table["scale"] * (codes @ q)
+    estimates = x @ screen["mean_class"] + table["offset"] + codes @ q
     return estimates + margin * table["spread"] * s
 
 

@@ -20,7 +20,7 @@ def test_added_classes_are_found_without_a_new_screen(request_, tmp_path):
     np.testing.assert_allclose(
         fast.estimate_scores(X)[:, 1200:], HEAD.decision_function(X)[:, 1200:], atol=1e-4
     )
-    assert fast.report.promise == (1.0 if request_.get("agreement") else None)
+    assert fast.report.promise == (None if "rank" in request_ else request_.get("agreement", 0.99))
 
 
 def test_calibration_rows_renew_the_promise():

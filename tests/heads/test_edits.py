@@ -26,7 +26,7 @@ def model(kind):
     wide = partial(projected, HEAD, X[:1000], rule=Margin(12.0))
     searches = {
         "routed": lambda: wide(32, route_margin=60.0, refined=True),
-        "2 bits": lambda: wide(128, bits=2, int8_projection=True),
+        "signs": lambda: indexes.in_signs(HEAD, X[:1000], chance=1e-12),
         "exact": lambda: indexes.exact(HEAD, X[:1000]),
         "4 bits": lambda: indexes.exact(HEAD, X[:1000], bits=4),
     }
@@ -89,7 +89,7 @@ def ask(fast, rows, rng):
         np.testing.assert_array_equal(fast.predict(rows_in, **limits), found[:, 0])
 
 
-KINDS = ["linear", "half", "float64", "plain", "exact", "4 bits", "shortlist", "routed", "2 bits"]
+KINDS = ["linear", "half", "float64", "plain", "exact", "4 bits", "shortlist", "routed", "signs"]
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -121,7 +121,7 @@ def test_new_classes_join_the_screen_and_are_found():
         fast = fast.add_classes(weights, bias)
     assert fast.report.plan.rank and fast.dot_products(rows) < 1.2 * before
     assert np.mean(fast.predict(rows[4000:])[exact >= 3000] == exact[exact >= 3000]) >= 0.99
-    assert fast.report.promise is None and "share the screen" in fast.report.note
+    assert fast.report.promise == 0.99 and "holds for any row" in fast.report.note
     probabilities = fast.top_k(rows[:200], 1, probabilities=True)[1][:, 0]
     assert np.abs(probabilities - whole.predict_proba(rows[:200]).max(axis=1)).mean() < 0.01
 
@@ -140,7 +140,9 @@ def test_the_report_says_what_is_still_promised():
     fast = mc.compress(head, rows, agreement=0.98)
     assert fast.rename_classes({0: "zero"}).report.promise == 0.98
     fewer = fast.remove_classes(5)
-    assert fewer.report.promise is None and "whose best class remains" in fewer.report.note
+    assert fewer.report.promise == 0.98 and fewer.report.agreement is None
+    fixed = mc.compress(head, rows, shortlist=20).remove_classes(5).report
+    assert (fixed.promise, fixed.promise_before_edits) == (None, 0.99)
     assert fewer.add_classes(rows[:1], calibration=rows).report.promise == 0.98
     assert model("exact").remove_classes(["c1"]).report.agreement_bound == 1
 

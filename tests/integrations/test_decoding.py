@@ -22,7 +22,7 @@ from manyclass.integrations.transformers import (
     stats,
 )
 
-SURE = {"rank": 32, "shortlist": 300}
+SURE = {"rank": 32, "shortlist": 600}
 SAMPLED = {"do_sample": True}
 
 

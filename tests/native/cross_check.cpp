@@ -81,7 +81,7 @@ void run_int8(const Kernels& kernels, int n, int width, bool aligned, Trace& tra
   for (int r = 0; r < n; ++r) {
     Query& query = queries[r] = {&row_codes[r * width], &half_sums[r * n_sums], 0, 0, 0, 2};
     const Floats values = aligned ? Floats(width, r % 2 ? 1e20f : -1e-20f) : trace.draw(width);
-    kernels.quantise(values.data(), width, query);
+    kernels.quantise(values.data(), nullptr, width, query);
     trace.record(Floats{query.scale, query.norm, query.error_norm});
     if (width % 64 == 0) trace.record(Floats{kernels.refine(table, r, query)});
     tile.push_back(&query);
@@ -106,6 +106,43 @@ void run_int8(const Kernels& kernels, int n, int width, bool aligned, Trace& tra
   }
 }
 
+void run_signs(const Kernels& kernels, int n, int packed, bool aligned, Trace& trace) {
+  const int size = 3 * kLanes, width = packed + 32, entry_bytes = packed / 8 + 32;
+  std::vector<uint8_t> codes(size * entry_bytes), tables(n * 4 * packed);
+  for (int at = 0; at < size * entry_bytes; ++at) {
+    const bool is_packed = at / kLanes % entry_bytes < packed / 8;
+    codes[at] = !is_packed ? kCodeOffset + at % 23 : aligned ? 255 : trace.random();
+  }
+  const Floats scale = trace.draw(size), offset = trace.draw(size), spread = trace.draw(size);
+  const Table table{codes.data(),  scale.data(), offset.data(),
+                    spread.data(), size,         width,
+                    entry_bytes,   packed,       1};
+
+  Floats dither = trace.draw(width);
+  for (float& value : dither) value = aligned ? 0.49f : value / 8;
+  std::vector<int8_t> row_codes(n * width);
+  std::vector<int16_t> half_sums(n * (packed / kChunk + 1) * 2);
+  std::vector<Query> queries(n);
+  std::vector<const Query*> tile;
+  for (int r = 0; r < n; ++r) {
+    Query& query =
+        queries[r] = {&row_codes[r * width], &half_sums[r * half_sums.size() / n], 0, 0, 0, 0};
+    const Floats values = aligned ? Floats(width, 3) : trace.draw(width);
+    query.tables = &tables[r * 4 * packed];
+    kernels.tabulate(values.data(), dither.data(), packed, query);
+    Query whole{query.codes + packed, query.half_sums + packed / kChunk * 2, 0, 0, 0, 0};
+    kernels.quantise(&values[packed], &dither[packed], 32, whole);
+    query.scale = whole.scale;
+    query.spread = kernels.weighted_norm(values.data(), dither.data(), width - r);
+    tile.push_back(&query);
+  }
+  Floats bounds(n * size), peaks(n * kLanes);
+  kernels.scan(table, 0, size, 0, tile.data(), n, 1.5f, bounds.data(), peaks.data());
+  trace.record(tables);
+  trace.record(bounds);
+  trace.record(peaks);
+}
+
 void run_widen(const Kernels& kernels, int n, Trace& trace) {
   std::vector<uint16_t> values(n);
   for (uint16_t& value : values) value = trace.random() & (trace.random() % 4 ? 0xbfff : 0x83ff);
@@ -124,6 +161,7 @@ std::vector<char> run(const Kernels& kernels) {
   for (int n = 1; n <= 13; ++n) {
     for (int n_features : {1, 15, 16, 33, 790}) run_float(kernels, n, n_features, trace);
     run_widen(kernels, 7 * n, trace);
+    for (bool aligned : {false, true}) run_signs(kernels, n, n % 3 * 256 + 128, aligned, trace);
     for (int width : {16, 64, 144, 384}) {
       for (bool aligned : {false, true}) run_int8(kernels, n, width, aligned, trace);
     }

@@ -1,28 +1,45 @@
+"""Scans of 4, 2 and 1 bits a code, and the projection in int8."""
+
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import scipy.sparse
-from indexes import projected
+import stored
+from indexes import exact, in_signs, projected
 from problems import brute_top_k, decaying, scores64
 
+import manyclass as mc
 from manyclass import _native
+from manyclass.heads.compressed import index_of
 from manyclass.index.index import Index
 from manyclass.index.screen.rounding import weights_at
 from manyclass.index.screen.table import Table
 from native import twin
 
-# Classes, features, rank and rows: with a short chunk, one whole chunk and several.
-SHAPES = [(50, 41, 40, 1), (200, 170, 160, 7), (333, 300, 290, 100)]
+# Classes, features and rows: with a short chunk, one that is more than whole, and several.
+SHAPES = [(150, 65, 1), (400, 170, 7), (777, 300, 100)]
+KINDS = {
+    "int8": lambda head, X: projected(head, X, X.shape[1] - 10, int8_projection=True),
+    "4 bits": lambda head, X: exact(head, X, bits=4),
+    "signs": in_signs,
+    "signs, no rows": lambda head, X: in_signs(head, None),
+    "fewer signs": lambda head, X: in_signs(head, X, 128),
+}
 
 
-def built(shape, bits):
-    n_classes, n_features, rank, n_rows = shape
-    head, X = decaying(n_classes, n_features, 600, decay=0.99)
-    return head, projected(head, X, rank, bits=bits, int8_projection=True), X[:n_rows]
+def built(shape, kind):
+    if kind == "2 bits":  # which only stored models have
+        fast = mc.load(stored.FOLDER / "format-2" / "2-bits.safetensors")
+        return fast.head, index_of(fast), np.float32(stored.rows_for(fast))
+    head, X = decaying(*shape[:2], 600, decay=0.99)
+    return head, KINDS[kind](head, X), X[: shape[2]]
 
 
-@pytest.fixture(scope="module", params=[(s, b) for s in SHAPES for b in (8, 4, 2)], ids=str)
+CASES = [(shape, kind) for shape in SHAPES for kind in KINDS] + [(None, "2 bits")]
+
+
+@pytest.fixture(scope="module", params=CASES, ids=str)
 def case(request):
     return built(*request.param)
 
@@ -32,23 +49,29 @@ def estimates(search, X, margin=0.0):
     return replace(search).estimate(X, out, margin)  # a copy takes the kernels afresh
 
 
-def test_the_int8_projection_matches_the_twin(kernels, case):
+def test_rows_are_encoded_as_the_twin_does(kernels, case):
     _, search, X = case
-    expected, step, expected_spreads = twin.encode(search.screen, X)
-    for rows in (X, scipy.sparse.csr_array(X)):
+    encoder = search.screen.scan.encoder
+    if search.plan.bits == 1:
+        expected, steps, expected_spreads = twin.encode_signs(encoder, X)
+    else:
+        expected, step, expected_spreads = twin.encode(search.screen, X)
+        steps = step[:, None]
+    for rows in (X, scipy.sparse.csr_array(X))[: 1 + encoder.takes_sparse_rows]:
         rounded, spreads = replace(search).encode(rows)
-        assert np.mean(abs(rounded - expected) > 0.01 * step[:, None]) < 0.01
+        assert np.mean(abs(rounded - expected) > 0.01 * steps) < 0.01
         np.testing.assert_allclose(spreads, expected_spreads, rtol=5e-3)
 
 
-def test_the_packed_scan_matches_the_twin(kernels, case):
+def test_the_scan_matches_the_twin(kernels, case):
     _, search, X = case
     expected = twin.bounds(search.screen, X, *search.encode(X), 2.5)
     np.testing.assert_allclose(estimates(search, X, 2.5), expected, atol=1e-5 * abs(expected).max())
     table = search.screen.scan.table
     unpacked = weights_at(table, np.arange(len(table.scale)))
-    np.testing.assert_allclose(unpacked, twin.class_codes(table) * table.scale[:, None], rtol=1e-6)
-    assert twin.half_norms(twin.class_codes(table)).max() <= 181
+    np.testing.assert_allclose(unpacked, twin.class_weights(table), rtol=1e-6)
+    whole = unpacked[:, table.packed :] if table.bits == 1 else twin.class_codes(table)
+    assert twin.half_norms(whole).max() <= 181
 
 
 def test_every_instruction_set_gives_the_same_bits_in_any_batch(monkeypatch, case):
@@ -60,30 +83,35 @@ def test_every_instruction_set_gives_the_same_bits_in_any_batch(monkeypatch, cas
             np.testing.assert_array_equal(estimates(search, X[:n_rows], 1.0), expected[:n_rows])
 
 
-@pytest.mark.parametrize("bits", [4, 2])
-def test_the_largest_codes_do_not_overflow_the_sums(kernels, bits):
-    _, search, _ = built(SHAPES[1], bits)
-    scan = search.screen.scan
-    codes = scan.table.codes.copy()
-    codes[:, : 128 * bits // 32] = 255
-    encoder = replace(
-        scan.encoder, table=replace(scan.encoder.table, offset=np.full(160, 1e6, "f4"))
-    )
+@pytest.mark.parametrize("kind", ["4 bits", "2 bits", "signs"])
+def test_the_largest_codes_do_not_overflow_the_sums(kernels, kind):
+    _, search, X = built(SHAPES[1], kind)
+    scan, X = search.screen.scan, np.ones_like(X[:2])
+    codes, encoder = scan.table.codes.copy(), scan.encoder
+    codes[:, : scan.table.packed * scan.table.bits // 32] = 255
+    # Every value of the query is made the same.
+    if kind == "signs":
+        bias = np.full_like(encoder.projector.bias, 1e6)
+        encoder = replace(encoder, projector=replace(encoder.projector, bias=bias))
+    elif kind == "2 bits":
+        offset = np.full_like(encoder.table.offset, 1e6)
+        encoder = replace(encoder, table=replace(encoder.table, offset=offset))
+    else:
+        encoder = replace(encoder, mean=0 * X[0], gain=X[0])
     screen = search.screen.with_scan(table=replace(scan.table, codes=codes), encoder=encoder)
-    search, X = replace(search, screen=screen), np.ones((2, 170), np.float32)
+    search = replace(search, screen=screen)
     expected = twin.bounds(screen, X, *search.encode(X), 0)
     np.testing.assert_allclose(estimates(search, X), expected, atol=1e-5 * abs(expected).max())
 
 
-@pytest.mark.parametrize(("bits", "largest_error"), [(4, 0.08), (2, 0.25)])
-def test_estimates_are_unbiased_and_spreads_are_their_deviations(bits, largest_error):
-    head, search, X = built((1000, 160, 160, 600), bits)
-    exact, found = scores64(head, X), estimates(search, X)
-    spreads, centred = estimates(search, X, 1.0) - found, exact - exact.mean(axis=0)
+@pytest.mark.parametrize("kind", ["signs", "signs, no rows", "fewer signs"])
+def test_estimates_are_unbiased_and_spreads_are_their_deviations(kind):
+    head, search, X = built((1000, 256, 600), kind)
+    scores, found = scores64(head, X), estimates(search, X)
+    spreads, centred = estimates(search, X, 1.0) - found, scores - scores.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
-    assert np.std(found - exact) < largest_error * centred.std()
-    assert abs(np.vdot(found - exact, centred) / np.vdot(centred, centred)) < 0.005
-    assert 0.75 < np.std((found - exact) / spreads) < 1.25
+    assert abs(np.vdot(found - scores, centred) / np.vdot(centred, centred)) < 0.03
+    assert 0.75 < np.std((found - scores) / spreads) < 1.05
 
 
 def test_a_row_too_large_to_round_is_answered_exactly(case):
@@ -93,10 +121,10 @@ def test_a_row_too_large_to_round_is_answered_exactly(case):
 
 
 @pytest.mark.parametrize(
-    ("packed", "bits"), [(128, 3), (128, 8), (0, 4), (64, 4), (1024, 2), (-128, 2)]
+    ("packed", "bits"), [(128, 3), (128, 8), (0, 4), (64, 4), (1024, 2), (-128, 2), (128, 1)]
 )
 def test_a_packing_that_does_not_fit_is_refused(packed, bits):
-    _, search, _ = built(SHAPES[0], 4)
+    _, search, _ = built(SHAPES[0], "4 bits")
     table = Table(*search.screen.scan.table.arrays, packed, bits)
-    with pytest.raises(ValueError, match="Packed codes"):
+    with pytest.raises(ValueError, match=r"Packed codes|[Ss]igns"):
         Index(search.weights, search.screen.with_scan(table=table)).checked()

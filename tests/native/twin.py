@@ -2,7 +2,7 @@
 
 import numpy as np
 
-CHUNK, HALF_NORM, ROW_PEAK = 128, 177, 64
+CHUNK, HALF_NORM, ROW_PEAK, GROUP_SUM = 128, 177, 64, 223
 
 
 def project(projector, X):
@@ -39,6 +39,24 @@ def encode(screen, X):
     return encode_with(screen.scan.encoder, screen.scan.table.width, X)
 
 
+def encode_signs(encoder, X):
+    """Return the rounded rows, each value's step and the rows' spreads."""
+    values, n_signs = project(encoder.projector, X), encoder.n_signs
+    turned, whole = np.split(values, [n_signs], axis=1)
+    # A look-up adds eight nibbles in a byte: values 8 g to 8 g + 7 of every 32 in a chunk.
+    groups = abs(turned).reshape(len(X), -1, 4, 4, 8).sum(axis=(2, 4))
+    sign_step = np.maximum(groups.max(axis=(1, 2)) / GROUP_SUM, abs(turned).max(axis=1) / 126)
+    step = quantise(whole)[1]
+    steps = np.where(np.arange(values.shape[1]) < n_signs, sign_step[:, None], step[:, None])
+    parts = [
+        encode_with(encoder.projector, values.shape[1], X)[2],
+        encoder.sign_step_weight * sign_step,
+        encoder.step_weight * step,
+        np.linalg.norm(X * encoder.size_weights, axis=1),
+    ]
+    return np.rint(values / steps + encoder.dither) * steps, steps, np.linalg.norm(parts, axis=0)
+
+
 def encode_with(encoder, width, X):
     values = project(encoder, X) if encoder.rank else balance(encoder, X, width)
     codes, step = quantise(values)
@@ -53,6 +71,18 @@ def encode_with(encoder, width, X):
     return rounded, step, np.hypot(np.linalg.norm(values, axis=1), errors)
 
 
+def class_weights(table):
+    if table.bits > 1:
+        return class_codes(table) * table.scale[:, None].astype(float)
+    n_bytes, blocks = table.packed // 8, table.codes.reshape(len(table.codes), -1)
+    signs = blocks[:, : 16 * n_bytes].reshape(-1, n_bytes, 16).swapaxes(1, 2).reshape(-1, n_bytes)
+    whole = blocks[:, 16 * n_bytes :].reshape(-1, 8, 16, 4).swapaxes(1, 2).reshape(-1, 32)
+    j = np.arange(table.packed)
+    return np.hstack(
+        [((signs[:, j // 8] >> j % 8 & 1) - 0.5) * table.scale[:, None], whole - 128.0]
+    )
+
+
 def class_codes(table):
     entries = table.codes.transpose(0, 2, 1, 3).reshape(len(table.scale), -1).astype(int)
     packed, bits = table.packed, table.bits
@@ -63,8 +93,8 @@ def class_codes(table):
 
 def scan(table, rounded, spreads, margin):
     """Return every position's bound: (n, table size)."""
-    products = rounded.astype(np.float64) @ class_codes(table).T
-    return products * table.scale + table.offset + margin * np.outer(spreads, table.spread)
+    products = rounded.astype(np.float64) @ class_weights(table).T
+    return products + table.offset + margin * np.outer(spreads, table.spread)
 
 
 def bounds(screen, X, rounded, spreads, margin):

@@ -3,6 +3,7 @@ import pytest
 from problems import bags, decaying
 
 import manyclass as mc
+from manyclass.heads.promise import Request
 from manyclass.tuning.rows.split import Split
 
 
@@ -31,7 +32,7 @@ def test_the_promise_holds_on_fresh_rows_for_a_screen_that_loses_some(problem, s
 
 
 def test_the_tuner_takes_the_screen_that_is_cheaper():
-    head, X, y = bags(400, 1000, 4000)
+    head, X, y = bags(400, 1000, 4000, noise=2.2)
     assert mc.compress(head, X, y=y, max_accuracy_loss=0.02).report.plan.ranking
     head, X = decaying(2000, 128, 4000, decay=0.7)
     plan = mc.compress(head, X, y=head.predict(X), max_accuracy_loss=0.02).report.plan
@@ -42,7 +43,7 @@ def test_the_tuner_takes_the_screen_that_is_cheaper():
 def test_rows_that_certify_a_ranking_do_not_shape_it(promise):
     head, X, y = bags(100, 300, 3000)
     X, rng = X.toarray(), np.random.default_rng(0)
-    split = Split.to_tune(2000, 1 - promise.get("max_accuracy_loss", 0.01), None, rng)
+    split = Split.to_tune(2000, Request(**promise).promise, None, rng)
     if "rank" in promise:  # a fixed plan draws again
         split = Split.to_measure(2000, None, rng)
     others = np.arange(2000)

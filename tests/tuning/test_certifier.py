@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from manyclass.heads.promise import Promise
 from manyclass.tuning.certifier import Certifier, mean_bound, rows_to_certify
 from manyclass.tuning.rows.split import Split
 
@@ -66,7 +67,7 @@ def test_certification_stops_at_the_first_failure_even_if_a_later_one_would_pass
 
 @pytest.mark.parametrize("groups", [None, np.arange(3000) // 30])
 def test_no_row_or_group_serves_two_purposes(groups):
-    split = Split.to_tune(3000, 0.99, groups, np.random.default_rng(0))
+    split = Split.to_tune(3000, Promise(0.99), groups, np.random.default_rng(0))
     owner = np.arange(3000) if groups is None else groups
     parts = [set(owner[rows]) for rows in (split.fit, split.tune, split.certify)]
     assert all(parts)

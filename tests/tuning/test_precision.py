@@ -28,9 +28,9 @@ def test_the_file_holds_no_float32_weights(small, tmp_path):
     np.testing.assert_equal(mc.load(tmp_path / "model").top_k(X, 3), small.top_k(X, 3))
 
 
-def test_added_classes_keep_their_digits_and_void_the_promise(small):
+def test_added_classes_keep_their_digits_and_the_promise(small):
     longer = small.add_classes(3 * HEAD.weights[:1], classes=[-1])
-    assert longer.report.promise is None and longer.report.head_bytes < 0.3 * HEAD.weights.nbytes
+    assert longer.report.promise == 0.98 and longer.report.head_bytes < 0.3 * HEAD.weights.nbytes
     np.testing.assert_equal(longer.head.weights[-1], 3 * HEAD.weights[0])
     with pytest.raises(ValueError, match="original head"):
         small.add_classes(HEAD.weights[:1], calibration=X)

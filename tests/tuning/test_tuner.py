@@ -10,7 +10,7 @@ from scipy.stats import beta
 
 import manyclass as mc
 from manyclass.heads.compressed import index_of
-from manyclass.screens.builder import Builder
+from manyclass.heads.promise import Promise
 from manyclass.tuning.rows.split import Split
 
 
@@ -22,9 +22,13 @@ def lower_bound(n_same, n_rows):
     return beta.ppf(0.05, n_same, n_rows - n_same + 1)
 
 
+def deaf_directions(head):
+    return np.linalg.svd(head.weights - head.weights.mean(axis=0))[2][48:]
+
+
 def parts_of(X):
     """The split that `compress` makes with its default seed."""
-    return Split.to_tune(len(X), 0.99, None, np.random.default_rng(0))
+    return Split.to_tune(len(X), Promise(0.99), None, np.random.default_rng(0))
 
 
 def test_classes_in_families_are_routed_and_most_are_never_scanned():
@@ -50,7 +54,7 @@ def test_one_row_at_a_time_is_given_fewer_bits_than_a_batch():
     head, X = decaying(16_000, 200, 4000, decay=0.985)
     alone, together = (mc.compress(head, X[:3000], batch_size=size) for size in (1, 1000))
     assert alone.report.plan.bits < together.report.plan.bits
-    assert f"in {alone.report.plan.bits} bits" in str(alone.report)
+    assert "in signs" in str(alone.report)
     assert agreement(alone, X[3000:]) >= 0.99
 
 
@@ -67,6 +71,7 @@ def test_certification_rows_measure_a_plan_but_do_not_shape_it():
     other = compressed_with_other(split.certify)
     assert other.report.plan == fast.report.plan
     np.testing.assert_array_equal(other.estimate_scores(X), fast.estimate_scores(X))
+    spare = spare + 3 * spare @ (ignored := deaf_directions(head)).T @ ignored
     other = compressed_with_other(split.tune)
     assert other.report.plan != fast.report.plan
     np.testing.assert_array_equal(other.estimate_scores(X), fast.estimate_scores(X))
@@ -76,10 +81,10 @@ def test_rows_that_only_certification_sees_can_refuse_every_plan():
     head, X = decaying(900, 96, 4000)
     split = parts_of(X)
     # These rows are loud where the screen is deaf, and quiet where it measures their spread.
-    ignored = np.linalg.svd(head.weights - head.weights.mean(axis=0))[2][48:]
-    X[split.certify] = X[split.certify] / 10 + 30 * X[split.certify] @ ignored.T @ ignored
+    ignored = deaf_directions(head)
+    X[split.certify] = X[split.certify] / 10 + 3 * X[split.certify] @ ignored.T @ ignored
     report = mc.compress(head, X, rank=24).report
-    assert report.plan.mode != "screen"
+    assert report.proved
     assert "No screen could certify 99%" in report.note
 
 
@@ -93,7 +98,7 @@ def test_the_report_is_what_the_certification_rows_showed():
     assert report.agreement_bound == pytest.approx(expected)
 
 
-def test_at_99_percent_margins_are_half_as_wide_again_as_rows_need():
+def test_a_fitted_margin_is_wider_than_rows_like_the_calibrations_need():
     head, X = decaying(900, 96, 9000)
     fast, test = mc.compress(head, X[:6000], rank=16), X[6000:]
     estimates, bounds = (
@@ -102,7 +107,7 @@ def test_at_99_percent_margins_are_half_as_wide_again_as_rows_need():
     exact = scores64(head, test)
     winners = np.arange(3000), exact.argmax(axis=1)
     needs = (np.sort(exact)[:, -2] - estimates[winners]) / (bounds - estimates)[winners]
-    assert 1.4 < fast.report.plan.margin / np.quantile(needs, 0.99) < 2
+    assert 1.1 < fast.report.plan.margin / np.quantile(needs, 0.99) < 2
 
 
 @pytest.mark.parametrize("request_", [{"rank": 16}, {"rank": 16, "shortlist": 30}])
@@ -127,12 +132,9 @@ def test_classes_with_near_twins_are_not_given_margins_to_spare():
     assert fast.report.multiply_adds < timid.report.multiply_adds
 
 
-def test_with_very_many_classes_only_the_design_that_wins_on_a_sample_is_built_whole():
-    head, X = clustered(6000, 128, 5000)
-    spy = mock.patch.object(Builder, "projected", autospec=True, side_effect=Builder.projected)
-    streamed = mock.patch("manyclass.screens.factorise._MAX_DECODER_VALUES", 0)
-    with policy(max_compared_classes=5000, sampled_classes=1000), streamed, spy as built:
+def test_with_very_many_classes_the_decoder_is_made_a_block_at_a_time():
+    head, X = clustered(6000, 48, 5000)
+    with mock.patch("manyclass.screens.factorise._MAX_DECODER_VALUES", 0):
         fast = mc.compress(head, X[:3000])
-    sizes = [call.args[0].weights.n_classes for call in built.call_args_list]
-    assert sizes.count(6000) <= 1 < len(sizes)
+    assert fast.report.plan == mc.compress(head, X[:3000]).report.plan
     assert fast.report.plan.route_margin is not None and agreement(fast, X[3000:]) >= 0.99

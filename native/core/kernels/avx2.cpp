@@ -1,13 +1,11 @@
 // The lanes as pairs of 256-bit registers. Summing codes in 16 bits halves the multiplications.
-#include <immintrin.h>
-
-#include "operations.h"
+#include "x86.h"
 
 namespace manyclass {
 namespace {
 
-struct Avx2 {
-  static constexpr int kTileBlocks = 1, kSparsePanels = 6;
+struct Avx2 : X86 {
+  static constexpr int kTileBlocks = 1, kSparsePanels = 6, kSignRows = 6;
 
   struct f32x16 {
     __m256 low, high;
@@ -64,9 +62,6 @@ struct Avx2 {
     __m256i low, high;
   };
   using Sums = u8x64;  // two 16-bit half sums a class
-  static __m256i load_bytes(const void* p) {
-    return _mm256_loadu_si256(static_cast<const __m256i*>(p));
-  }
   static __m256i splat_bytes(const void* four) {
     int32_t bytes;
     memcpy(&bytes, four, sizeof bytes);
@@ -113,6 +108,36 @@ struct Avx2 {
     __m128i four = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
     four = _mm_hadd_epi32(four, four);
     return _mm_cvtsi128_si32(_mm_hadd_epi32(four, four));
+  }
+
+  using Bytes = __m256i;
+  struct Counts {
+    __m256i pairs, odd;
+  };
+  static Bytes load_nibbles(const uint8_t* p, bool high) {
+    const Bytes bytes = load_bytes(p);
+    return _mm256_and_si256(high ? _mm256_srli_epi16(bytes, 4) : bytes, _mm256_set1_epi8(15));
+  }
+  static Bytes look_up(const uint8_t* tables, Bytes nibbles) {
+    return _mm256_shuffle_epi8(load_bytes(tables), nibbles);
+  }
+  static Bytes add_bytes(Bytes a, Bytes b) {
+#if defined(__GNUC__)  // or else GCC adds in another order, which takes more registers
+    asm("vpaddb %1, %0, %0" : "+x"(a) : "x"(b));
+    return a;
+#else
+    return _mm256_add_epi8(a, b);
+#endif
+  }
+  static Counts count(Counts counts, Bytes sums) {
+    return {_mm256_add_epi16(counts.pairs, sums),
+            _mm256_add_epi16(counts.odd, _mm256_srli_epi16(sums, 8))};
+  }
+  static f32x16 total(Counts counts) {
+    __m128i first, last;
+    part_counts(counts.pairs, counts.odd, first, last);
+    return {_mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(first)),
+            _mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(last))};
   }
 };
 

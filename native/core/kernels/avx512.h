@@ -1,15 +1,13 @@
 // The lanes as one 512-bit register. With and without VNNI, only the int8 product differs.
 #pragma once
 
-#include <immintrin.h>
-
-#include "operations.h"
+#include "x86.h"
 
 namespace manyclass {
 namespace {
 
-struct Avx512Lanes {
-  static constexpr int kTileBlocks = 4, kSparsePanels = 12;
+struct Avx512Lanes : X86 {
+  static constexpr int kTileBlocks = 4, kSparsePanels = 12, kSignRows = 6;
 
   using f32x16 = __m512;
   static float fma(float a, float b, float c) { return fmaf(a, b, c); }
@@ -46,6 +44,28 @@ struct Avx512Lanes {
     int32_t bytes;
     memcpy(&bytes, four, sizeof bytes);
     return _mm512_set1_epi32(bytes);
+  }
+
+  using Bytes = __m512i;
+  struct Counts {
+    __m512i pairs, odd;
+  };
+  static Bytes load_nibbles(const uint8_t* p, bool high) { return load_field(p, 4 * high, 15); }
+  static Bytes look_up(const uint8_t* tables, Bytes nibbles) {
+    return _mm512_shuffle_epi8(load_codes(tables), nibbles);
+  }
+  static Bytes add_bytes(Bytes a, Bytes b) { return _mm512_add_epi8(a, b); }
+  static Counts count(Counts counts, Bytes sums) {
+    return {_mm512_add_epi16(counts.pairs, sums),
+            _mm512_add_epi16(counts.odd, _mm512_srli_epi16(sums, 8))};
+  }
+  static f32x16 total(Counts counts) {
+    const auto both = [](__m512i x) {
+      return _mm256_add_epi16(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1));
+    };
+    __m128i first, last;
+    part_counts(both(counts.pairs), both(counts.odd), first, last);
+    return _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(_mm256_set_m128i(last, first)));
   }
 };
 

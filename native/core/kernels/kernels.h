@@ -22,6 +22,15 @@ constexpr float kHalfNorm = 177;
 constexpr int kCodeOffset = 128;
 constexpr float kRowPeak = 64;
 
+// One-bit codes are scanned by look-ups. A nibble has four of a class's signs, and a row has a
+// table of 16 sums for it. A chunk's 16 bytes are dealt into four groups, whose eight look-ups are
+// added in one byte. So a row's magnitudes in a group add up to at most 223, and 32 more after
+// rounding.
+constexpr int kGroups = 4, kTableBytes = 16;
+constexpr float kGroupSum = 223;
+constexpr int kWholeCodes = 32;  // follow the signs
+constexpr int kMaxSigns = 8192;  // all groups are added in 16 bits
+
 // A float matrix that maps features to outputs, addressed in panels of 16 outputs.
 struct Projection {
   const float* weights;
@@ -35,12 +44,16 @@ struct Query {
   int8_t* codes;
   int16_t* half_sums;  // two a chunk, to take kCodeOffset out again
   float scale, norm, error_norm, spread;
+  // For the codes that meet signs, which have a scale of their own.
+  uint8_t* tables = nullptr;
+  float sign_scale = 0, sign_middle = 0;
 };
 
 // Classes in int8. Class c scores at most
 //   offset[c] + scale[c] * query.scale * (codes . query.codes) + margin * spread[c] * query.spread.
 // In a scanned table the first `packed` codes, whole chunks, may have 4 or 2 bits each. Such a code
 // stands for its distance from the middle of its range. A half's norm is at most 15 * 8.
+// They may also have 1 bit. Then scale[c] is for their product alone, and the others' is 1.
 struct Table {
   const uint8_t* codes;
   const float *scale, *offset, *spread;
@@ -105,12 +118,18 @@ struct Kernels {
   void (*project_sparse)(const Projection&, SparseRow, float* out);
   // out = row @ (step * codes).
   void (*project_rounded)(const RoundedWeights&, SparseRow, float* out);
+  // The norm of values * weights.
+  float (*weighted_norm)(const float* values, const float* weights, int n);
   // out = (row - mean) * gain.
   void (*balance)(const float* row, const float* mean, const float* gain, int n, float* out);
-  // Fills all of the query but its spread. `width` is a multiple of 16.
-  void (*quantise)(const float* values, int width, Query&);
+  // Fills the query's codes, half sums, scale and norms. `width` is a multiple of 16. Any `dither`,
+  // of up to a half either way, is added before rounding.
+  void (*quantise)(const float* values, const float* dither, int width, Query&);
+  // Fills the query's codes and tables for signs. `width` is a multiple of 128.
+  void (*tabulate)(const float* values, const float* dither, int width, Query&);
   // Bounds of classes [first, first + n) for up to kTileRows queries, n a query, and each
-  // query's largest bound in every lane. Codes are (size / 16, entry_bytes / 4, 16, 4).
+  // query's largest bound in every lane. Codes are (size / 16, entry_bytes / 4, 16, 4), but
+  // for signs the last two axes change places.
   // The entries from `next` on are fetched ahead for the call that follows.
   void (*scan)(const Table&, int first, int n, int next, const Query* const* queries, int n_queries,
                float margin, float* bounds, float* lane_peaks);

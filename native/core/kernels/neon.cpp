@@ -7,7 +7,7 @@ namespace manyclass {
 namespace {
 
 struct Neon {
-  static constexpr int kTileBlocks = 1, kSparsePanels = 6;
+  static constexpr int kTileBlocks = 1, kSparsePanels = 6, kSignRows = 3;
 
   struct f32x16 {
     float32x4_t part[4];
@@ -105,6 +105,42 @@ struct Neon {
       row_sums = vdotq_s32(row_sums, vdupq_n_s8(1), vld1q_s8(b + j));
     }
     return vaddvq_s32(products) + kCodeOffset * vaddvq_s32(row_sums);
+  }
+
+  static void tabulate(const int8_t* codes, uint8_t* tables) {
+    const uint8x16_t nibbles = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    MANYCLASS_UNROLL for (int at = 0; at < 2 * kLine; at += kTableBytes) {
+      const int8_t* four = codes + at % kLine / 2 + at / kLine * 4;
+      int8x16_t sums = vdupq_n_s8(0);
+      MANYCLASS_UNROLL for (int j = 0; j < 4; ++j) {
+        const int8x16_t code = vld1q_dup_s8(four + j);
+        const int8x16_t agreed =
+            vbslq_s8(vtstq_u8(nibbles, vdupq_n_u8(1 << j)), code, vnegq_s8(code));
+        sums = vaddq_s8(sums, vmaxq_s8(agreed, vdupq_n_s8(0)));
+      }
+      vst1q_u8(tables + at, vreinterpretq_u8_s8(sums));
+    }
+  }
+
+  using Bytes = uint8x16_t;
+  struct Counts {
+    uint16x8_t first, last;
+  };
+  static Bytes load_nibbles(const uint8_t* p, bool high) {
+    return high ? vshrq_n_u8(vld1q_u8(p), 4) : vandq_u8(vld1q_u8(p), vdupq_n_u8(15));
+  }
+  static Bytes look_up(const uint8_t* tables, Bytes nibbles) {
+    return vqtbl1q_u8(vld1q_u8(tables), nibbles);
+  }
+  static Bytes add_bytes(Bytes a, Bytes b) { return vaddq_u8(a, b); }
+  static Counts count(Counts counts, Bytes sums) {
+    return {vaddw_u8(counts.first, vget_low_u8(sums)), vaddw_high_u8(counts.last, sums)};
+  }
+  static f32x16 total(Counts counts) {
+    return each([&](int i) {
+      const uint16x8_t half = i < 2 ? counts.first : counts.last;
+      return vcvtq_f32_u32(i % 2 ? vmovl_high_u16(half) : vmovl_u16(vget_low_u16(half)));
+    });
   }
 };
 

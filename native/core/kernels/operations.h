@@ -7,6 +7,7 @@
 #include "quantise.h"
 #include "scan.h"
 #include "score.h"
+#include "signs.h"
 #include "widen.h"
 
 namespace manyclass {
@@ -19,8 +20,10 @@ constexpr Kernels make_kernels(const char* name) {
           project<Isa>,
           project_sparse<Isa>,
           project_rounded<Isa>,
+          weighted_norm<Isa>,
           balance,
           quantise<Isa>,
+          tabulate<Isa>,
           scan<Isa>,
           refine<Isa>,
           lane_peaks<Isa>,

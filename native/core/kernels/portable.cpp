@@ -6,7 +6,7 @@ namespace {
 
 struct Portable {
   // Tile shapes: as many sums as the registers hold.
-  static constexpr int kTileBlocks = 1, kSparsePanels = 1;
+  static constexpr int kTileBlocks = 1, kSparsePanels = 1, kSignRows = 1;
 
   struct f32x16 {
     float lane[kLanes];
@@ -91,6 +91,42 @@ struct Portable {
     for (int j = 0; j < n; ++j) total += a[j] * b[j];
     return total;
   }
+
+  // The tables of 32 codes: for each group's first four, and then for each group's other four.
+  static void tabulate(const int8_t* codes, uint8_t* tables) {
+    for (int at = 0; at < 2 * kLine; ++at) {
+      const int8_t* four = codes + at % kLine / kTableBytes * 8 + at / kLine * 4;
+      tables[at] = 0;
+      for (int j = 0; j < 4; ++j) {
+        const int agreed = at >> j & 1 ? four[j] : -four[j];
+        tables[at] += agreed > 0 ? agreed : 0;
+      }
+    }
+  }
+
+  // A byte for each of 16 classes, from as many groups as a register holds.
+  struct Bytes {
+    uint8_t lane[kLanes];
+  };
+  using Counts = Sums;
+  static Bytes load_nibbles(const uint8_t* p, bool high) {
+    Bytes out;
+    for (int i = 0; i < kLanes; ++i) out.lane[i] = high ? p[i] >> 4 : p[i] & 15;
+    return out;
+  }
+  static Bytes look_up(const uint8_t* tables, Bytes nibbles) {
+    for (uint8_t& lane : nibbles.lane) lane = tables[lane];
+    return nibbles;
+  }
+  static Bytes add_bytes(Bytes a, Bytes b) {
+    for (int i = 0; i < kLanes; ++i) a.lane[i] += b.lane[i];
+    return a;
+  }
+  static Counts count(Counts counts, Bytes sums) {
+    for (int i = 0; i < kLanes; ++i) counts.lane[i] += sums.lane[i];
+    return counts;
+  }
+  static f32x16 total(Counts counts) { return finish(counts); }
 };
 
 }  // namespace

@@ -23,8 +23,27 @@ float peak(const float* values, std::size_t n) {
   return magnitude;
 }
 
+template <class Isa>
+float weighted_norm(const float* values, const float* weights, int n) {
+  typename Isa::f32x16 squares = {};
+  const auto add = [&](auto value, auto weight) {
+    const auto x = Isa::mul(value, weight);
+    squares = Isa::fma(x, x, squares);
+  };
+  int j = 0;
+  for (; j + kLanes <= n; j += kLanes) add(Isa::load(values + j), Isa::load(weights + j));
+  if (j < n) add(Isa::load_first(values + j, n - j), Isa::load_first(weights + j, n - j));
+  return sqrtf(sum<Isa>(squares));
+}
+
 void balance(const float* row, const float* mean, const float* gain, int n, float* out) {
   for (int j = 0; j < n; ++j) out[j] = (row[j] - mean[j]) * gain[j];
+}
+
+// Past 2^23 a float has no fraction, so this rounds to the nearest even integer.
+template <class Isa>
+typename Isa::f32x16 rounded(typename Isa::f32x16 x) {
+  return Isa::add(Isa::add(x, Isa::splat(0x1.8p23f)), Isa::splat(-0x1.8p23f));
 }
 
 template <class Isa>
@@ -47,7 +66,7 @@ float largest_half_norm(const float* values, int width, float unit) {
 }
 
 template <class Isa>
-void quantise(const float* values, int width, Query& query) {
+void quantise(const float* values, const float* dither, int width, Query& query) {
   const float top = peak(values, width);
   if (!(top > 1e-30f && top < 1e30f)) {  // out of range: all of the row counts as error
     memset(query.codes, 0, width);
@@ -65,8 +84,7 @@ void quantise(const float* values, int width, Query& query) {
     typename Isa::f32x16 sums = {};
     for (int j = start; j < width && j < start + kChunk; j += kLanes) {
       const auto x = Isa::mul(Isa::load(values + j), Isa::splat(gain));
-      // Past 2^23 a float has no fraction, so this rounds to the nearest even integer.
-      const auto code = Isa::add(Isa::add(x, Isa::splat(0x1.8p23f)), Isa::splat(-0x1.8p23f));
+      const auto code = rounded<Isa>(dither ? Isa::add(x, Isa::load(dither + j)) : x);
       const auto error = Isa::fma(code, Isa::splat(-1), x);
       Isa::store_codes(query.codes + j, code);
       sums = Isa::add(sums, code);

@@ -117,17 +117,6 @@ void scan_rows(const Table& table, int first, int n, int next, const Query* cons
 }
 
 template <class Isa>
-void scan(const Table& table, int first, int n, int next, const Query* const* queries,
-          int n_queries, float margin, float* bounds, float* lane_peaks) {
-  for_tiles<kTileRows>(0, n_queries, [&](std::ptrdiff_t row, auto rows) {
-    const auto run = table.bits == 8   ? scan_rows<Isa, 8, rows.value>
-                     : table.bits == 4 ? scan_rows<Isa, 4, rows.value>
-                                       : scan_rows<Isa, 2, rows.value>;
-    run(table, first, n, next, queries + row, margin, bounds + row * n, lane_peaks + row * kLanes);
-  });
-}
-
-template <class Isa>
 float refine(const Table& table, int index, const Query& query) {
   const uint8_t* codes = table.codes + std::ptrdiff_t(index) * table.width;
   int64_t total = 0;

@@ -34,7 +34,7 @@ from .one_vs_all import OneVsAllClassifier
 _HELD_OUT_SHARE = 0.2
 _MAX_HELD_OUT = 20_000
 _BACKGROUND_ROWS = 1024
-_RANGE_ROWS = 3000  # to set an exact scan's ranges
+_RANGE_ROWS = 3000  # to balance a proved screen by
 
 
 @with_parameters
@@ -42,8 +42,8 @@ class ScoreDecompositionClassifier(LinearClassifier):
     """A linear classifier that predicts through a compressed head.
 
     A fifth of each class, never its last row and at most 20,000 in all, is held out to compress
-    with. If a screen is certified, the classifier is not refitted on them, because that would void
-    the promise. If the answers are exact instead, it learns from every row.
+    with. If they certify a screen, the classifier is not refitted on them, because that would void
+    the promise. If the promise is proved instead, it learns from every row.
 
     Parameters
     ----------
@@ -172,13 +172,13 @@ class ScoreDecompositionClassifier(LinearClassifier):
     ) -> CompressedHead:
         n_rows, profile = np.count_nonzero(examples.weight), None
         held_out = examples.hold_out(min(int(n_rows * _HELD_OUT_SHARE), _MAX_HELD_OUT), rng)
-        if (why := self._reason_to_be_exact(request, len(held_out), examples.X)) is None:
+        if (why := self._reason_to_hold_none_out(request, len(held_out), examples.X)) is None:
             kept = examples.without(held_out)
             head = self._fit_head(X, kept)
             rows = Sample.of(examples.X, self.classes_[examples.y], groups, head.classes)
             training = Subset(rows, np.flatnonzero(kept.weight))
             fast = calibrate(head, request, rows[held_out], training, rng, self.n_jobs)
-            if fast.report.plan.mode == "screen" or fast.report.score_error is not None:
+            if not fast.report.proved:
                 return fast
             why, profile = fast.report.note, index_of(fast).profile
             if len(held_out) - fast.report.n_repeats < rows_to_tune(request.promise.agreement):
@@ -186,14 +186,15 @@ class ScoreDecompositionClassifier(LinearClassifier):
 
         head = self._fit_head(X, examples)
         seen = examples.X[rng.permutation(np.flatnonzero(examples.weight))[:_RANGE_ROWS]]
-        exact = calibrate(
-            head, Request(1.0, request.agreement_at), Sample(seen), None, rng, self.n_jobs
+        asked = Request(
+            request.promise.agreement, request.agreement_at, batch_size=request.batch_size
         )
-        index = index_of(exact)
+        proved = calibrate(head, asked, Sample(seen, is_seen=True), None, rng, self.n_jobs)
+        index = index_of(proved)
         # A head is surer of the rows that it has seen than it will be of others.
         profile = profile or (index.profile and replace(index.profile, gap=None))
         note = f"{why} So it learned from every row." if why else ""
-        certificate = replace(exact.report, note=note, **request.promise.terms)
+        certificate = replace(proved.report, note=note, **request.promise.terms)
         return certified(head, replace(index, profile=profile), request, certificate)
 
     def _fit_head(self, X: Any, examples: Examples) -> LinearHead:
@@ -216,7 +217,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
             self._remember(examples)
         return self.head_
 
-    def _reason_to_be_exact(self, request: Request, n_held_out: int, X: Rows) -> str | None:
+    def _reason_to_hold_none_out(self, request: Request, n_held_out: int, X: Rows) -> str | None:
         """Return None if rows are worth holding out."""
         if request.n_fixed and not request.names_a_promise:
             return None if n_held_out else "No class can spare a row to build a screen from."

@@ -45,5 +45,5 @@ def fixed_plan(
         shown = replace(shown, note=f"{shown.note} Agreement is with the int8 weights.".strip())
     report = Report.of(Index(weights.in_float32), shown)
     return screen, replace(
-        report, plan=screen.plan, screen_bytes=nbytes(screen)
+        report, plan=screen.plan, proved=False, screen_bytes=nbytes(screen)
     ) if screen else report

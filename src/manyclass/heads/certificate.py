@@ -6,10 +6,8 @@ from typing import Any, Self
 
 from ..runtime.services import Stored
 
-_VOID = "The promise is void: classes were {}. Compress again to renew it."
-_REMOVED = "removed. Rows whose best class remains are still answered as well as before"
-_JOINED = "added. They share the screen and its margins, which were certified without them"
-_UNSCREENED = "added. They are scored exactly on every row, which is slower"
+_VOID = "The promise is void: classes were changed. Compress again to renew it."
+_KEPT = "Classes were changed. Added ones are checked under a bound that holds for any row."
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,7 @@ class Certificate:
     accuracy_loss_bound: float | None = None
     n_rows: int = 0
     n_repeats: int = 0
+    n_groups: int = 0
     worst_classes: tuple[ClassMisses, ...] = ()
     probability_error: float | None = None
     score_error: float | None = None
@@ -47,13 +46,19 @@ class Certificate:
     def untimed(self) -> Self:
         return replace(self, speedup=None, row_speedup=None)
 
-    def voided(self, is_added: bool, is_screened: bool) -> "Certificate":
-        """Return what holds after an edit, without the figures that may no longer be true."""
-        change = (_JOINED if is_screened else _UNSCREENED) if is_added else _REMOVED
-        has_grown = self.note in map(_VOID.format, (_JOINED, _UNSCREENED))
+    def after_edit(self, keeps_promise: bool) -> "Certificate":
+        """Return what still holds, without the figures that may no longer be true."""
+        if keeps_promise and (self.promise or self.max_accuracy_loss is not None):
+            return Certificate(
+                promise=self.promise,
+                max_accuracy_loss=self.max_accuracy_loss,
+                note=_KEPT,
+                agreement_at=self.agreement_at,
+                score_error=self.score_error,
+            )
         return Certificate(
             agreement_at=self.agreement_at,
-            note=self.note if has_grown else _VOID.format(change),
+            note=_VOID,
             score_error=self.score_error,
             promise_before_edits=self.promise or self.promise_before_edits,
         )

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..index.index import Index
-from ..index.screen.enrolment import takes_new_classes
 from ..index.weights.base import Weights
 from ..index.weights.dense import DroppedWeights
 from ..index.weights.edited import edited
@@ -81,8 +80,8 @@ class CompressedHead(Head):
 
         With `replace`, a class that has one of their labels keeps its place and takes the new row.
         With `calibration` rows, of old and new classes alike, and any `groups` of them, it is
-        compressed and certified afresh. Without, the new classes join the screen as it is, and
-        the report says what is still promised.
+        compressed and certified afresh. Without, the new classes join the screen under a bound
+        that holds whatever they are like, so a tuned agreement stands.
         """
         weights = by_name(weights, self._names, "weights")
         edit = Edit.adding(self.classes, self.n_features, weights, bias, classes, replace)
@@ -133,8 +132,10 @@ def with_edit(fast: CompressedHead, edit: Edit) -> CompressedHead:
     index = fast._index.edited(edit.source, edit.new)
     certificate: Certificate = fast.report.untimed()
     if index.plan.mode == "screen" or certificate.score_error is not None:
-        joins = index.screen is None or takes_new_classes(index.screen, index.profile)
-        certificate = certificate.voided(is_added=edit.new is not None, is_screened=joins)
+        # Margins were set for any class to win, but a shortlist or a loss of accuracy was not.
+        stands = index.screen is None or index.rule.bounds_every_class
+        is_proved = index.is_proved and certificate.score_error is None
+        certificate = certificate.after_edit(is_proved or (stands and bool(certificate.promise)))
     return certified(like(fast, index.weights, edit.classes), index, fast._request, certificate)
 
 

@@ -18,6 +18,7 @@ class Report(Certificate, Stored):
     Attributes
     ----------
     plan : how the best classes are found
+    proved : whether the promise rests on no sample of rows, and so holds for any
     promise : the agreement that was asked for and certified, if any
     max_accuracy_loss : the loss of accuracy that was asked for and certified instead, if any
     accuracy_loss, accuracy_loss_bound : the head's accuracy less ours on the same `n_rows` rows,
@@ -32,6 +33,7 @@ class Report(Certificate, Stored):
     multiply_adds : all that a row takes, with decoding, routing and the mean class
     head_bytes, screen_bytes : memory of the exact weights, and of what was added to them
     n_repeats : calibration rows that repeated others, and were left out
+    n_groups : the runs of neighbours and sets of near copies that the others were counted in
     promise_before_edits : the promise that changing the classes has voided, if any
     note : why the plan or its promise is not what was asked for, if it is not
     """
@@ -39,11 +41,17 @@ class Report(Certificate, Stored):
     plan: Plan
     head_bytes: int
     screen_bytes: int
+    proved: bool = False
 
     @classmethod
     def of(cls, index: Index, certificate: Certificate) -> Self:
         shown = {field.name: getattr(certificate, field.name) for field in fields(Certificate)}
-        return cls(index.plan, index.weights.nbytes, nbytes(index.screen), **shown)
+        is_proved = index.is_proved and certificate.score_error is None
+        return cls(index.plan, index.weights.nbytes, nbytes(index.screen), is_proved, **shown)
+
+    def __post_init__(self) -> None:
+        if self.plan.mode != "screen" and self.score_error is None:  # older files do not say so
+            object.__setattr__(self, "proved", True)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain values, ready for JSON."""
@@ -61,6 +69,11 @@ class Report(Certificate, Stored):
         lines = [("Plan", str(self.plan)), ("Why", self.note), *self._agreement_lines()]
         if self.n_repeats:
             lines.append(("Repeated rows", f"{self.n_repeats:,} were left out, as no new evidence"))
+        if self.n_groups and self.n_rows:
+            groups = (
+                f"neighbours or near copies are alike, so they count as {self.n_groups:,} groups"
+            )
+            lines.append(("Related rows", groups))
         lines.append(("Worst classes", ", ".join(map(_in_words, self.worst_classes))))
         if self.probability_error is not None:
             lines.append(
@@ -89,19 +102,34 @@ class Report(Certificate, Stored):
                 f"{self.agreement:.2%} of top-{self.agreement_at} answers on {self.n_rows:,} "
                 f"unused rows; at least {self.agreement_bound:.2%} with 95% confidence"
             )
-        promise = "none"
-        if self.promise is not None:
-            promise = f"{self.promise * 100:g}% agreement, for rows like the calibration rows"
-        elif self.max_accuracy_loss is not None:
-            promise = (
-                f"accuracy at most {self.max_accuracy_loss * 100:g}% below the head's, for rows "
-                "like the calibration rows; agreement is not promised"
-            )
         loss = ""
         if self.accuracy_loss is not None:
             loss = f"{self.accuracy_loss:.2%}; at most {self.accuracy_loss_bound:.2%}"
             loss += " with 95% confidence"
-        return [("Agreement", measured), ("Accuracy loss", loss), ("Promise", promise)]
+        return [("Agreement", measured), ("Accuracy loss", loss), ("Promise", self._promise())]
+
+    def _promise(self) -> str:
+        if self.promise is not None:
+            asked = f"{self.promise * 100:g}% agreement"
+        elif self.max_accuracy_loss is not None:
+            asked = f"accuracy at most {self.max_accuracy_loss * 100:g}% below the head's"
+        else:
+            return "none"
+        if self.proved:
+            return (
+                f"{asked}, proved with 95% confidence for any rows that were not chosen with "
+                "knowledge of this model's random rotation"
+            )
+        if self.promise is None:
+            return (
+                f"{asked}, measured for rows like the calibration rows; agreement is not promised"
+            )
+        if self.plan.bits == 1 and self.plan.route_margin is not None:
+            return (
+                f"{asked}, measured and not proved: the scan's margin holds for any rows, but "
+                "which buckets are skipped was tuned on the calibration rows and on harder ones"
+            )
+        return f"{asked}, measured on rows like the calibration rows, and not proved"
 
 
 def _in_words(misses: ClassMisses) -> str:

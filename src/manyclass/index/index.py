@@ -16,7 +16,7 @@ from .links import Link
 from .plan import Plan
 from .profile import RowProfile
 from .questions import LongList, Tail
-from .screen.enrolment import edited_screen
+from .screen.enrolment import enrolled, renumbered
 from .screen.full_width import FullWidth
 from .screen.screen import Screen
 from .screen.stages import KeepRule
@@ -43,7 +43,9 @@ class Index(WithCaches):
 
     weights: Weights
     screen: Screen | None = None
-    tail_margin: float = 0.0  # lifts unverified estimates in a second pass for probabilities
+    # Lifts unverified estimates in a second pass for probabilities. With None, and no tail, the
+    # estimates are not known to add up truly, so every class is scored.
+    tail_margin: float | None = 0.0
     tail: Tail | None = None  # if the search itself gives them
     long_lists: tuple[LongList, ...] = ()  # shortest first
     profile: RowProfile | None = None  # of the calibration rows
@@ -66,6 +68,11 @@ class Index(WithCaches):
         return self.screen.scan.rule if self.screen else KeepRule()
 
     @property
+    def is_proved(self) -> bool:
+        """Whether it keeps its agreement with these weights on any rows."""
+        return self.screen is None or self.screen.is_proved
+
+    @property
     def has_estimates(self) -> bool:
         """A ranking's estimates stand for scores only where nothing is verified."""
         return self.screen is not None and not (self.screen.scan.ranks and self.rule.verifies)
@@ -86,7 +93,10 @@ class Index(WithCaches):
     def edited(self, source: Array, new: Weights | None = None) -> Self:
         """Return the search whose class c is number `source[c]` of these and then the new ones."""
         weights = edited(self.weights, source, new)
-        screen = self.screen and edited_screen(self.screen, self.weights, self.profile, source, new)
+        n_old, n_new = self.weights.n_classes, new.n_classes if new else 0
+        screen = self.screen and renumbered(self.screen, source, n_old + n_new)
+        if screen and n_new:
+            screen = enrolled(screen, weights, self.profile, np.flatnonzero(source >= n_old))
         return replace(self, weights=weights, screen=screen)
 
     @property
@@ -166,7 +176,7 @@ class Index(WithCaches):
         self, X: Rows, k: int, temperature: float, share: float, n_jobs: int | None
     ) -> tuple[Best, Array]:
         """Return the k best, and the least score of those that make this share of a softmax."""
-        tail = _native.Tail(self.tail.margin if self.tail else self.tail_margin, 0)
+        tail = _native.Tail(self.tail.margin if self.tail else self.tail_margin or 0, 0)
         answer = partial(self.unrouted._cascade_for(k).nucleus, temperature, share, tail)
         least = np.empty(X.shape[0], np.float32)
         return run_search(answer, X, k, n_jobs, least), least
@@ -174,7 +184,8 @@ class Index(WithCaches):
     def _second_pass(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array:
         if not self.screens(X):
             return self.weights.probabilities(X, best, link)
-        if not self.has_estimates:  # a ranking may pass over a better class, which must count
+        if (margin := self.tail_margin) is None or not self.has_estimates:
+            # The screen may pass over a better class, which must count
             return link.among_all(best, X, self.scores, self.weights.n_classes)
         if self.plan.ranking:  # only differences mean anything, which suits no other link
             link = replace(link, name="softmax")
@@ -182,7 +193,7 @@ class Index(WithCaches):
         map_threads(
             lambda rows: self._cascade.normalise(
                 link.native,
-                self.tail_margin,
+                margin,
                 to_native(X, rows),
                 indices[rows],
                 probabilities[rows],

@@ -20,7 +20,7 @@ class Plan(Stored):
     route_margin : the same for scanning a bucket of similar classes, or None where all are scanned
     refine : whether candidates pass an int8 check at full width before they are verified
     ranking : whether the screen was fitted to rank the classes, and not to estimate their scores
-    bits : of most coordinates in the scan: 8, 4 or 2
+    bits : of most coordinates in the scan: 8, 4, 2 or 1
     """
 
     mode: Literal["screen", "exact", "plain"]
@@ -42,7 +42,7 @@ class Plan(Stored):
         if self.ranking:
             parts[0] = f"ranking screen of {parts[0]}"
         if self.bits < 8:
-            parts[0] += f" in {self.bits} bits"
+            parts[0] += " in signs" if self.bits == 1 else f" in {self.bits} bits"
         if self.shortlist is not None:
             parts.append(f"shortlist {self.shortlist}")
         elif self.rank:

@@ -70,7 +70,8 @@ class Lottery:
         if not index.screens(X) or index.plan.ranking or self.link.name != "softmax":
             return False
         if self._has_nucleus:
-            return index.rule.bounds_every_class and index.plan.mode != "exact"
+            adds_up = index.tail is not None or index.tail_margin is not None
+            return adds_up and index.rule.bounds_every_class and index.plan.mode != "exact"
         return index.rule.verifies
 
     def _screened(self, index: Index, X: Rows, seeds: Array, n_jobs: int | None) -> Array:

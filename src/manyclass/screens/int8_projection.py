@@ -1,9 +1,11 @@
 """Pseudo-classifiers in int8, for dense rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..index.screen.encoders import Balancer, Projector, TableProjector
-from ..index.screen.rounding import ERROR_WEIGHT, empty_table, interleaved, round_into, weights_at
+from ..index.screen.encoders import Balancer, Projector, SignEncoder, TableProjector
+from ..index.screen.rounding import ERROR_WEIGHT, empty_table, round_into, weights_at
 from ..index.screen.screen import Screen
 from ..runtime.moments import Moments
 from ..runtime.rows import LANES, to_float32
@@ -12,7 +14,8 @@ _SAMPLE_CLASSES = 256
 
 
 def with_int8_projection(screen: Screen, rows: Moments) -> Screen:
-    projector, classes = screen.scan.encoder, screen.scan.table
+    outer, classes = screen.scan.encoder, screen.scan.table
+    projector = outer.projector if isinstance(outer, SignEncoder) else outer
     assert isinstance(projector, Projector)
     weights, (n_features, width) = projector.weights.T, projector.weights.shape
     size = np.sqrt(np.mean(np.square(weights, dtype=float), axis=0))
@@ -29,8 +32,10 @@ def with_int8_projection(screen: Screen, rows: Moments) -> Screen:
     encoder = TableProjector(
         projector.rank,
         Balancer(to_float32(rows.mean), gain, ERROR_WEIGHT),
-        interleaved(table, np.arange(width), table.width),
+        table.interleaved(np.arange(width), table.width),
         projector.spread_weights,
         float(share / ERROR_WEIGHT / np.sqrt(n_features)),
     )
-    return screen.with_scan(encoder=encoder)
+    return screen.with_scan(
+        encoder=replace(outer, projector=encoder) if isinstance(outer, SignEncoder) else encoder
+    )

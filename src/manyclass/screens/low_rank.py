@@ -9,13 +9,11 @@ from ..index.screen.rounding import (
     ROW_PEAK,
     by_offset,
     empty_table,
-    interleaved,
     round_into,
     squared_norms,
 )
 from ..index.screen.screen import Screen
 from ..index.screen.stages import Margin, Scan
-from ..index.screen.table import Table
 from ..index.weights.base import Weights
 from ..runtime.blocks import blocks
 from ..runtime.rows import LANES, Array, pad, to_float32
@@ -24,45 +22,22 @@ from .factorise import Factors
 _STEADY_COORDINATES = 64  # the norm of fewer is too noisy
 
 
-class Projected:
-    """A table that is scanned with the outputs of pseudo-classifiers."""
-
-    def __init__(
-        self,
-        weights: Weights,
-        factors: Factors,
-        projector: Projector,
-        table: Table,
-        explained: Array,
-        rounding: Array,
-    ) -> None:
-        """A class's spread is the deviation of what it leaves out, and of its `rounding`."""
-        self.rank, self.projector, self.table = projector.rank, projector, table
-        self.mean_class = to_float32(factors.mean_class)
-        table.spread[:] = np.sqrt(np.maximum(factors.variance - explained, 0) + rounding)
-        mean_scores = weights @ factors.mean_row - factors.mean_class @ factors.mean_row
-        table.offset[:] = weights.bias + mean_scores
-
-    def screen(self, order: Array | None = None) -> Screen:
-        order = by_offset(self.table) if order is None else order
-        table = interleaved(self.table, order, self.table.entry_bytes)
-        return Screen(self.mean_class, order, Scan(self.projector, table, Margin(0.0)))
-
-
-class LowRank(Projected):
-    """A prefix of the factors in int8."""
-
-    def __init__(self, weights: Weights, factors: Factors, rank: int) -> None:
-        decoder, size = factors.leading(rank)
-        projector = _projector(factors, np.sqrt(size))
-        table = empty_table(len(decoder), len(projector.bias))
-        explained, rounding = np.empty((2, len(decoder)))
-        row_step = max(np.sqrt(size.sum() / 2) / HALF_NORM, 2 * np.sqrt(size[0]) / ROW_PEAK)
-        for classes in blocks(len(decoder), len(size), CACHED_VALUES):
-            explained[classes] = squared_norms(block := decoder[classes])
-            norm, error = round_into(table, classes, block / to_float32(np.sqrt(size)))
-            rounding[classes] = error**2 * size.mean() + (norm * row_step) ** 2 / 12
-        super().__init__(weights, factors, projector, table, explained, rounding)
+def low_rank(weights: Weights, factors: Factors, rank: int, order: Array | None = None) -> Screen:
+    """A prefix of the factors in int8. A class's spread is the deviation of all that is lost."""
+    decoder, size = factors.leading(rank)
+    projector = _projector(factors, np.sqrt(size))
+    table = empty_table(len(decoder), len(projector.bias))
+    row_step = max(np.sqrt(size.sum() / 2) / HALF_NORM, 2 * np.sqrt(size[0]) / ROW_PEAK)
+    for classes in blocks(len(decoder), len(size), CACHED_VALUES):
+        left_out = factors.variance[classes] - squared_norms(block := decoder[classes])
+        norm, error = round_into(table, classes, block / to_float32(np.sqrt(size)))
+        rounding = error**2 * size.mean() + (norm * row_step) ** 2 / 12
+        table.spread[classes] = np.sqrt(np.maximum(left_out, 0) + rounding)
+    mean_scores = weights @ factors.mean_row - factors.mean_class @ factors.mean_row
+    table.offset[:] = weights.bias + mean_scores
+    order = by_offset(table) if order is None else order
+    scan = Scan(projector, table.interleaved(order), Margin(0.0))
+    return Screen(to_float32(factors.mean_class), order, scan)
 
 
 def _projector(factors: Factors, gain: Array) -> Projector:

@@ -41,9 +41,9 @@ def compress(
     ----------
     head : LinearHead
     X : array or CSR matrix of shape (n, n_features), optional
-        Rows like those to come, that the head was not trained on. No labels are needed. 99% takes
-        at least 399 rows, and thousands give a faster plan. With too few, the answers are exact.
-        A row that repeats another is counted once.
+        Rows like those to come, that the head was not trained on. No labels are needed. With
+        thousands, most classes can be skipped. With none or too few (99% takes 399), the plan is
+        one whose promise is proved for any rows. A row that repeats another is counted once.
     agreement : float in (0, 1], default 0.99
         The share of answers that must equal the head's, certified with 95% confidence. At 1.0
         every answer does, on any input.
@@ -69,7 +69,8 @@ def compress(
         Keep only int8 weights, for a model a third the size. The promise is still measured against
         `head`. If it cannot be certified, the weights stay as they are, and the report says why.
     groups : array of shape (n,), optional
-        Equal values mark rows that are not independent, such as one document's tokens.
+        Equal values mark rows that are not independent, such as one document's tokens. By default,
+        neighbours and near copies are grouped where they resemble each other.
     random_state : int, generator or None
         The same inputs and seed give the same plan.
     n_jobs : int, optional

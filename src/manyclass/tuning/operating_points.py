@@ -14,8 +14,8 @@ from ..index.index import Index
 from ..index.screen.rounding import weights_at
 from ..index.screen.stages import Margin
 from ..index.screen.table import Table
-from ..runtime.rows import Array
-from .certifier import passable_miss_rate
+from ..runtime.rows import Array, Rows
+from ..screens.any_row import MAX_FEATURES, proved_margin
 from .policy import POLICY
 from .rows.truth import Truth
 
@@ -71,66 +71,76 @@ class Needs:
         return float(start + decay * np.log(n_tail / (share * n_rows)))
 
 
-class Margins:
-    """The margins at which a screen keeps an agreement, as the tuning rows show them."""
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Rows to tune on, and the share of them that an operating point may miss."""
 
-    def __init__(self, index: Index, truth: Truth, agreement: float, n_tests: int) -> None:
-        """`n_tests` rows are to certify it."""
-        self.index, self.truth = index, truth
-        self.by_class, *self.by_bucket = (Needs(n.max(axis=1)) for n in shortfalls(index, truth))
-        self.miss_rate = miss_rate_for(agreement, n_tests)
-        self.widening = 1 + POLICY.headroom * _caution(agreement)
+    truth: Truth
+    miss_rate: float
+    is_certified: bool = True  # whether rows like these will test the point, which may then widen
+
+
+class Margins:
+    """The margins at which a screen passes some trials."""
+
+    def __init__(self, index: Index, trials: list[Trial], chance: float) -> None:
+        """No scan's margin is narrower than the one that is proved for this chance."""
+        self.index, self.chance = index, chance
+        self._trials = trials
+        self._needs = [[Needs(n.max(axis=1)) for n in shortfalls(index, t.truth)] for t in trials]
 
     def at(self, share: float = 1.0) -> Index:
-        """Return the index that misses this share of the rate aimed at."""
-        screen, rate = self.index.screen, self.miss_rate * share
+        """Return the index that misses this share of the rates aimed at."""
+        screen = self.index.screen
         assert screen is not None
 
-        def margin(needs: Needs, widening: float) -> float:
-            return round(max(POLICY.min_margin, needs.exceeded_by(rate)) * widening, 2)
+        def fitted(stage: int) -> float:
+            rates = (t.miss_rate * (share if t.is_certified else 1) for t in self._trials)
+            return max(map(Needs.exceeded_by, (needs[stage] for needs in self._needs), rates))
 
-        for needs in self.by_bucket:  # a wide route is dear, so it gets no headroom
-            screen = screen.routed_at(margin(needs, 1))
+        if screen.routes:
+            screen = screen.routed_at(round(max(fitted(1), 0), 2))
         if screen.scan.encoder.rank:  # at full width the margin is rigorous already
-            screen = screen.keeping(Margin(margin(self.by_class, self.widening)))
+            margin = proved_margin(min(self.chance * max(share, 1), 0.1), MAX_FEATURES)
+            if not screen.coder:  # the errors of signs follow the proof's law on any rows
+                margin = max(margin, round(fitted(0), 2))
+            screen = screen.keeping(Margin(margin))
         return self.index.with_screen(screen)
 
     def indexes(self, promise: Promise) -> Iterator[Index]:
-        """Safest first. Many a miss costs no accuracy, so that promise tries them all."""
-        for share in POLICY.miss_shares:
-            index = self.at(share)
-            is_bold = share > 1 and not promise.needs_labels
-            if is_bold and self.truth.misses(index).mean() > self.miss_rate:
-                return
-            yield index
-
-
-def miss_rate_for(agreement: float, n_tests: int) -> float:
-    """The rate to aim at: one that `n_tests` rows are likely to certify, and that stands drift."""
-    return passable_miss_rate(agreement, n_tests) / POLICY.drift ** _caution(agreement)
-
-
-def _caution(agreement: float) -> float:
-    """From none at 90% to all at 99%: a loose promise has room enough."""
-    return float(np.clip(-np.log10(1 - agreement) - 1, 0, 1))
+        """Safest first. Many a miss costs no accuracy, so that promise tries bolder ones too."""
+        shares = (share for share in POLICY.miss_shares if share <= 1 or promise.needs_labels)
+        return map(self.at, shares)
 
 
 def shortfalls(index: Index, truth: Truth) -> list[Array]:
     """Return the margin that each winner needs, (n, k): in the scan, and then in any routes."""
-    screen = index.screen
-    assert screen is not None
-    rows, spreads = index.encode(truth.X)
-    rival = truth.rival_score - truth.X @ screen.mean_class
+    return Estimates(index, truth.X, truth.winners).shortfalls(truth.rival_score)
 
-    def needs(table: Table, positions: Array) -> Array:
-        margins = np.empty(positions.shape)
-        for place, at in enumerate(positions.T):
-            shortfall = rival - np.vecdot(weights_at(table, at), rows) - table.offset[at]
-            spread = np.maximum(spreads.astype(float) * table.spread[at], 1e-70)
-            margins[:, place] = shortfall / spread
-        return margins.clip(-1e6, 1e6)
 
-    positions = np.argsort(screen.order)[truth.winners]
-    by_level = [needs(route.table, positions // route.bucket_size) for route in screen.routes]
-    by_class = needs(screen.scan.table, positions)
-    return [by_class, np.max(by_level, axis=0)] if by_level else [by_class]
+class Estimates:
+    """What each of a screen's tables makes of some classes for each row."""
+
+    def __init__(self, index: Index, X: Rows, classes: Array) -> None:
+        screen = index.screen
+        assert screen is not None
+        (rows, spreads), shift = index.encode(X), X @ screen.mean_class
+
+        def of_table(table: Table, positions: Array) -> tuple[Array, Array]:
+            entries, places = np.unique(positions, return_inverse=True)
+            weights, places = weights_at(table, entries), places.reshape(positions.shape)
+            products = np.column_stack([np.vecdot(weights[at], rows) for at in places.T])
+            spread = spreads[:, None].astype(float) * table.spread[positions]
+            return products + table.offset[positions] + shift[:, None], spread.clip(1e-70)
+
+        positions = np.argsort(screen.order)[classes]
+        self._scan = of_table(screen.scan.table, positions)
+        self._routes = [of_table(r.table, positions // r.bucket_size) for r in screen.routes]
+
+    def shortfalls(self, rival_score: Array, k: int | None = None) -> list[Array]:
+        """Of each row's first k classes."""
+        by_class, *by_level = (
+            ((rival_score[:, None] - estimates[:, :k]) / spreads[:, :k]).clip(-1e6, 1e6)
+            for estimates, spreads in (self._scan, *self._routes)
+        )
+        return [by_class, np.max(by_level, axis=0)] if by_level else [by_class]

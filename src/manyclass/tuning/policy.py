@@ -9,8 +9,11 @@ class Policy:
 
     # Rows. More than these add time and nothing else.
     max_fit_rows: int = 20_000
-    max_tune_rows: int = 10_000
-    max_certify_rows: int = 20_000
+    # In multiples of the fewest rows that could certify 99%, or the promise if it is stricter. A
+    # loss of accuracy is a difference, and takes more.
+    tune_multiple: int = 7
+    certify_multiple: int = 16
+    accuracy_multiple: int = 4
     max_measure_rows: int = 2000
     price_rows: int = 256
     # A screen stores the rows' moments, and those of very few rows are the rows.
@@ -22,33 +25,30 @@ class Policy:
     # Misses of accuracy are common, so this many rows show them, and the others fit a ranking.
     accuracy_tune_rows: int = 400
 
-    # The candidates. With few bits, a rank is the 32 fine coordinates and some whole chunks.
+    # The candidates. Signs are tried for these shares of the coordinates.
+    sign_shares: tuple[float, ...] = (1, 3 / 4, 1 / 2, 1 / 3, 1 / 4, 1 / 8, 1 / 16)
     ranks: tuple[int, ...] = (512, 384, 256, 192, 128, 96, 64, 48, 32, 16)
-    low_bit_ranks: tuple[int, ...] = (544, 416, 288, 160)
     ranking_ranks: tuple[int, ...] = (256, 128, 64, 32, 16)
     fixed_ranks: tuple[int, ...] = (64, 128, 256, 384, 512, 768, 1024, 1536, 2048)
     fixed_shortlists: tuple[int, ...] = (16, 32, 64, 128, 256)
     # Past this share of the features, projecting costs more than the narrower scan saves.
     max_rank_share: float = 0.7
-    # Past this many classes, candidates compete on a sample, and only the best is built whole.
-    max_compared_classes: int = 2**18
-    sampled_classes: int = 2**15
+    # A low rank that leaves out more of the scores' variance than this never beats signs.
+    max_left_out: float = 0.01
     # What stands in for a rank or a shortlist that is neither given nor can be tuned.
     untuned_rank: int = 128
     untuned_shortlist: int = 100
     # At this size memory and arithmetic cost about alike, so a plan suits one row and a batch.
     batch_size: int = 4
 
-    # Operating points. Below this margin an estimate is hardly doubted, and any odd row is missed.
-    min_margin: float = 2.0
-    # Rows from other documents miss about this many times as often as the calibration rows.
-    drift: float = 3.0
-    # The factors fit the calibration rows' winners best, so others need wider margins: by this
-    # share from 99% on. At a high rank few classes are near the best, and the width costs little.
-    headroom: float = 0.5
-    # The miss rates that a ladder tries, over the one that it aims at. Past 1, they count only
-    # while the tuning rows bear them out, as where a winner is missed along with its near twin.
-    miss_shares: tuple[float, ...] = (1 / 64, 1 / 8, 1 / 2, 1, 1.5, 2, 3, 4, 8, 16, 32)
+    # Operating points. Pushed rows are far harder than real drift: where they miss this many times
+    # as often as the promise allows, other languages and unseen classes miss about half as often.
+    pushed_misses: float = 12.0
+    pushed_rows: int = 1000
+    # Of the misses, for fixed shapes, whose shortlist cannot grow for an odd row.
+    fixed_share: float = 0.5
+    # The miss rates that a ladder tries, over the one that it aims at. Past 1, only for accuracy.
+    miss_shares: tuple[float, ...] = (1 / 32, 1 / 4, 1 / 2, 1, 1.5, 2, 3, 4, 8, 16, 32)
     # A ladder starts at this many times the price that it is likely to end at.
     max_price_ratio: float = 5.0
     # A loss of accuracy that only just passes is exceeded on about one later sample in twelve.

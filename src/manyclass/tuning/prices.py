@@ -11,8 +11,10 @@ from typing import TypeAlias
 import numpy as np
 
 from ..index.index import Index
-from ..index.screen.encoders import Encoder, RoundedProjector, TableProjector
+from ..index.screen.encoders import Encoder, RoundedProjector, SignEncoder, TableProjector
 from ..index.screen.screen import nbytes
+from ..index.screen.signs import N_WHOLE
+from ..index.screen.table import Table
 from ..index.weights.base import Weights
 from ..runtime.rows import Rows, is_sparse, values_a_row
 from .policy import POLICY
@@ -25,6 +27,7 @@ RATES = {
     "query value": 1,
     "float product": 1 / 40,
     "int8 product": 1 / 160,
+    "sign": 1 / 400,
     "scanned entry": 1 / 10,
     "visit": 30,
     "collected class": 10,
@@ -75,6 +78,16 @@ def scan_price(n_classes: float, width: int) -> float:
     return _total(_scan(n_classes, width))
 
 
+def table_price(n_entries: float, table: Table) -> float:
+    return _total(_scan(n_entries, table.width, table.n_signs))
+
+
+def proved_price(n_classes: int, n_features: int) -> float:
+    """The screen for any row cannot cost less."""
+    scan = _scan(n_classes, n_features + N_WHOLE, n_features)
+    return _total(scan | {"float product": n_features**2})
+
+
 def projection_price(X: Rows, rank: int) -> float:
     return _total(_product(X, rank))
 
@@ -105,7 +118,7 @@ def bill(index: Index, X: Rows, k: int, batch_size: int) -> Bill:
         _stream(read, table + encoder),
         {"screened row": 1, "query value": scan.table.width},
         _encode(scan.encoder, X, scan.table.width),
-        _scan(work.scanned, scan.table.width),
+        _scan(work.scanned, scan.table.width, scan.table.n_signs),
         {"visit": work.visits, "collected class": work.collected},
         # A row with candidates to refine is first quantised at full width.
         {"balanced feature": min(1, work.refined / 8) * weights.n_features},
@@ -115,6 +128,8 @@ def bill(index: Index, X: Rows, k: int, batch_size: int) -> Bill:
 
 
 def _encode(encoder: Encoder, X: Rows, width: int) -> Bill:
+    if isinstance(encoder, SignEncoder):
+        return _encode(encoder.projector, X, width)
     if isinstance(encoder, RoundedProjector):
         return _rounded(X, width)
     if isinstance(encoder, TableProjector):
@@ -147,8 +162,9 @@ def _plain(weights: Weights, X: Rows) -> Bill:
     return _rounded(X, n_classes) | {"rounded class": n_classes} | _verify(weights, X, 2)
 
 
-def _scan(n_entries: float, width: int) -> Bill:
-    return {"scanned entry": n_entries, "int8 product": n_entries * width}
+def _scan(n_entries: float, width: int, n_signs: int = 0) -> Bill:
+    products = {"int8 product": n_entries * (width - n_signs), "sign": n_entries * n_signs}
+    return {"scanned entry": n_entries * (4 if n_signs else 1)} | products
 
 
 def _product(X: Rows, n_outputs: int) -> Bill:

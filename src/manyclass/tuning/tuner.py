@@ -27,7 +27,7 @@ from .operating_points import Ladder, OperatingPoint
 from .policy import POLICY
 from .prices import ranking_may_pay
 from .rows.sample import Sample, Subset
-from .rows.split import Split, split_to_tune, without_repeats
+from .rows.split import Split, independent, split_to_tune
 from .rows.truth import Truth
 from .workbench import Workbench
 
@@ -55,7 +55,9 @@ class Tuner:
             request.clamped(head.n_classes),
             np.random.default_rng(random_state),
         )
-        self.rows, self.n_repeats = without_repeats(rows, self.weights, self.promise, self.rng)
+        self.rows, self.n_repeats = independent(rows, self.weights, self.promise, self.rng)
+        found = self.rows.groups if self.rows and rows and rows.groups is None else None
+        self.n_groups = 0 if found is None else len(np.unique(found))
         self.split, self.shortage = split_to_tune(self.rows, self.promise, self.rng)
         if self.shortage and self.n_repeats:
             self.shortage += f" Another {self.n_repeats:,} rows repeat these."
@@ -71,7 +73,7 @@ class Tuner:
         if rows is None or split is None:
             bench = self._bench(self._parts_to_measure(None)[0])
             why = self.shortage or ("" if bench.builder.X is not None else _TOO_FEW)
-            return self._exact(bench, why)
+            return self._proved(bench, why)
 
         bench = self._bench(fit := rows[split.fit])
         ladder = self._ladder(bench, fit, rows[split.tune], len(split.certify), training)
@@ -81,7 +83,7 @@ class Tuner:
             ladder = Ladder([replace(p, index=_verified_by(rounded, p.index)) for p in points])
         index, unseen, why = self._certified(bench, ladder, rows[split.certify])
         if index is None:
-            return self._exact(bench, why)
+            return self._proved(bench, why)
         return measured(self.head, index, bench, self._certificate(), unseen)
 
     def of_fixed_shapes(self, runtime: Runtime) -> tuple[FixedScreen | None, Certificate]:
@@ -91,7 +93,8 @@ class Tuner:
             why = "A plan of fixed shapes cannot bar classes."
         elif rows is not None and split is not None:
             bench = self._bench(rows[split.fit])
-            ladder = by_shape(bench, bench.truth(rows[split.tune]), len(split.certify), runtime)
+            trials = bench.trials(rows[split.tune], len(split.certify), POLICY.fixed_share)
+            ladder = by_shape(bench, trials, runtime)
             index, unseen, why = self._certified(bench, ladder, rows[split.certify])
             if index is not None and unseen is not None:
                 return index.screen, self._certificate(**unseen.shown(unseen.misses(index)))
@@ -102,9 +105,10 @@ class Tuner:
     ) -> Ladder:
         """Return the operating points of the candidate that is likely to end cheapest."""
         request, ladder = self.request, Ladder([])
-        budget = np.inf if request.n_fixed else bench.price(bench.exact, tuning.X)
+        budget = np.inf if request.n_fixed else bench.budget(tuning.X)
         if request.screen != "ranking" and request.shortlist is None:
-            ladder = by_margin(bench, bench.truth(tuning), n_tests, budget)
+            share = 1 / 2 if request.precision else 1  # rounded weights take half of the misses
+            ladder = by_margin(bench, bench.trials(tuning, n_tests, share), budget)
         elif request.screen != "ranking":
             ladder = by_rank(bench, bench.truth(tuning), request.shortlist)
         # Agreement asks for the head's mistakes too, so ranking is tried only where scores fail.
@@ -123,7 +127,7 @@ class Tuner:
     ) -> tuple[Any, Truth | None, str]:
         """Return the cheapest index that these rows certify, or else why there is none."""
         if not ladder.points:
-            return None, None, "No screen is cheaper than the exact answer."
+            return None, None, "No fitted screen is cheaper than this plan."
         unseen, limit = bench.truth(rows), self.promise.limit
 
         @cache
@@ -138,8 +142,8 @@ class Tuner:
             )
         return min(passed, key=lambda point: point.price).index, unseen, ""
 
-    def _exact(self, bench: Workbench, why: str) -> CompressedHead:
-        index = bench.fastest_exact()
+    def _proved(self, bench: Workbench, why: str) -> CompressedHead:
+        index = bench.fastest_exact() if bench.proved.plan.mode == "exact" else bench.proved
         if index.screen is None and why and self.weights.is_far_from_centred:
             why += " The scores need float64: centre the features, and a screen may pay."
         if self.request.precision:
@@ -183,6 +187,7 @@ class Tuner:
 
     def _certificate(self, **figures: Any) -> Certificate:
         figures |= {"agreement_at": self.request.agreement_at, "n_repeats": self.n_repeats}
+        figures |= {"n_groups": self.n_groups}
         return Certificate(**self.promise.terms | figures)
 
 

@@ -10,10 +10,15 @@ from ..index.screen.stages import shortlist_of
 from ..index.weights.base import Weights
 from ..runtime.rows import Rows
 from ..screens.builder import Builder
-from .operating_points import OperatingPoint
-from .prices import price, scan_price
+from .certifier import RISK, passable_miss_rate
+from .operating_points import OperatingPoint, Trial
+from .policy import POLICY
+from .prices import price, proved_price, scan_price
+from .rows.pushed import pushed_rows
 from .rows.sample import Sample
 from .rows.truth import Truth
+
+_PRICED_ROWS = 32  # of a plan that reads every class
 
 
 class Workbench:
@@ -46,15 +51,50 @@ class Workbench:
         builder, plain, X = self.builder, self.plain, self.builder.X
         if not builder.has_dense_rows or scan_price(*plain.shape) >= self.price(plain, X):
             return plain
-        exact = self.cheapest([None, builder.full_width.screen()], X[:32]).index
+        exact = self.cheapest([None, builder.full_width.screen()], X[:_PRICED_ROWS]).index
         return plain if self._loses_digits and self.truth(Sample(X)).misses(exact).any() else exact
+
+    @property
+    def chance(self) -> float:
+        """Of losing a given class. By Markov's inequality, the rotation then keeps the promise on
+        any set of rows, with the certifier's confidence."""
+        return RISK * self.request.promise.limit / self.k
+
+    @cached_property
+    def proved(self) -> Index:
+        """The cheapest plan that keeps the promise on any rows."""
+        builder, plain = self.builder, self.plain
+        if not (builder.has_signs and self.chance) or (self._loses_digits and builder.X is None):
+            return self.exact
+        X = builder.basis.some_rows(builder.rng) if builder.X is None else builder.X
+        if proved_price(*plain.shape) >= self.price(self.exact, X[:_PRICED_ROWS]):
+            return self.exact
+        screen = builder.proved(self.chance)
+        screens = self.exact.screen, screen, builder.full_width.refining(screen)
+        index = self.cheapest(screens, X[:_PRICED_ROWS]).index
+        return plain if self._loses_digits and self.truth(Sample(X)).misses(index).any() else index
+
+    def budget(self, X: Rows) -> float:
+        """About what that plan costs, without building it."""
+        exact = self.price(self.exact, X[:_PRICED_ROWS])
+        return min(exact, proved_price(*self.plain.shape)) if self.builder.has_signs else exact
+
+    def trials(self, rows: Sample, n_tests: int, share: float = 1.0) -> list[Trial]:
+        """These rows must be likely to certify on `n_tests` more, with this share of the misses
+        that the promise allows. An agreement must also stand drift."""
+        limit, truth = self.request.promise.limit * share, self.truth(rows)
+        trials = [Trial(truth, passable_miss_rate(1 - limit, n_tests))]
+        if not self.request.promise.needs_labels:
+            pushed = Sample(pushed_rows(truth, POLICY.pushed_rows, self.builder))
+            trials.append(Trial(self.truth(pushed), min(POLICY.pushed_misses * limit, 0.9), False))
+        return trials
 
     def fastest_exact(self) -> Index:
         """Where the exact answer is the plan, a scan in 4 bits may be worth its building."""
         if self.exact.screen is None:
             return self.exact
         screens = self.exact.screen, self.builder.exact_in_four_bits()
-        return self.cheapest(screens, self.builder.X[:32]).index
+        return self.cheapest(screens, self.builder.X[:_PRICED_ROWS]).index
 
     def truth(self, rows: Sample) -> Truth:
         exact = self.plain if self._loses_digits else self.exact

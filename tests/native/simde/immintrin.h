@@ -64,6 +64,13 @@ inline __m512i _mm512_cvtepi8_epi32(__m128i a) {
   return out.vector();
 }
 
+#undef _mm512_cvtepu16_epi32
+inline __m512i _mm512_cvtepu16_epi32(__m256i a) {
+  Lanes<int32_t, __m512i> out;
+  for (int i = 0; i < 16; ++i) out.at[i] = Lanes<uint16_t, __m256i>(a).at[i];
+  return out.vector();
+}
+
 #undef _mm512_reduce_add_epi32
 inline int32_t _mm512_reduce_add_epi32(__m512i a) {
   int32_t total = 0;

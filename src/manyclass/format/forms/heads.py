@@ -19,7 +19,8 @@ from .indexes import read_index, write_index
 
 _REPORT = """plan promise agreement_at head_bytes screen_bytes agreement agreement_bound n_rows
     worst_classes probability_error speedup row_speedup dot_products note max_accuracy_loss
-    accuracy_loss accuracy_loss_bound multiply_adds score_error n_repeats promise_before_edits"""
+    accuracy_loss accuracy_loss_bound multiply_adds score_error n_repeats promise_before_edits
+    proved n_groups"""
 _REQUEST = "agreement agreement_at rank shortlist screen max_accuracy_loss batch_size precision"
 
 

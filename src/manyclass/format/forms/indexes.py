@@ -7,9 +7,16 @@ from numpy import ndarray
 from ...index.index import Index
 from ...index.profile import RowProfile
 from ...index.questions import LongList, Tail
-from ...index.screen.encoders import Balancer, Projector, RoundedProjector, TableProjector
+from ...index.screen.encoders import (
+    Balancer,
+    Projector,
+    RoundedProjector,
+    SignEncoder,
+    TableProjector,
+)
 from ...index.screen.newcomers import Newcomers
 from ...index.screen.screen import Screen
+from ...index.screen.signs import SignCoder
 from ...index.screen.stages import (
     Bound,
     KeepRule,
@@ -52,7 +59,11 @@ def read_index(found: Found, weights: Weights) -> Index:
 def _write_screen(screen: Screen) -> Fields:
     stages = list(screen.stages)
     return Fields(
-        mean_class=screen.mean_class, order=screen.order, stages=stages, appendix=screen.newcomers
+        mean_class=screen.mean_class,
+        order=screen.order,
+        stages=stages,
+        appendix=screen.newcomers,
+        coder=screen.coder,
     )
 
 
@@ -65,7 +76,9 @@ def _read_screen(found: Found) -> Screen:
     routes, (scan,), refinements = by_kind
     newcomers = field(found, "appendix", Newcomers | None) if "appendix" in found else None
     mean_class, order = (field(found, name, ndarray) for name in ("mean_class", "order"))
-    return Screen(mean_class, order, scan, routes, refinements, newcomers)
+    return Screen(
+        mean_class, order, scan, routes, refinements, newcomers, **arguments(found, Screen, "coder")
+    )
 
 
 def _scan(tag: str, ranks: bool) -> Form:
@@ -101,14 +114,22 @@ FORMS = (
     _scan("ranking_scan", ranks=True),
     Form.listing("route", Route, "table bucket_size margin order_margin"),
     Form.listing("refine", Refine, "encoder table entries margin"),
-    Form.listing("appendix", Newcomers, "table order"),
+    Form.listing("appendix", Newcomers, "table order", suits=lambda new: not new.encoder),
+    Form.listing("rigorous_appendix", Newcomers, "table order encoder"),
     Form.listing("int8_table", Table, _COLUMNS, suits=lambda table: table.bits == 8),
+    Form.listing("sign_table", Table, f"{_COLUMNS} packed bits", suits=lambda t: t.bits == 1),
     Form.listing("packed_table", Table, f"{_COLUMNS} packed bits"),
     Form.listing("projector", Projector, "rank weights bias spread_weights"),
     Form.listing("int8_projector", RoundedProjector, "rank codes grids bias"),
     Form.listing(
         "table_projector", TableProjector, "rank balancer table spread_weights balanced_weight"
     ),
+    Form.listing(
+        "sign_encoder",
+        SignEncoder,
+        "projector n_signs dither sign_step_weight step_weight size_weights",
+    ),
+    Form.listing("sign_coder", SignCoder, "mean_row to_whole to_turned size_weights floors"),
     Form.listing("balancer", Balancer, "mean gain error_weight"),
     Form.listing("tail", Tail, "depth margin bucket_weight"),
     Form.listing("long_list", LongList, "k margin route_margin"),

@@ -22,7 +22,7 @@ class Projector(WithCaches):
     takes_sparse_rows = True
 
     @cached_property
-    def native(self) -> _native.Encoder:
+    def native(self) -> _native.Projecting:
         return _native.Projector(self.weights, self.bias, self.spread_weights)
 
 
@@ -72,9 +72,35 @@ class TableProjector:
     takes_sparse_rows = True
 
     @property
-    def native(self) -> _native.Encoder:
+    def native(self) -> _native.Projecting:
         parts = self.balancer.native, self.table.for_scanning
         return _native.TableProjector(*parts, self.spread_weights, self.balanced_weight)
 
 
-Encoder: TypeAlias = Projector | RoundedProjector | TableProjector | Balancer
+@dataclass(frozen=True, eq=False)
+class SignEncoder:
+    """For a table of signs. The projector's outputs are rounded at random, by `dither`.
+
+    To a row's spread come both parts' steps, and its size for float32's sake, by these weights.
+    """
+
+    projector: Projector | TableProjector
+    n_signs: int
+    dither: Array
+    sign_step_weight: float
+    step_weight: float
+    size_weights: Array
+
+    takes_sparse_rows = False
+
+    @property
+    def rank(self) -> int:
+        return self.projector.rank
+
+    @property
+    def native(self) -> _native.Encoder:
+        weights = self.sign_step_weight, self.step_weight, self.size_weights
+        return _native.SignEncoder(self.projector.native, self.n_signs, self.dither, *weights)
+
+
+Encoder: TypeAlias = Projector | RoundedProjector | TableProjector | SignEncoder | Balancer

@@ -16,15 +16,14 @@ from .rounding import (
     CACHED_VALUES,
     CHUNK,
     ERROR_WEIGHT,
-    STEPS,
+    FOUR_BIT_STEP,
     by_offset,
     empty_table,
-    interleaved,
     pack,
     round_into,
 )
 from .screen import Screen
-from .stages import Bound, Refine, Scan, Unverified
+from .stages import Bound, Refine, Scan
 from .table import Table
 
 _EPSILON = float(np.finfo(np.float32).eps)
@@ -43,10 +42,8 @@ class FullWidth:
     error_weight = ERROR_WEIGHT  # κ
 
     def __init__(self, weights: Weights, rows: Moments) -> None:
-        classes = weights.moments
-        self.mean_class = to_float32(classes.mean)
-        gain = np.sqrt(classes.deviation() / rows.deviation()).clip(1e-30, 1e30)
-        self.balancer = Balancer(to_float32(rows.mean), to_float32(gain), self.error_weight)
+        self.mean_class = to_float32(weights.coarse_mean)
+        self.balancer = balancer_for(weights, rows, self.error_weight)
         self.table = self._empty_table(*weights.shape)
         fill = partial(fill_rigorously, self.balancer, self.mean_class, self._round)
         # What overflows makes the table's reach infinite, and then no row is screened.
@@ -67,14 +64,8 @@ class FullWidth:
 
     def screen(self, order: Array | None = None) -> Screen:
         order = by_offset(self.table) if order is None else order
-        table = interleaved(self.table, order, self._scanned_bytes())
+        table = self.table.interleaved(order, self._scanned_bytes())
         return Screen(self.mean_class, order, Scan(self.balancer, table, Bound()))
-
-    def part(self, classes: Array) -> Screen:
-        """Return a screen of these classes alone, whose estimates lack the mean class's score."""
-        table = interleaved(self.table, classes, self._scanned_bytes())
-        order = np.arange(len(classes), dtype=np.int32)
-        return Screen(0 * self.mean_class, order, Scan(self.balancer, table, Unverified()))
 
     def refining(self, screen: Screen, margin: float = 1.0) -> Screen:
         return replace(screen, refinements=(Refine(self.balancer, self.table, None, margin),))
@@ -93,7 +84,7 @@ class FourBitFullWidth(FullWidth):
         peak = np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-30)
         unit = weights / peak
         # Between the best step for a normal variable and one that clips nothing.
-        normal = STEPS[4] * np.sqrt(np.vecdot(unit, unit) / unit.shape[1])[:, None]
+        normal = FOUR_BIT_STEP * np.sqrt(np.vecdot(unit, unit) / unit.shape[1])[:, None]
         step = np.maximum(np.maximum(normal, np.sqrt(normal / 7.5)), 1e-30)
         levels = np.floor(pad(exact := unit / step, CHUNK)).clip(-8, 7) + 0.5
         table.codes[classes] = pack(levels + 7.5, 4)
@@ -103,6 +94,11 @@ class FourBitFullWidth(FullWidth):
 
     def _scanned_bytes(self) -> int:
         return self.table.entry_bytes
+
+
+def balancer_for(weights: Weights, rows: Moments, error_weight: float = ERROR_WEIGHT) -> Balancer:
+    gain = np.sqrt(weights.moments.deviation() / rows.deviation()).clip(1e-30, 1e30)
+    return Balancer(to_float32(rows.mean), to_float32(gain), error_weight)
 
 
 def fill_rigorously(

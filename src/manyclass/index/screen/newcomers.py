@@ -1,55 +1,46 @@
 """The entries of classes that joined a screen after it was built."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
 from ... import _native
-from ...runtime.rows import LANES, Array
+from ...runtime.rows import LANES, Array, pad
+from .encoders import Balancer
 from .table import Table
-
-Fill: TypeAlias = Callable[[Table, slice, Array, Array], None]  # entries, from weights and biases
 
 
 @dataclass(frozen=True, eq=False)
 class Newcomers:
-    """More of the scan's table, in int8 and in no bucket."""
+    """A table in no bucket, which every row scans."""
 
     table: Table
     order: Array  # the class at each entry, or −1
-    fill: Fill | None = None  # dear to make, so it is handed on, but not stored
+    encoder: Balancer | None = None  # if its bounds are rigorous; or else it shares the scan's
 
     @classmethod
-    def empty(cls, width: int) -> Self:
-        codes = np.empty((0, width // 4, LANES, 4), np.uint8)
-        return cls(Table(codes, *np.empty((3, 0), np.float32)), np.empty(0, np.int32))
+    def of(cls, entries: Table, classes: Array, encoder: Balancer | None) -> Self:
+        table = entries.interleaved(np.arange(len(classes)))
+        return cls(table, pad(classes.astype(np.int32), LANES, fill=-1), encoder)
 
     @property
     def native(self) -> _native.Roster:
-        return _native.Roster(self.table.for_scanning, self.order)
+        encoders = [self.encoder.native] if self.encoder else []
+        return _native.Roster(self.table.for_scanning, self.order, *encoders)
 
     def renumbered(self, moved: Array) -> Self:
         order = moved.take(self.order)
         return replace(self, table=self.table.vacated(order < 0), order=order)
 
-    def tidied(self) -> "Newcomers":
-        return Newcomers(self.table.erased(np.flatnonzero(self.order < 0)), self.order)
+    def tidied(self) -> Self:
+        return replace(self, table=self.table.erased(np.flatnonzero(self.order < 0)))
 
-    def joined_by(self, new: Table, classes: Array) -> Self:
+    def joined_by(self, entries: Table, classes: Array) -> Self:
         """Vacant entries are filled first."""
-        n_more = max(0, len(classes) - int(np.count_nonzero(self.order < 0)))
-        n_more += -n_more % LANES
-
-        def longer(column: Array, n: int, fill: float) -> Array:
-            return np.concatenate([column, np.full((n, *column.shape[1:]), fill, column.dtype)])
-
-        order, (codes, *columns) = longer(self.order, n_more, -1), self.table.arrays
-        codes = longer(codes, n_more // LANES, 0)
-        columns = list(map(longer, columns, [n_more] * 3, (0, -np.inf, 0)))
+        n_blocks = -(-max(0, len(classes) - int(np.count_nonzero(self.order < 0))) // LANES)
+        order = np.append(self.order, np.full(n_blocks * LANES, -1, np.int32))
         at = np.flatnonzero(order < 0)[: len(classes)]
-        order[at], codes[at // LANES, :, at % LANES] = classes, new.codes.reshape(len(at), -1, 4)
-        for column, values in zip(columns, new.arrays[1:], strict=True):
-            column[at] = values
-        return replace(self, table=Table(codes, columns[0], columns[1], columns[2]), order=order)
+        order[at] = classes
+        table = self.table.longer(n_blocks) if n_blocks else self.table
+        return replace(self, table=table.with_entries(at, entries), order=order)

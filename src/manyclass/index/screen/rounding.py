@@ -1,11 +1,10 @@
 """Round classes to int8, within the limits that let the kernels sum in 16 bits (kernels.h)."""
 
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from ...runtime.rows import LANES, Array, pad
+from ...runtime.rows import Array, pad
 from .table import Table
 
 CHUNK = 128
@@ -13,7 +12,7 @@ HALF_NORM = 177
 ROW_PEAK = 64
 CODE_OFFSET = 128
 ERROR_WEIGHT = 64.0  # about a vector's norm over the norm of its rounding error
-STEPS = {4: 0.335, 2: 0.996}  # by bits, in deviations: the best for a normal variable (Max, 1960)
+FOUR_BIT_STEP = 0.335  # in deviations: the best for a normal variable (Max, 1960)
 CACHED_VALUES = 2**17  # rounding is a run of passes, so its blocks stay in cache
 # Sums a chunk's squares over its halves: features 0, 1 and features 2, 3 of every four.
 _HALVES = np.equal.outer(np.arange(CHUNK) % 4 // 2, [0, 1]).astype(np.float32)
@@ -42,19 +41,6 @@ def round_into(table: Table, classes: slice, weights: Array) -> tuple[Array, ...
     return tuple(np.sqrt(np.vecdot(part, part)) * scale.astype(float) for part in (codes, exact))
 
 
-def interleaved(table: Table, order: Array, n_bytes: int) -> Table:
-    """Return these classes laid out for the scan. Padding has an offset of minus infinity."""
-    words = table.codes.view(np.uint32)[pad(order, LANES), : n_bytes // 4]
-    words = np.ascontiguousarray(words.reshape(-1, LANES, n_bytes // 4).transpose(0, 2, 1))
-    return replace(
-        table,
-        codes=words[..., None].view(np.uint8),
-        scale=pad(table.scale[order], LANES),
-        offset=pad(table.offset[order], LANES, fill=-np.inf),
-        spread=pad(table.spread[order], LANES),
-    )
-
-
 def pack(codes: Array, bits: int) -> Array:
     """In a word of four bytes, each field from the lowest holds the next four codes."""
     fields = codes.astype(np.uint8).view(np.uint32).reshape(len(codes), -1, 8 // bits)
@@ -64,14 +50,16 @@ def pack(codes: Array, bits: int) -> Array:
 
 def weights_at(table: Table, positions: Array) -> Array:
     """Return the rounded weights at these positions of an interleaved table."""
-    words = table.codes.view(np.uint32)[positions // LANES, :, positions % LANES]
-    bits = table.bits
-    packed, whole = np.split(words, [table.packed * bits // 32], axis=1)
-    fields = (packed >> np.arange(0, 8, bits, dtype=np.uint32)).view(np.uint8) & (2**bits - 1)
-    parts = fields - np.float32((2**bits - 1) / 2), whole.view(np.uint8) - np.float32(CODE_OFFSET)
-    return (
-        np.hstack([part.reshape(len(words), -1) for part in parts]) * table.scale[positions, None]
-    )
+    bits, scale = table.bits, table.scale[positions, None]
+    packed, whole = np.split(table.codes_at(positions), [table.packed * bits // 8], axis=1)
+    whole = whole - np.float32(CODE_OFFSET)
+    if bits == 1:
+        signs = np.unpackbits(packed, axis=1, bitorder="little") - np.float32(0.5)
+        return np.hstack([signs * scale, whole])
+    words = np.ascontiguousarray(packed).view(np.uint32)[..., None]
+    fields = (words >> np.arange(0, 8, bits, dtype=np.uint32)).view(np.uint8) & (2**bits - 1)
+    levels = fields.reshape(len(whole), -1) - np.float32((2**bits - 1) / 2)
+    return np.hstack([levels, whole]) * scale
 
 
 def by_offset(table: Table) -> Array:

@@ -8,8 +8,11 @@ import numpy as np
 from ... import _native
 from ...runtime.rows import Array
 from ..plan import Plan
+from .encoders import Projector, SignEncoder
 from .newcomers import Newcomers
+from .signs import SignCoder
 from .stages import Bound, KeepRule, Refine, Route, Scan, Stage
+from .table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +25,27 @@ class Screen:
     routes: tuple[Route, ...] = ()  # largest buckets first
     refinements: tuple[Refine, ...] = ()
     newcomers: Newcomers | None = None
+    coder: SignCoder | None = None  # of a scan of signs, for classes that come later
 
     @property
     def stages(self) -> tuple[Stage, ...]:
         return *self.routes, self.scan, *self.refinements
+
+    @property
+    def is_proved(self) -> bool:
+        """Whether its margins hold for any row (screens/any_row.py)."""
+        encoder = self.scan.encoder
+        if self.routes or any(refine.margin < 1 for refine in self.refinements):
+            return False
+        if not isinstance(encoder, SignEncoder):
+            return self.scan.rule == Bound()
+        return isinstance(encoder.projector, Projector) and encoder.n_signs >= len(self.mean_class)
+
+    def entries_for(self, weights: Array, bias: Array) -> Table:
+        """Return more classes' entries, in a scan of signs."""
+        assert self.coder is not None
+        signs = self.coder.signs(weights, bias, self.mean_class)
+        return signs.table(self.scan.table.n_signs, self.coder.floors)
 
     @property
     def plan(self) -> Plan:

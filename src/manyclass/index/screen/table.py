@@ -1,12 +1,14 @@
 """Classes, or buckets of them, in whole numbers (native/core/kernels/kernels.h)."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ... import _native
-from ...runtime.rows import LANES, Array
+from ...runtime.rows import LANES, Array, pad
+
+_COLUMNS = ("codes", "scale", "offset", "spread")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,11 @@ class Table:
     bits: int = 8  # of each of those
 
     @property
+    def n_signs(self) -> int:
+        """If there are any, an entry's scale is for them alone, and the other codes' is 1."""
+        return self.packed if self.bits == 1 else 0
+
+    @property
     def entry_bytes(self) -> int:
         return self.codes.size // len(self.scale)
 
@@ -39,11 +46,17 @@ class Table:
     def for_scanning(self) -> _native.InterleavedTable:
         return _native.InterleavedTable(*self.arrays, self.packed, self.bits)
 
+    def longer(self, n_blocks: int) -> Self:
+        """Return the interleaved table with this many more blocks of vacant entries."""
+        codes = np.zeros((n_blocks, *self.codes.shape[1:]), np.uint8)
+        nothing = np.zeros(n_blocks * LANES, np.float32)
+        more = zip(_COLUMNS, self.arrays, (codes, nothing, nothing - np.inf, nothing), strict=True)
+        columns: Any = {name: np.concatenate([old, new]) for name, old, new in more}
+        return replace(self, **columns)
+
     def taken(self, entries: Array) -> "Table":
         """Of a table that is not interleaved."""
-        return Table(
-            self.codes[entries], self.scale[entries], self.offset[entries], self.spread[entries]
-        )
+        return replace(self, **{name: getattr(self, name)[entries] for name in _COLUMNS})
 
     def vacated(self, is_vacant: Array) -> Self:
         """Return the table with these entries out of every row's reach."""
@@ -55,6 +68,41 @@ class Table:
         """Return the interleaved table with no trace of these vacant entries' classes."""
         if not len(entries):
             return self
-        codes, scale, spread = self.codes.copy(), self.scale.copy(), self.spread.copy()
-        codes[entries // LANES, :, entries % LANES] = scale[entries] = spread[entries] = 0
-        return replace(self, codes=codes, scale=scale, spread=spread)
+        nothing = np.zeros(len(entries), np.float32)
+        codes = np.zeros((len(entries), self.entry_bytes), np.uint8)
+        return self.with_entries(entries, Table(codes, nothing, nothing - np.inf, nothing))
+
+    def with_entries(self, entries: Array, new: "Table") -> Self:
+        """Return the interleaved table with these entries taken from one that is not."""
+        table = replace(self, **{name: getattr(self, name).copy() for name in _COLUMNS})
+        table.codes.reshape(len(table.codes), -1)[self._places(entries)] = new.codes
+        for name in _COLUMNS[1:]:
+            getattr(table, name)[entries] = getattr(new, name)
+        return table
+
+    def codes_at(self, entries: Array) -> Array:
+        """Return these entries' bytes, of an interleaved table."""
+        return self.codes.reshape(len(self.codes), -1)[self._places(entries)]
+
+    def interleaved(self, order: Array, n_bytes: int | None = None) -> Self:
+        """Return these entries laid out for the scan. Padding has an offset of minus infinity."""
+        codes = self.codes[pad(order, LANES), :n_bytes]
+        n_blocks, n_signs = len(codes) // LANES, self.n_signs // 8
+        signs = codes[:, :n_signs].reshape(n_blocks, LANES, n_signs).swapaxes(1, 2)
+        words = codes[:, n_signs:].view(np.uint32)
+        words = words.reshape(n_blocks, LANES, words.shape[1]).swapaxes(1, 2).copy().view(np.uint8)
+        parts = (part.reshape(n_blocks, -1, LANES, 4) for part in (signs, words) if part.size)
+        return replace(
+            self,
+            codes=np.concatenate(list(parts), axis=1),
+            scale=pad(self.scale[order], LANES),
+            offset=pad(self.offset[order], LANES, fill=-np.inf),
+            spread=pad(self.spread[order], LANES),
+        )
+
+    def _places(self, entries: Array) -> tuple[Array, Array]:
+        """Each entry's block, and its bytes' places in that: signs lie singly, others in fours."""
+        byte, lane = np.arange(self.entry_bytes), entries[:, None] % LANES
+        in_fours = byte // 4 * 4 * LANES + lane * 4 + byte % 4
+        places = np.where(byte < self.n_signs // 8, byte * LANES + lane, in_fours)
+        return entries[:, None] // LANES, places

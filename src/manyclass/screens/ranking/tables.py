@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...index.screen.encoders import Projector, RoundedProjector
-from ...index.screen.rounding import by_offset, empty_table, interleaved, round_into
+from ...index.screen.rounding import by_offset, empty_table, round_into
 from ...index.screen.screen import Screen
 from ...index.screen.stages import Scan, Unverified
 from ...index.weights.by_feature import round_by_feature
@@ -38,7 +38,7 @@ class Rankings:
         round_into(table, slice(None), rater.decoder * scale)
         table.offset[:], table.spread[:] = rater.offset * scale, 0
         order = by_offset(table)
-        scan = Scan(encoder, interleaved(table, order, table.width), Unverified(), ranks=True)
+        scan = Scan(encoder, table.interleaved(order, table.width), Unverified(), ranks=True)
         return Screen(to_float32(self.space.weights.coarse_mean), order, scan)
 
     def _encoder(self, combinations: Array) -> Projector | RoundedProjector:

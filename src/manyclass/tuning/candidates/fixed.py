@@ -13,9 +13,8 @@ from ...index.plan import Plan
 from ...runtime.progress import track
 from ...runtime.rows import Array
 from ...screens.fixed import RANK_STEP, FixedScreen
-from ..operating_points import Ladder, OperatingPoint, miss_rate_for
+from ..operating_points import Ladder, OperatingPoint, Trial
 from ..policy import POLICY
-from ..rows.truth import Truth
 from ..workbench import Workbench
 
 _RANGE_ROWS = 4096
@@ -52,7 +51,7 @@ class FixedIndex:
         return self.runtime.find(self.screen, X, k), np.empty(0)
 
 
-def by_shape(bench: Workbench, truth: Truth, n_tests: int, runtime: Runtime) -> Ladder:
+def by_shape(bench: Workbench, trials: list[Trial], runtime: Runtime) -> Ladder:
     """Return the cheapest shape that is likely to pass, after some safer ones."""
     builder = bench.builder
     ranks = [rank for rank in POLICY.fixed_ranks if rank < min(bench.plain.shape) + RANK_STEP]
@@ -75,9 +74,11 @@ def by_shape(bench: Workbench, truth: Truth, n_tests: int, runtime: Runtime) -> 
         screen = replace(at_rank(shape.rank), shortlist=shape.shortlist)
         return OperatingPoint(FixedIndex(screen, runtime), prices[shape])
 
-    # A fixed shortlist does not grow for an odd row, so drift costs it twice as much.
-    rate = miss_rate_for(bench.request.promise.agreement, n_tests) / 2
-    likely = (s for s in track(shapes, "Tuning") if truth.misses(point(s).index).mean() <= rate)
+    def passes(shape: Shape) -> bool:
+        index = point(shape).index
+        return all(trial.truth.misses(index).mean() <= trial.miss_rate for trial in trials[::-1])
+
+    likely = filter(passes, track(shapes, "Tuning"))
     last = next(likely, max(shapes))
     longer = sorted((s for s in shapes if s.rank == last.rank and s >= last), reverse=True)
     higher = sorted(s for s in shapes if s.rank > last.rank and s.shortlist == longer[0].shortlist)

@@ -24,7 +24,7 @@ _SAMPLE_ROWS = 128
 _FITTING_ROWS = 768
 _SCORED_ROWS = 32
 _MOMENT_ROWS = 8192
-_LIST_ROWS = 2048  # a few unusual rows make most of a long list's misses
+_LIST_ROWS = 1024  # a few unusual rows make most of a long list's misses
 
 
 def measured(
@@ -40,11 +40,13 @@ def measured(
         figures |= _misses(index, unseen, head.classes)
     if index.weights is not original:
         figures["score_error"] = _score_error(original, index.weights, X)
+    if index.plan.bits == 1:  # signs are too coarse to add up unless that is shown
+        index = replace(index, tail_margin=None)
     if X is None:
         return certified(head, index, bench.request, replace(certificate, **figures))
 
     if index.screen is not None:
-        if unseen and certificate.promise:
+        if (unseen or index.plan.bits == 1) and certificate.promise:
             lists = long_lists(index, bench, X[-_LIST_ROWS:], certificate.promise)
             index = replace(index, long_lists=lists)
         figures["dot_products"] = index.dot_products(X[:_SAMPLE_ROWS], k)

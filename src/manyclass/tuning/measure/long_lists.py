@@ -7,16 +7,13 @@ import numpy as np
 from ...index.index import Index
 from ...index.questions import LongList
 from ...runtime.rows import Rows
-from ..certifier import Certifier
-from ..operating_points import Needs, shortfalls
+from ..operating_points import Estimates, Needs
 from ..policy import POLICY
 from ..prices import price
-from ..rows.sample import Sample
-from ..rows.truth import Truth
 from ..workbench import Workbench
 
 _MIN_MARGIN = 0.5
-_PRICE_ROWS = 48
+_PRICE_ROWS = 24
 
 
 def long_lists(index: Index, bench: Workbench, X: Rows, agreement: float) -> tuple[LongList, ...]:
@@ -25,10 +22,10 @@ def long_lists(index: Index, bench: Workbench, X: Rows, agreement: float) -> tup
     if not (lengths and index.rule.bounds_every_class and index.plan.rank):
         return ()
     indices, scores = bench.exact.best(X, lengths[-1] + 1, -1)
+    estimates = Estimates(index, X, indices[:, :-1])
 
     def cheapest(k: int) -> LongList:
-        truth = Truth(Sample(X), indices[:, :k], scores[:, k], Certifier(scores[:, 0]), None)
-        by_class, *by_bucket = shortfalls(index, truth)
+        by_class, *by_bucket = estimates.shortfalls(scores[:, k], k)
 
         def margin(needs: np.ndarray, share: float) -> float:
             rate = (1 - agreement) * share

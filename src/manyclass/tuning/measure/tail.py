@@ -13,7 +13,7 @@ from ...runtime.blocks import blocks
 from ...runtime.rows import Rows
 from ..policy import POLICY
 
-_MARGINS = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.5)
+_MARGINS = (-0.75, -0.5, -0.3, -0.15, 0.0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.5)
 _BUCKET_WEIGHTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
 _N_LIKELY = 256  # classes a row whose exact probabilities are kept; the others count as zero
 _DEPTHS = (5, 16)
@@ -53,5 +53,6 @@ def fit_tail(index: Index, error: ProbabilityError) -> Index:
             tail = min((replace(tail, bucket_weight=w) for w in _BUCKET_WEIGHTS), key=error_with)
         if error_with(tail) <= POLICY.max_probability_error:
             return replace(index, tail=tail)
-    margins = _MARGINS if plan.rank else _MARGINS[:1]
-    return min((replace(index, tail_margin=margin) for margin in margins), key=error)
+    margins = _MARGINS if plan.rank else (0.0,)
+    second = min((replace(index, tail_margin=margin) for margin in margins), key=error)
+    return index if plan.bits == 1 and error(second) > POLICY.max_probability_error else second

@@ -1,6 +1,7 @@
-"""Find rows that repeat others. They are no new evidence, so a certificate counts them once."""
+"""Find rows that repeat or depend on others. They are less evidence than their number says."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ...index.weights.base import Weights
 from ...runtime.blocks import blocks
@@ -12,13 +13,47 @@ _N_DIRECTIONS = 8
 # in its last bits.
 _OF_SPREAD = 2**-10
 _OF_SIZE = 2**-16
+_RIDGE = 0.01  # so that whitening does not blow up the jitter between copies
+_SURE_DEVIATIONS = 4
+_N_RUNS = 128  # long enough to hold a document or a scene, and many enough to certify by
+_NEAR = 0.2  # of a usual row's distance from the mean
+_FEW_COPIES = 0.05  # such a share of the rows cannot move a bound
 
 
 def distinct_rows(X: Rows, weights: Weights) -> Array:
-    """Return the first of each set of rows that are alike along some directions.
+    return distinct_in(sketch_of(X, weights))
 
-    Half of those are random. The others are classes' weights, which are blind to the units.
-    """
+
+def distinct_in(sketch: Array) -> Array:
+    """Return the first of each set of rows that are alike along every direction."""
+    cells = np.column_stack([_cells(column) for column in sketch.T])
+    return np.sort(np.unique(cells, axis=0, return_index=True)[1])
+
+
+def groups_in(sketch: Array) -> Array | None:
+    """Return each row's group, if any rows are near copies, or neighbours resemble each other."""
+    n_rows, centred = len(sketch), sketch - sketch.mean(axis=0)
+    centred /= centred.std(axis=0).clip(1e-300)
+    values, vectors = np.linalg.eigh(centred.T @ centred / n_rows)
+    white = centred @ vectors / np.sqrt(values + _RIDGE)
+    steps = np.vecdot(white[1:], white[:-1])
+    has_runs = steps.sum() > _SURE_DEVIATIONS * np.linalg.norm(steps)
+    groups = np.arange(n_rows) * min(_N_RUNS, n_rows) // n_rows if has_runs else np.arange(n_rows)
+
+    # A copy joins the first row that it is near to, so that no chain of copies joins all.
+    tree, radius = KDTree(white), _NEAR * np.sqrt(np.vecdot(white, white).mean())
+    is_free = tree.query(white, [2], distance_upper_bound=radius)[0][:, 0] < np.inf
+    has_copies = is_free.mean() > _FEW_COPIES
+    for row in np.flatnonzero(is_free) if has_copies else ():
+        if is_free[row]:
+            near = np.array(tree.query_ball_point(white[row], radius))
+            groups[near[is_free[near]]], is_free[near] = groups[row], False
+    return groups if has_runs or has_copies else None
+
+
+def sketch_of(X: Rows, weights: Weights) -> Array:
+    """Return the rows along some directions. Half of those are random, and the others are classes'
+    weights, which are blind to the units."""
     rng = np.random.default_rng(0)
     classes = weights[rng.integers(weights.n_classes, size=_N_DIRECTIONS)]
     directions = np.vstack([classes, rng.standard_normal(classes.shape, np.float32)])
@@ -28,8 +63,7 @@ def distinct_rows(X: Rows, weights: Weights) -> Array:
         sketch = X.reduce(_sketch, lambda a, b: np.vstack([a, b]), [numbers], directions)
     else:
         sketch = np.vstack([_sketch(X[at], numbers[at], directions) for at in _blocks(X)])
-    cells = np.column_stack([_cells(column) for column in sketch[:, 1:].T])
-    return np.sort(sketch[np.unique(cells, axis=0, return_index=True)[1], 0]).astype(int)
+    return sketch[np.argsort(sketch[:, 0]), 1:]
 
 
 def _blocks(X: Rows) -> list[slice]:

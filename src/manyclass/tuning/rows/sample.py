@@ -18,6 +18,7 @@ class Sample:
     y: Array | None = None  # class indices, and −1 for a label that the head lacks
     groups: Array | None = None
     classes: Array | None = None  # the head's labels, where there is a y
+    is_seen: bool = False  # by the head in training, so that they can certify nothing
 
     @classmethod
     def of(cls, X: Rows, y: Any, groups: Any, classes: Array) -> Self:

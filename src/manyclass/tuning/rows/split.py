@@ -1,16 +1,16 @@
 """Keep calibration rows apart by purpose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from ...heads.promise import Promise
+from ...heads.promise import DEFAULT_AGREEMENT, Promise
 from ...index.weights.base import Weights
 from ...runtime.rows import Array
 from ..certifier import rows_to_certify
 from ..policy import POLICY
-from .repeats import distinct_rows
+from .repeats import distinct_in, groups_in, sketch_of
 from .sample import Sample
 
 
@@ -28,11 +28,13 @@ class Split:
 
     @classmethod
     def to_tune(
-        cls, n_rows: int, agreement: float, groups: Array | None, rng: np.random.Generator
+        cls, n_rows: int, promise: Promise, groups: Array | None, rng: np.random.Generator
     ) -> Self:
-        needed, most = rows_to_certify(agreement), _most_to_certify(agreement)
+        needed, most = rows_to_certify(promise.agreement), _most(promise, POLICY.certify_multiple)
         certify, rest = _deal(np.arange(n_rows), min(max(n_rows // 2, needed), most), groups, rng)
-        tune, fit = _deal(rest, min(len(rest) * 2 // 5, POLICY.max_tune_rows), groups, rng)
+        tune, fit = _deal(
+            rest, min(len(rest) * 2 // 5, _most(promise, POLICY.tune_multiple)), groups, rng
+        )
         return cls(fit[: POLICY.max_fit_rows], tune, certify)
 
     @classmethod
@@ -43,18 +45,30 @@ class Split:
         return cls(fit[: POLICY.max_fit_rows], fit[:0], certify)
 
 
-def without_repeats(
+def independent(
     rows: Sample | None, weights: Weights, promise: Promise, rng: np.random.Generator
 ) -> tuple[Sample | None, int]:
-    """Return the distinct rows, or as many as a split could use, and the number of repeats."""
-    if rows is None or len(distinct := distinct_rows(rows.X, weights)) == len(rows):
-        return rows, 0
-    most = POLICY.max_fit_rows + POLICY.max_tune_rows + _most_to_certify(promise.agreement)
-    return rows[np.sort(rng.permutation(distinct)[:most])], len(rows) - len(distinct)
+    """Return as many distinct rows as a split could use, and the number of repeats.
+
+    If they came with no groups, those that depend on each other get some.
+    """
+    if rows is None:
+        return None, 0
+    sketch = sketch_of(rows.X, weights)
+    most = POLICY.max_fit_rows + _most(promise, POLICY.tune_multiple + POLICY.certify_multiple)
+    kept = distinct = distinct_in(sketch)
+    if (n_repeats := len(rows) - len(distinct)) or len(distinct) > most:
+        rows = rows[kept := np.sort(rng.permutation(distinct)[:most])]
+    if rows.groups is None:
+        rows = replace(rows, groups=groups_in(sketch[kept]))
+    return rows, n_repeats
 
 
-def _most_to_certify(agreement: float) -> int:
-    return max(POLICY.max_certify_rows, 20 * rows_to_certify(agreement)) if agreement < 1 else 0
+def _most(promise: Promise, multiple: int) -> int:
+    if promise.agreement == 1:
+        return 0
+    multiple *= POLICY.accuracy_multiple if promise.needs_labels else 1
+    return multiple * rows_to_certify(max(promise.agreement, DEFAULT_AGREEMENT))
 
 
 def split_to_tune(
@@ -62,13 +76,13 @@ def split_to_tune(
 ) -> tuple[Split | None, str]:
     """Return the rows' parts for tuning, or the reason that there can be none."""
     if rows is None:
-        return None, "There are no calibration rows to build a screen from."
-    if promise.agreement == 1:
+        return None, "There are no calibration rows to fit a screen to."
+    if promise.agreement == 1 or rows.is_seen:
         return None, ""
     if len(rows) < (needed := rows_to_tune(promise.agreement)):
         kind = "labelled" if promise.needs_labels else "calibration"
         return None, f"Too few {kind} rows: {promise} needs {needed:,}, not {len(rows):,}."
-    split = Split.to_tune(len(rows), promise.agreement, rows.groups, rng)
+    split = Split.to_tune(len(rows), promise, rows.groups, rng)
     if rows.groups is not None and (
         len(np.unique(rows.groups[split.certify])) < POLICY.min_groups
         or min(len(split.tune), len(split.fit)) < POLICY.min_fit_rows

@@ -1,0 +1,99 @@
+"""The screen for any row, and the default's promise on rows unlike the calibration's."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from indexes import in_signs
+from problems import brute_top_k, clustered, decaying, scores64
+from scipy.stats import norm
+
+import manyclass as mc
+from manyclass.screens.any_row import proved_margin
+
+N_CLASSES, N_ROWS = 700, 400
+
+
+def low_rank(weights, X, rng):
+    return weights[:, :5] @ rng.normal(size=(5, weights.shape[1])), X
+
+
+def heavy_tails(weights, X, rng):
+    return rng.standard_t(1.5, weights.shape), rng.standard_t(1.5, X.shape)
+
+
+def twins(weights, X, rng):
+    return weights[rng.integers(20, size=len(weights))] + weights / 50, X
+
+
+def one_huge_feature(weights, X, rng):
+    huge = np.where(np.arange(X.shape[1]) == 3, 1000, 1)
+    return (weights * huge, X) if rng.random() < 0.5 else (weights, X * huge)
+
+
+def far_from_the_origin(weights, X, rng):
+    shift = 100 * rng.normal(size=X.shape[1])
+    return weights - np.outer(weights @ shift, shift) / (shift @ shift), X + shift
+
+
+def one_direction(weights, X, rng):
+    return weights, X[0] + X / 20
+
+
+AWKWARD = low_rank, heavy_tails, twins, one_huge_feature, far_from_the_origin, one_direction
+
+
+@pytest.mark.parametrize("awkward", AWKWARD)
+@settings(max_examples=8)
+@given(st.integers(64, 300), st.booleans(), st.integers(0, 10**6))
+def test_it_keeps_its_promise_on_awkward_heads_and_rows(awkward, n_features, has_rows, seed):
+    rng = np.random.default_rng(seed)
+    usual = [rng.normal(size=(n, n_features)) for n in (N_CLASSES, N_ROWS, N_ROWS)]
+    weights, X = map(np.float32, awkward(*usual[:2], rng))
+    head = mc.LinearHead(weights, rng.normal(size=N_CLASSES))
+    index = in_signs(head, np.float32(usual[2]) if has_rows else None)
+    assert index.is_proved
+    assert np.mean(index.winners(X) == head.predict(X)) >= 0.99
+    # The proof is of every class's bound, and not only of the winner's.
+    bounds = index.estimate(X, np.empty((N_ROWS, N_CLASSES), "f4"), index.plan.margin)
+    assert np.mean(bounds < scores64(head, X)) < 2e-3
+
+
+@pytest.mark.parametrize("chance", [5e-3, 5e-4, 1e-6])
+def test_the_margin_is_a_little_over_the_normal_quantile(chance):
+    assert 1 < proved_margin(chance, 768) / norm.isf(chance) < 1.15
+
+
+def test_with_no_rows_a_large_head_gets_a_proved_screen():
+    head, X = decaying(20_000, 256, 500, decay=0.99)
+    fast = mc.compress(head)
+    assert (fast.report.proved, fast.report.plan.bits, fast.report.promise) == (True, 1, 0.99)
+    assert "proved with 95% confidence" in str(fast.report)
+    assert np.mean(fast.predict(X) == brute_top_k(head, X, 1)[:, 0]) >= 0.99
+    assert mc.compress(head, agreement=1.0).report.plan.mode != "screen"
+
+
+@pytest.fixture(scope="module")
+def half_calibrated():
+    """Calibration rows show classes from one side of the head, and the others from the other."""
+    head, X = clustered(8192, 128, 9000, noise=1.5)
+    is_shown = head.weights[head.predict(X), 0] > 0
+    return head, mc.compress(head, X[is_shown]), X[~is_shown]
+
+
+def test_a_routed_plan_stands_unseen_classes_and_is_not_called_proved(half_calibrated):
+    head, fast, X = half_calibrated
+    assert fast.report.plan.route_margin is not None
+    assert not fast.report.proved and "not proved" in str(fast.report)
+    assert np.mean(fast.predict(X) == head.predict(X)) >= 0.99
+    found, exact = (model.top_k(X[:300], 50)[0] for model in (fast, head))
+    assert np.mean(list(map(np.isin, exact, found))) >= 0.99
+
+
+def test_added_classes_of_any_kind_are_found_with_no_calibration(half_calibrated):
+    _, fast, _ = half_calibrated
+    rng = np.random.default_rng(0)
+    strangers = np.float32(rng.normal(size=(300, 128)) * 0.97 ** np.arange(128)[::-1] * 2)
+    more = fast.add_classes(strangers, -np.vecdot(strangers, strangers) / 2)
+    assert more.report.promise == 0.99
+    np.testing.assert_array_equal(more.predict(strangers), 8192 + np.arange(300))
