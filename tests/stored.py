@@ -47,6 +47,7 @@ def new_models():
         yield dtype.__name__, mc.LinearHead(head.weights.astype(dtype), head.bias)
     head, X = decaying(400, 48, 2000)
     yield "int8", (small := mc.compress(head, X, agreement=0.95, rank=16, precision="int8"))
+    yield "fine-int8", small
     yield "edited-int8", small.remove_classes([3]).add_classes(X[:2], [0, -np.inf])
     index = indexes.projected(head, X, 16, Margin(3.0), refined=True)
     fast = indexes.compressed(head, index, X).remove_classes(range(0, 400, 7))

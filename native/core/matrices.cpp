@@ -35,6 +35,16 @@ Head::Head(View<const int8_t, 2> codes, View<const float> bias, View<const float
   weights_.mean = mean.shaped(n_features);
 }
 
+Head::Head(const Head& base, View<const int8_t, 2> fractions, View<const int32_t> fine_features)
+    : Head(base) {
+  weights_.n_fine = fine_features.side(0);
+  require(weights_.type == StoredWeights::kInt8 && !places_ &&
+              all_below(fine_features.data, weights_.n_fine, n_features),
+          "The second bytes do not suit their weights.");
+  weights_.fractions = fractions.shaped(n_classes, weights_.n_fine);
+  weights_.fine_features = fine_features.data;
+}
+
 Head::Head(const Rows& by_class, View<const float> bias) : Head(bias.side(0), by_class.n_features) {
   require(by_class.is_sparse(), "These weights are not sparse.");
   this->bias = bias.shaped(by_class.size);

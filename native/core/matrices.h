@@ -17,6 +17,8 @@ class Head {
   Head(View<const uint16_t, 2> halves, View<const float> bias, bool is_bfloat16);
   Head(View<const int8_t, 2> codes, View<const float> bias, View<const float> scale,
        View<const float> gain, View<const float> mean);
+  // Such a head, with a second byte for some features.
+  Head(const Head& base, View<const int8_t, 2> fractions, View<const int32_t> fine_features);
   // Sparse: a row of weights for each class.
   Head(const Rows& by_class, View<const float> bias);
   // After edits: class c has row `places[c]` of the base's rows followed by the added ones.
@@ -38,6 +40,7 @@ class Head {
     if (sparse_) return;
     const Place at = place(index);
     prefetch(at.address(0), std::size_t(n_features) * at.in.value_bytes);
+    prefetch(at.in.fractions + at.row * at.in.n_fine, at.in.n_fine);
   }
   bool bars(int index) const { return bias && bias[index] == -INFINITY; }
 

@@ -80,9 +80,13 @@ Head Parts::low_precision_head(const Record& record) const {
     require(kind == "float16" || kind == "bfloat16", "The kind of half precision is unknown.");
     return {file_.view<uint16_t, 2>(record.at("bits")), floats(record, "bias"), kind == "bfloat16"};
   }
-  if (tag_of(record) != "int8_weights") refuse_part(record);
-  return {file_.view<int8_t, 2>(record.at("codes")), floats(record, "bias"),
-          floats(record, "scale"), floats(record, "gain"), floats(record, "centre")};
+  const bool is_fine = tag_of(record) == "fine_int8_weights";
+  if (!is_fine && tag_of(record) != "int8_weights") refuse_part(record);
+  const Head head(file_.view<int8_t, 2>(record.at("codes")), floats(record, "bias"),
+                  floats(record, "scale"), floats(record, "gain"), floats(record, "centre"));
+  if (!is_fine) return head;
+  return {head, file_.view<int8_t, 2>(record.at("fractions")),
+          file_.view<int32_t>(record.at("fine_features"))};
 }
 
 const FeatureLists& Parts::feature_lists(const Record& record) {

@@ -27,6 +27,7 @@ void bind_stages(nb::module_& m) {
   borrowing<Matrix, Vector>(head);
   borrowing<View<const uint16_t, 2>, Vector, bool>(head);
   borrowing<View<const int8_t, 2>, Vector, Vector, Vector, Vector>(head);
+  borrowing<Head, View<const int8_t, 2>, Indices>(head);
   borrowing<PythonRows, Vector>(head);
   borrowing<Head, Matrix, Indices, Vector>(head);
   borrowing<View<const uint8_t, 4>, Vector, Vector, Vector, int, int>(

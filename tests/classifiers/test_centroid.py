@@ -1,3 +1,6 @@
+import pickle
+from threading import Event
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -7,6 +10,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import normalize
 
 import manyclass as mc
+from manyclass.heads.compressed import index_of
 
 METRICS = ["cosine", "euclidean"]
 
@@ -63,6 +67,31 @@ def test_a_growing_gallery_is_screened_and_stays_right(metric):
     exact = model.classes_[scores_of(model, head.weights, y, rows).argmax(axis=1)]
     assert np.mean(model.predict(rows) == exact) >= 0.99
     assert model.report_.plan.mode == "screen" and model.dot_products(rows) < len(y) / 4
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("n_meanwhile", [20, 400])
+def test_a_new_screen_is_built_while_enrolment_goes_on(metric, n_meanwhile):
+    head, rows = clustered(4000, 128, 1000)
+    W, y, gate = head.weights, np.arange(4000), Event()
+    model = mc.CentroidClassifier(metric).fit(W[:3000], y[:3000])
+    build = model._compressed
+    model._compressed = lambda *arguments: gate.wait(60) and build(*arguments)
+    model.partial_fit(W[3000:3300], y[3000:3300])  # which would wait for ever if it built one
+    del model._compressed
+    model.remove_classes(y[:10]).rename_classes({11: 0}).rename_classes({0: 11})
+    model.partial_fit(W[3300 : 3300 + n_meanwhile], y[3300 : 3300 + n_meanwhile])
+    assert pickle.loads(pickle.dumps(model)).predict(W[3299:3300]) == 3299
+    gate.set()
+    for last in y[3800:3802]:
+        if renewal := vars(model).get("_renewal"):
+            renewal.job._thread.join()
+        model.partial_fit(W[last, None], [last])
+    screen = index_of(model.compressed_).screen
+    assert np.count_nonzero(screen.newcomers.order >= 0) == n_meanwhile + 2
+    scores = scores_of(model, W, y, rows)
+    np.testing.assert_allclose(model.decision_function(rows), scores, atol=1e-4)
+    assert np.mean(model.predict(rows) == model.classes_[scores.argmax(axis=1)]) >= 0.99
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])

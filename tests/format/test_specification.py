@@ -27,6 +27,7 @@ HEADS = [
     "bfloat16",
     "int8",
     "signs",
+    "fine-int8",
 ]
 
 
@@ -51,8 +52,10 @@ def widened(head):
     stored = head["weights"]
     if not isinstance(stored, dict):
         return head
-    if stored["type"] == "int8_weights":
-        weights = stored["centre"] + stored["gain"] * (stored["scale"][:, None] * stored["codes"])
+    if "codes" in stored:
+        codes = stored["codes"].astype("f4")
+        codes[:, stored.get("fine_features", [])] += stored.get("fractions", 0) / 256
+        weights = stored["centre"] + stored["gain"] * (stored["scale"][:, None] * codes)
     elif stored["kind"] == "float16":
         weights = stored["bits"].view("f2").astype("f4")
     else:

@@ -78,11 +78,15 @@ struct RoundedWeights {
 };
 
 // A head's weights, a row for each class. In int8, a weight is mean + gain * (scale * code).
+// The codes of a few features may go on in a second byte, which counts 256ths.
 struct StoredWeights {
   enum Type { kFloat32, kFloat16, kBfloat16, kInt8 } type;
   const void* values;
   int value_bytes, n_features;
   const float *scale = nullptr, *gain = nullptr, *mean = nullptr;
+  const int8_t* fractions = nullptr;
+  const int32_t* fine_features = nullptr;
+  int n_fine = 0;
 };
 
 // Rows transposed, 16 to a panel. Features run 0, 16, 32, ..., 1, 17, 33, ... within each span,

@@ -26,7 +26,13 @@ void widen(const StoredWeights& weights, int index, const SparseRow* only, float
   if (weights.type == StoredWeights::kInt8) {
     const int8_t* codes = static_cast<const int8_t*>(weights.values) + std::ptrdiff_t(index) * n;
     const float scale = weights.scale[index], *gain = weights.gain, *mean = weights.mean;
-    return fill([=](int j) { return mean[j] + gain[j] * (scale * codes[j]); });
+    fill([=](int j) { return mean[j] + gain[j] * (scale * codes[j]); });
+    const int8_t* fractions = weights.fractions + std::ptrdiff_t(index) * weights.n_fine;
+    for (int i = 0; i < weights.n_fine; ++i) {
+      const int j = weights.fine_features[i];
+      out[j] = mean[j] + gain[j] * (scale * (codes[j] + fractions[i] * 0x1p-8f));
+    }
+    return;
   }
   const uint16_t* halves = static_cast<const uint16_t*>(weights.values) + std::ptrdiff_t(index) * n;
   if (weights.type == StoredWeights::kFloat16)

@@ -1,6 +1,7 @@
 """The nearest centroid, for galleries of embeddings that keep changing."""
 
 from dataclasses import KW_ONLY, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -34,10 +35,13 @@ from ..tuning.compress import compress
 from .base import check_choice, with_parameters
 from .distances import Distances, origin_for, radius_of
 from .linear import WithHead
+from .renewal import Renewal
 
 _MIN_SCREENED_WEIGHTS = 2**17
 _MIN_SCREENED_CLASSES = 256
-_STALE_SHARE = 1 / 4  # of the classes, changed since the screen was built
+# Every row scans the classes that came after its screen, so these many changes begin a new one.
+_STALE_SHARE, _STALE_CHANGES = 1 / 32, 256
+_BULK_SHARE = 1 / 4  # a call that changes this many of the classes waits for its new screen
 _SIMULATED_ROWS = 8000
 _NOISE_LEVELS = (0.25, 4.0)
 _SIMULATED = "The calibration rows were simulated from the centroids: a Guard checks real ones."
@@ -49,7 +53,7 @@ class CentroidClassifier(WithHead):
 
     Scores are cosines, or negative distances, so ``min_score=`` tells strangers apart. A large
     gallery is screened, on rows that are simulated from its centroids. Changes take effect at
-    once, and the screen is built again whenever a quarter of the classes have changed.
+    once. As they mount up, a new screen is built in the background, and a later change adopts it.
 
     The centroids are the model: a saved gallery holds them, and one example is its own centroid.
 
@@ -222,11 +226,29 @@ class CentroidClassifier(WithHead):
             self.remainders_ = LinearHead(
                 edited(weights_of(self.remainders_), edit.source, remainders)
             )
-        if self.n_changes_ > _STALE_SHARE * len(self.classes_) and _is_large(self.head_):
+        if n_changes > _BULK_SHARE * len(self.classes_) and _is_large(self.head_):
             self._build(self._stored(slice(None)), self.classes_, is_double=bool(self.remainders_))
+        else:
+            self._renew(edit, n_changes)
+
+    def _renew(self, edit: Edit, n_changes: int) -> None:
+        renewal, head = self.__dict__.pop("_renewal", None), self.head_
+        is_stale = self.n_changes_ > max(_STALE_SHARE * head.n_classes, _STALE_CHANGES)
+        if renewal:
+            followed = renewal.after(edit, n_changes)
+            fresh, renewal = followed.advanced(self.compressed_)
+            if fresh:
+                self._adopt(fresh)
+                self.n_changes_ = followed.n_changes
+        elif is_stale and _is_large(head):
+            renewal = Renewal.begun(partial(self._compressed, head, None), head.n_classes)
+        if renewal:
+            self._renewal = renewal
 
     def _build(self, centroids: Array, labels: Array, is_double: bool) -> None:
         """`is_double` says whether the examples had more digits than float32 holds."""
+        if renewal := self.__dict__.pop("_renewal", None):
+            renewal.job.cancel()
         self.remainders_ = None
         if self.origin_ is not None:
             self.origin_ = origin_for(centroids)
@@ -238,17 +260,17 @@ class CentroidClassifier(WithHead):
             weights = weights.astype(np.float32, copy=False)
         head = LinearHead(weights_for(frozen(weights), bias), None, labels, None)
         self.radius_ = radius_of(weights)
-        self._adopt(self._compressed(head))
+        self._adopt(self._compressed(head, self.n_jobs))
         self.n_changes_ = 0
 
-    def _compressed(self, head: LinearHead) -> CompressedHead:
+    def _compressed(self, head: LinearHead, n_jobs: int | None) -> CompressedHead:
         rng = np.random.default_rng(self.random_state)
         X = self._simulated_rows(weights_of(head), rng) if _is_large(head) else None
-        fast = compress(head, X, agreement=self.agreement, random_state=rng, n_jobs=self.n_jobs)
+        fast = compress(head, X, agreement=self.agreement, random_state=rng, n_jobs=n_jobs)
         index, note = index_of(fast), "The gallery is too small for a screen to pay."
         if index.profile is not None:  # real rows cannot be said to drift from these
             index = replace(index, profile=replace(index.profile, distance=None, gap=None))
-            note = _SIMULATED if index.plan.mode == "screen" else fast.report.note
+            note = _SIMULATED if not index.is_proved else fast.report.note
         return certified(head, index, request_of(fast), replace(fast.report, note=note))
 
     def _simulated_rows(self, weights: Weights, rng: np.random.Generator) -> Array:
@@ -261,7 +283,7 @@ class CentroidClassifier(WithHead):
 
         noise: Any = sum(some_classes() * rng.choice([-0.5, 0.5], (n_rows, 1)) for _ in range(4))
         noise[::3] = rng.normal(scale=noise.std(), size=noise[::3].shape)
-        levels = np.geomspace(*_NOISE_LEVELS, n_rows)[:, None]
+        levels = rng.permutation(np.geomspace(*_NOISE_LEVELS, n_rows))[:, None]
         X = mean + (some_classes() + levels * noise) / np.hypot(1, np.maximum(levels - 1, 0))
         return (self._scaled(X) if self.origin_ is None else X + self.origin_).astype(np.float32)
 

@@ -124,7 +124,7 @@ class Report(Certificate, Stored):
             return (
                 f"{asked}, measured for rows like the calibration rows; agreement is not promised"
             )
-        if self.plan.bits == 1 and self.plan.route_margin is not None:
+        if self.plan.bits == 1 and self.plan.route_margin is not None and self.score_error is None:
             return (
                 f"{asked}, measured and not proved: the scan's margin holds for any rows, but "
                 "which buckets are skipped was tuned on the calibration rows and on harder ones"

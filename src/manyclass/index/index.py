@@ -25,6 +25,7 @@ from .weights.dense import Float64Weights
 from .weights.edited import edited
 
 _PROBABILITY_ROWS = 48
+_BATCH_ROWS = 12  # from here on, rows share a table's bytes, and arithmetic is the limit
 
 
 class Work(NamedTuple):
@@ -130,7 +131,8 @@ class Index(WithCaches):
         if not self.screens(X):
             return self.weights.best(X, k, n_jobs)
         if self._exact_bytes:
-            return run_exact_search(self._cascade, self._exact_bytes, X, k, n_jobs)
+            index = self._for_batches if X.shape[0] >= _BATCH_ROWS else self
+            return run_exact_search(index._cascade, self._exact_bytes, X, k, n_jobs)
         return run_search(self._cascade_for(k).top_k, X, k, n_jobs)
 
     def near_best(
@@ -243,6 +245,14 @@ class Index(WithCaches):
         return (
             self.screen.scan.table.codes.nbytes if self.screen and self.plan.mode == "exact" else 0
         )
+
+    @cached_property
+    def _for_batches(self) -> "Index":
+        """In exact mode. A scan in 4 bits reads fewer bytes, but its refinement does less work."""
+        screen = self.screen
+        if not (screen and screen.refinements) or screen.newcomers:
+            return Index(self.weights, screen)
+        return Index(self.weights, screen.scanning(screen.refinements[-1]))
 
     @cached_property
     def unrouted(self) -> "Index":

@@ -12,6 +12,8 @@ Rows: TypeAlias = Any  # a 2-D array or a CSR matrix; naming SciPy's type would 
 NativeRows: TypeAlias = Array | tuple[Array, Array, Array, int]
 
 FLOAT32 = np.dtype(np.float32)
+_INT32 = np.dtype(np.int32)
+_ALL = slice(None)
 LANES = 16  # the kernels take outputs and classes 16 at a time
 
 
@@ -147,10 +149,12 @@ def to_float32(values: Array) -> Array:
         return np.ascontiguousarray(values, dtype=FLOAT32)
 
 
-def to_native(X: Rows, rows: slice = slice(None)) -> NativeRows:
+def to_native(X: Rows, rows: slice = _ALL) -> NativeRows:
     """Return these rows as the kernels read them."""
     if not is_sparse(X):
         return to_float32(X[rows])
+    if rows is _ALL and X.indices.dtype is _INT32 and X.indptr[-1] == len(X.indices):
+        return to_float32(X.data), X.indices, X.indptr.astype(np.int64), X.shape[1]
     # Slicing the arrays is a hundred times cheaper than slicing the matrix.
     start, stop, _ = rows.indices(X.shape[0])
     indptr = X.indptr[start : stop + 1].astype(np.int64)

@@ -6,15 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from numbers import Integral
-from threading import Event, local
+from threading import Event
 from typing import TypeVar
 
-from .progress import track
+from .progress import track, worker
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_worker = local()
 
 
 def count_threads(n_jobs: int | None, n_tasks: int = sys.maxsize) -> int:
@@ -70,22 +68,16 @@ def map_threads(
     """Return work(item) for each item, with a progress bar if there is a label."""
     n_threads = count_threads(n_jobs, len(items))
     if n_threads <= 1:
-        return [work(item) for item in (track(items, label) if label else items)]
+        return [work(item) for item in track(items, label)]
 
     from concurrent.futures import ThreadPoolExecutor
 
     # The pool ends with the call, so none is alive at a fork.
     over = Event()
-    pool = ThreadPoolExecutor(n_threads, initializer=setattr, initargs=(_worker, "over", over))
+    pool = ThreadPoolExecutor(n_threads, initializer=setattr, initargs=(worker, "over", over))
     try:
         futures = [pool.submit(work, item) for item in items]
-        return [future.result() for future in (track(futures, label) if label else futures)]
+        return [future.result() for future in track(futures, label)]
     finally:
         over.set()
         pool.shutdown(cancel_futures=True)
-
-
-def checkpoint() -> None:
-    """Only the main thread hears Ctrl-C, so long work on a pool's thread asks here."""
-    if hasattr(_worker, "over") and _worker.over.is_set():
-        raise KeyboardInterrupt

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from ..runtime.blocks import blocks, slices
+from ..runtime.progress import track
 from ..runtime.rows import Array
 
 _SPLIT_SAMPLE = 2048
@@ -26,7 +27,7 @@ def grouped_clusters(
 ) -> list[list[Array]]:
     """Divide points into groups, and those into clusters. At most one of each is not full."""
     market = _Market(points, _bisect(points, np.arange(len(points)), group_size, rng))
-    groups = [_bisect(points, group, size, rng) for group in market.settled()]
+    groups = [_bisect(points, group, size, rng) for group in track(market.settled(), "Bisecting")]
     districts = None
     if len(groups) > _NEAR_GROUPS:  # a point may leave its group, but tries only the nearest
         near, ends = market.choices(_NEAR_GROUPS)[0], np.cumsum(list(map(len, groups)))
@@ -59,7 +60,7 @@ class _Market:
         self.owners[np.concatenate(clusters)] = np.arange(len(clusters)).repeat(self.sizes)
 
     def settled(self) -> list[Array]:
-        for _ in range(_STEPS if len(self.sizes) > 1 else 0):
+        for _ in track(range(_STEPS if len(self.sizes) > 1 else 0), "Clustering"):
             shares = (1 / self.sizes[self.owners]).astype(np.float32)
             members = scipy.sparse.csc_array((shares, self.owners, np.arange(len(shares) + 1)))
             self.centres = members @ self.points

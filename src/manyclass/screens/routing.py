@@ -65,6 +65,7 @@ class Buckets:
         self.order = np.concatenate(in_order(runs, group_size)).astype(np.int32)
         self.n_buckets = sum(map(len, groups))
         self._sample = np.arange(0, len(self.order), -(-len(self.order) // _SAMPLE_CLASSES))
+        self._in_basis: tuple[Array, Array, Array] | None = None
 
     def route(self, screen: Screen) -> Screen:
         """Add routers to a screen in int8 whose classes are in this order."""
@@ -79,17 +80,20 @@ class Buckets:
 
     def route_signs(self, screen: Screen, basis: Basis) -> Screen:
         """The same for a screen of signs, whose centroids are coded as classes are."""
-        to_classes, to_rows = to_float32(basis.to_classes), to_float32(basis.to_rows)
-        rows = (self.X - basis.mean_row) @ to_rows
+        to_rows = to_float32(basis.to_rows)
+        if self._in_basis is None:  # which all screens of signs share
+            sample = self.weights[self.order[self._sample]] - screen.mean_class
+            means = self._centroids(lambda at: self.weights[self.order[at]], len(to_rows))
+            to_classes, rows = to_float32(basis.to_classes), (self.X - basis.mean_row) @ to_rows
+            self._in_basis = rows, (means - screen.mean_class) @ to_classes, sample @ to_classes
+        rows, centroids, sample = self._in_basis
 
         def router(centroids: Array, stretched: Array) -> tuple[Table, Array]:
             classes = stretched @ to_rows.T + screen.mean_class
             return screen.entries_for(classes, np.zeros(len(classes))), centroids @ rows.T
 
-        sample = self.weights[self.order[self._sample]] - screen.mean_class
-        centroids = (self._mean_weights - screen.mean_class) @ to_classes
         spreads = Index(self.weights, screen).encode(self.X)[1]
-        return self._routed(screen, centroids, sample @ to_classes, router, spreads)
+        return self._routed(screen, centroids, sample, router, spreads)
 
     def _routed(
         self,
@@ -114,10 +118,6 @@ class Buckets:
             table = replace(table, offset=to_float32(leads.mean(1)), spread=to_float32(spread))
             routes.append(Route(table.interleaved(np.arange(len(means))), size, 0, _ORDER_MARGIN))
         return replace(screen, routes=tuple(routes))
-
-    @cached_property
-    def _mean_weights(self) -> Array:
-        return self._centroids(lambda at: self.weights[self.order[at]], self.weights.n_features)
 
     def _centroids(self, classes_at: Callable[[Array], Array], width: int) -> Array:
         centroids = np.empty((self.n_buckets, width), np.float32)

@@ -9,9 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..runtime.progress import track
+from ..runtime.progress import checkpoint, track
 from ..runtime.rows import Array
-from ..runtime.threads import checkpoint
 from .problems import Solution
 
 _WINDOW = 4  # steps

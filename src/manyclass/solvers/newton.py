@@ -4,8 +4,8 @@ import numpy as np
 import scipy.linalg
 
 from ..runtime.blocks import blocks
+from ..runtime.progress import checkpoint
 from ..runtime.rows import Array, Rows, to_dense
-from ..runtime.threads import checkpoint
 from . import losses
 
 MAX_FEATURES = 2048

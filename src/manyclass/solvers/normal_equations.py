@@ -10,8 +10,8 @@ import scipy.linalg
 from sklearn.exceptions import ConvergenceWarning
 
 from ..runtime.blocks import blocks
+from ..runtime.progress import checkpoint
 from ..runtime.rows import Array, Rows, to_dense
-from ..runtime.threads import checkpoint
 
 MAX_GRAM_SIDE = 8192  # half a gigabyte in float64
 _TOLERANCE = 1e-4

@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse
 
 from .. import _native
+from ..runtime.progress import checkpoint
 from ..runtime.rows import Array, Rows, is_sparse, to_native
-from ..runtime.threads import checkpoint
 from .data import Examples, as_float32
 from .problems import Bank, Objective, Solution, Stage
 from .pruning import feature_sizes_of

@@ -13,8 +13,8 @@ import numpy as np
 from ..runtime.blocks import blocks
 from ..runtime.memory import WORKING_BYTES, require_memory
 from ..runtime.partitions import Partitioned
+from ..runtime.progress import checkpoint
 from ..runtime.rows import Array, is_sparse, to_dense
-from ..runtime.threads import checkpoint
 from . import lbfgs, lda, row_span
 from .bank import warn_unconverged
 from .data import MAX_GRAM_FEATURES, Examples, Statistics

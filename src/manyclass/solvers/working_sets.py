@@ -13,8 +13,8 @@ import numpy as np
 from .. import _native
 from ..runtime.blocks import blocks
 from ..runtime.caches import WithCaches
+from ..runtime.progress import checkpoint
 from ..runtime.rows import Array, is_sparse, to_native
-from ..runtime.threads import checkpoint
 from . import losses, newton
 from .data import Examples, as_float32
 from .problems import Bank, Objective, Solution, Stage

@@ -66,8 +66,9 @@ def compress(
         The rows a call that plans are priced for. One row is bound by the bytes that it reads, and
         a batch by arithmetic. The default suits both, and any plan answers any batch.
     precision : "int8", optional
-        Keep only int8 weights, for a model a third the size. The promise is still measured against
-        `head`. If it cannot be certified, the weights stay as they are, and the report says why.
+        Keep only int8 weights, for under 0.4 of the size. The promise is still measured against
+        `head`, but their rounding only on rows like X.
+        If it cannot be certified, the weights stay as they are, and the report says why.
     groups : array of shape (n,), optional
         Equal values mark rows that are not independent, such as one document's tokens. By default,
         neighbours and near copies are grouped where they resemble each other.

@@ -43,7 +43,7 @@ class Policy:
 
     # Operating points. Pushed rows are far harder than real drift: where they miss this many times
     # as often as the promise allows, other languages and unseen classes miss about half as often.
-    pushed_misses: float = 12.0
+    pushed_misses: float = 15.0
     pushed_rows: int = 1000
     # Of the misses, for fixed shapes, whose shortlist cannot grow for an odd row.
     fixed_share: float = 0.5

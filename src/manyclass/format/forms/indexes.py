@@ -37,6 +37,7 @@ from ...index.weights.sparse import SparseWeights
 from .form import Fields, Form, Found, arguments, field
 
 _COLUMNS = "codes scale offset spread"
+_INT8 = "codes bias scale gain centre"
 
 
 def write_index(index: Index) -> Fields:
@@ -106,7 +107,8 @@ def _keep_rule(found: Found, encoder: Any, ranks: bool) -> KeepRule:
 FORMS = (
     Form.listing("dropped_weights", DroppedWeights, "n_classes n_features"),
     Form.listing("half_weights", HalfWeights, "bits bias kind"),
-    Form.listing("int8_weights", Int8Weights, "codes bias scale gain centre"),
+    Form.listing("int8_weights", Int8Weights, _INT8, suits=lambda kept: kept.fractions is None),
+    Form.listing("fine_int8_weights", Int8Weights, f"{_INT8} fractions fine_features"),
     Form.listing("sparse_weights", SparseWeights, "starts classes values scales bias"),
     Form.listing("edited_weights", EditedWeights, "base added places bias"),
     Form("screen", Screen, _write_screen, _read_screen),

@@ -67,6 +67,15 @@ class Screen:
     def keeping(self, rule: KeepRule) -> Self:
         return self.with_scan(rule=rule)
 
+    def scanning(self, refine: Refine) -> Self:
+        """Return a rigorous screen that scans this refinement's table, if that has every class."""
+        entries = self.order if refine.entries is None else refine.entries[self.order]
+        is_vacant = self.order < 0
+        if refine.margin < 1 or (entries[~is_vacant] < 0).any():
+            return self
+        table = refine.table.interleaved(entries.clip(0)).vacated(is_vacant)
+        return replace(self, scan=Scan(refine.encoder, table, Bound()), refinements=())
+
     def routed_at(self, margin: float | None) -> Self:
         """With None, every bucket is scanned."""
         routes = () if margin is None else (replace(r, margin=margin) for r in self.routes)

@@ -50,25 +50,45 @@ class HalfWeights(Weights):
 
 
 class Int8Weights(Weights):
-    """Class c has the weights centre + gain * (scale[c] * codes[c])."""
+    """Class c has the weights centre + gain * (scale[c] * codes[c]).
+
+    The codes of `fine_features` go on in `fractions`, which count 256ths.
+    """
 
     value_bytes = 1
 
-    def __init__(self, codes: Array, bias: Array, scale: Array, gain: Array, centre: Array) -> None:
+    def __init__(
+        self,
+        codes: Array,
+        bias: Array,
+        scale: Array,
+        gain: Array,
+        centre: Array,
+        fractions: Array | None = None,
+        fine_features: Array | None = None,
+    ) -> None:
         if codes.dtype != np.int8:
             raise ValueError("The weights must be a matrix of int8.")
-        super().__init__(codes.shape, bias, codes.nbytes + scale.nbytes)
+        parts = (part for part in (codes, scale, fractions) if part is not None)
+        super().__init__(codes.shape, bias, sum(part.nbytes for part in parts))
         self.codes, self.scale, self.gain, self.centre = codes, scale, gain, centre
+        self.fractions, self.fine_features = fractions, fine_features
         _ = self.native  # which refuses parts that do not fit together
 
     def __getitem__(self, index: Any) -> Array:
-        parts = np.broadcast_arrays(self.centre, self.gain, self.scale[:, None], self.codes)
-        centre, gain, scale, codes = (part[index] for part in parts)
-        return centre + gain * (scale * codes)
+        classes, *features = index if isinstance(index, tuple) else (index,)
+        codes = self.codes[classes].astype(np.float32)
+        if self.fractions is not None:
+            codes[..., self.fine_features] += self.fractions[classes] / np.float32(256)
+        return (self.centre + self.gain * (self.scale[classes, None] * codes))[..., *features]
 
     @cached_property
     def native(self) -> _native.Head:
-        return _native.Head(self.codes, self.bias, self.scale, self.gain, self.centre)
+        head = _native.Head(self.codes, self.bias, self.scale, self.gain, self.centre)
+        fine: Any = self.fine_features
+        return head if self.fractions is None else _native.Head(head, self.fractions, fine)
 
     def take(self, classes: Array, bias: Array) -> Weights:
-        return Int8Weights(self.codes[classes], bias, self.scale[classes], self.gain, self.centre)
+        fractions = None if self.fractions is None else self.fractions[classes]
+        shared = self.gain, self.centre, fractions, self.fine_features
+        return Int8Weights(self.codes[classes], bias, self.scale[classes], *shared)

@@ -36,17 +36,18 @@ def by_margin(bench: Workbench, trials: list[Trial], budget: float) -> Ladder:
         margins = Margins(bench.plain.with_screen(screen), trials, bench.chance)
         return Entry(bench.price(margins.at(), X), margins)
 
-    for family in track(_families(bench, budget), "Tuning"):
-        previous = np.inf
-        for build in family:
-            found = _cheapest_variant(
-                bench, build(), entry, min(budget, best.price if best else np.inf)
-            )
-            if found.price > previous:
-                break  # from here on, the classes to check grow faster than the scan shrinks
-            previous = found.price
-            if found.price < (best.price if best else budget):
-                best = found
+    candidates = [(kind, b) for kind, family in enumerate(_families(bench, budget)) for b in family]
+    last_prices, spent = dict[int, float](), set[int]()
+    for kind, build in track(candidates, "Tuning"):
+        if kind in spent:
+            continue
+        lowest = best.price if best else budget
+        found = _cheapest_variant(bench, build(), entry, lowest)
+        if found.price > last_prices.get(kind, np.inf):
+            spent.add(kind)  # from here on, the classes to check grow faster than the scan shrinks
+        last_prices[kind] = found.price
+        if found.price < lowest:
+            best = found
     if best is None:
         return Ladder([])
     distinct = {index.plan: index for index in best.margins.indexes(bench.request.promise)}

@@ -13,6 +13,7 @@ from ...index.index import Index
 from ...index.links import Link
 from ...index.profile import RowProfile
 from ...index.weights.base import Weights
+from ...runtime.progress import is_on_worker
 from ...runtime.rows import Array, Rows
 from ..rows.truth import Truth
 from ..workbench import Workbench
@@ -63,6 +64,8 @@ def timed(
     head: LinearHead, index: Index, request: Request, shown: Certificate, X: Rows
 ) -> CompressedHead:
     untimed = certified(head, index, request, shown)
+    if is_on_worker():  # timing would change BLAS's threads under whoever is using them
+        return untimed
     batch, one_row = speedups(untimed.predict, head, X)
     return certified(
         untimed.head, index, request, replace(shown, speedup=batch, row_speedup=one_row)
