@@ -17,9 +17,12 @@ from texts import topics
 
 import manyclass as mc
 from manyclass.format.file import FORMAT_VERSION
-from manyclass.heads.compressed import without_head
+from manyclass.heads.compressed import index_of, weights_of, without_head
+from manyclass.heads.linear import with_link
+from manyclass.index.links import Calibration, Link
 from manyclass.index.screen.stages import Margin
-from manyclass.text import EmbeddingEncoder, TextClassifier
+from manyclass.index.two_blocks import TwoBlockWeights
+from manyclass.text import EmbeddingEncoder, NgramEncoder, TextClassifier
 from manyclass.text.defaults import rounded
 from manyclass.text.embeddings import Embedder
 from manyclass.vision import BackboneEncoder
@@ -69,6 +72,19 @@ def new_models():
     )
     text.model_ = rounded(text.model_)
     yield "text-whole-words", text
+    codes = {f"topic {c}": text for c, text in enumerate(texts[:6])}
+    yield "joined", TextClassifier([NgramEncoder(char_ngrams=None)]).fit([], [], descriptions=codes)
+    dense = index_of(mc.LinearHead(head.weights[:40]))
+    yield "two-blocks", mc.LinearHead(TwoBlockWeights(weights_of(mc.LinearHead(sparse)), dense))
+    small = with_link(
+        mc.LinearHead(head.weights[:40]), Link("softmax", 2, Calibration(-1, 0.1, 1, 1))
+    )
+    yield "calibrated", small
+    y = small.predict(X + np.roll(X, 1, axis=0) / 2)
+    yield (
+        "selective",
+        mc.SelectiveClassifier(small, 0.8, {c: 100 + c % 3 for c in range(40)}).fit(X, y),
+    )
     (sentences := EmbeddingEncoder()).coder_ = Embedder("a/model", "0" * 40, 64, None)
     yield "sentence-transformer", sentences
 
@@ -104,6 +120,12 @@ def answers(model):
         return {"source": [model.source_, model.revision_]}
     if isinstance(model, EmbeddingEncoder):
         return {"source": [model.coder_.source, model.coder_.revision]}
+    if isinstance(model, mc.SelectiveClassifier):
+        X = rows_for(model.estimator_)
+        return {
+            "answers": model.predict(X, unknown=-1).tolist(),
+            "chances": model.top_k(X, 1, True)[1].round(4).tolist(),
+        }
     if isinstance(model, TextClassifier):
         model, X = model.model_, model.encoder_.transform(TEXTS)
     elif hasattr(model, "steps"):

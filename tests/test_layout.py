@@ -62,7 +62,9 @@ def test_no_modules_import_each_other_in_a_circle():
 
 
 def test_no_private_name_is_used_outside_its_folder():
-    defined = {folder: {"_native", "_replace", "_version"} for folder in ORDER}  # or PyTorch's
+    defined = {
+        folder: {"_native", "_asdict", "_replace", "_version"} for folder in ORDER
+    }  # or PyTorch's
     for module, tree in TREES.items():
         defined[module[0]] |= {node.name for node in nodes(tree, ast.FunctionDef, ast.ClassDef)}
         for node in nodes(tree, ast.Attribute, ast.Name):

@@ -26,10 +26,32 @@ struct Likeliest {
   std::vector<float> scores;
 };
 
+constexpr double kRivalShare = 0.999;  // of the best class's probability, at most
+
+// From the k best scores, and a function that gives all rivals' odds against the second of them.
+template <class TotalOdds>
+void calibrate(const Kernels& kernels, CalibratedLink link, int k, float* scores,
+               const TotalOdds& total_odds) {
+  const Calibration& fit = *link.calibration;
+  require(k >= 2 && fit.n_classes >= k, "A calibration needs the best two classes.");
+  const float second = scores[1];
+  const double gap = double(scores[0]) - second, even = 1.0 / (fit.n_classes - 1);
+  const double logit = fit.intercept + fit.of_best * double(scores[0]) + fit.of_gap * gap +
+                       fit.of_root * std::sqrt(gap);
+  const double rest = std::min(1 / (1 + std::exp(logit)),
+                               1 - (2 - kRivalShare) * (2 - kRivalShare) / fit.n_classes);
+  const double total = total_odds(kernels.to_odds(link, second, second, k - 1, scores + 1));
+  const double excess = rest * scores[1] / total - kRivalShare * (1 - rest);
+  const double spread = excess > 0 ? excess / (scores[1] / total - even) : 0;
+  scores[0] = float(1 - rest);
+  for (int i = 1; i < k; ++i)
+    scores[i] = float((rest - spread) * scores[i] / total + spread * even);
+}
+
 }  // namespace
 
-MostProbable::MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities, Link link,
-                           Tail tail, int depth)
+MostProbable::MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities,
+                           CalibratedLink link, Tail tail, int depth)
     : BestK(indices, probabilities), link_(link), tail_(tail), depth_(std::max(depth, k_)) {
   require(link.temperature >= 0, "The temperature must be positive.");
   require(tail.bucket_weight >= 0, "A bucket's weight cannot be negative.");
@@ -42,13 +64,14 @@ void MostProbable::open(int64_t first, int n) {
 
 float MostProbable::offer(int64_t row, Candidate candidate) {
   Total& total = totals_[row - first_];
-  if (candidate.score > total.best) {
-    const float cap = link_.sigmoids ? 0 : INFINITY;  // a sigmoid's odds stop growing there
-    float before = std::min(total.best, cap), after = std::min(candidate.score, cap);
-    total.odds *= kernels_.to_odds({false, link_.temperature}, after, after, 1, &before);
-    total.best = candidate.score;
-  }
   float score = candidate.score;
+  if (link_.calibration && score > total.winner) std::swap(score, total.winner);
+  if (score > total.best) {
+    const float cap = link_.sigmoids ? 0 : INFINITY;  // a sigmoid's odds stop growing there
+    float before = std::min(total.best, cap), after = std::min(score, cap);
+    total.odds *= kernels_.to_odds({false, link_.temperature}, after, after, 1, &before);
+    total.best = score;
+  }
   pass_over(row, 0, 1, &score, 1);
   return BestK::offer(row, candidate);
 }
@@ -63,12 +86,16 @@ bool MostProbable::close(int64_t row, float shift) {
   const Total total = std::exchange(totals_[row - first_], {});
   if (!BestK::close(row, shift)) return false;
   float* of_best = scores_ + row * k_;
+  if (link_.calibration) {
+    calibrate(kernels_, link_, k_, of_best, [&](double own) { return std::max(total.odds, own); });
+    return true;
+  }
   const double least = kernels_.to_odds(link_, total.best, total.best, k_, of_best);
   for (int i = 0; i < k_; ++i) of_best[i] = float(of_best[i] / std::max(total.odds, least));
   return true;
 }
 
-void normalise(const Kernels& kernels, Link link, View<const int32_t, 2> best,
+void normalise(const Kernels& kernels, CalibratedLink link, View<const int32_t, 2> best,
                View<float, 2> scores, View<float, 2> all_scores) {
   const int n_rows = best.side(0), k = best.side(1), n_classes = all_scores.side(1);
   require(all_below(best.data, best.size(), n_classes), "A class is out of range.");
@@ -76,14 +103,18 @@ void normalise(const Kernels& kernels, Link link, View<const int32_t, 2> best,
   float *of_best = scores.shaped(n_rows, k), *others = all_scores.shaped(n_rows, n_classes);
   for (int64_t row = 0; row < n_rows; ++row, of_best += k, others += n_classes) {
     for (int i = 0; i < k; ++i) others[best.data[row * k + i]] = -INFINITY;
-    const float top = of_best[0];
+    const float top = of_best[link.calibration && k > 1];
     const double rest = kernels.to_odds(link, top, of_best[k - 1], n_classes, others);
+    if (link.calibration) {
+      calibrate(kernels, link, k, of_best, [&](double own) { return rest + own; });
+      continue;
+    }
     const double total = rest + kernels.to_odds(link, top, top, k, of_best);
     for (int i = 0; i < k; ++i) of_best[i] = float(of_best[i] / total);
   }
 }
 
-void normalise(const Cascade& cascade, Link link, float tail_margin, const Rows& rows,
+void normalise(const Cascade& cascade, CalibratedLink link, float tail_margin, const Rows& rows,
                View<const int32_t, 2> best, View<float, 2> scores) {
   const int k = best.side(1), n_classes = cascade.n_classes;
   const int32_t* indices = best.shaped(rows.size, k);

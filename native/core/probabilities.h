@@ -5,11 +5,23 @@
 
 namespace manyclass {
 
+// The best class's probability from the best two scores. The others share the rest by their odds.
+// index/links.py has the twin.
+struct Calibration {
+  float intercept, of_best, of_gap, of_root;
+  int n_classes;
+};
+
+struct CalibratedLink : Link {
+  std::optional<Calibration> calibration = {};
+};
+
 // The k best classes with their probabilities, from one search under the margin rule. It looks for
 // the `depth` best, since the likeliest classes make most of the total and must be scored exactly.
 class MostProbable final : public BestK {
  public:
-  MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities, Link, Tail, int depth);
+  MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities, CalibratedLink, Tail,
+               int depth);
 
   int most() const override { return depth_; }
   const Tail* tail() const override { return &tail_; }
@@ -20,12 +32,13 @@ class MostProbable final : public BestK {
 
  private:
   struct Total {
+    float winner = -FLT_MAX;  // which a calibration leaves out of the two below
     float best = -FLT_MAX;
     double odds = 0;  // against the best
   };
 
   const Kernels& kernels_ = choose_kernels();
-  const Link link_;
+  const CalibratedLink link_;
   const Tail tail_;
   const int depth_;
   std::vector<Total> totals_;
@@ -33,12 +46,12 @@ class MostProbable final : public BestK {
 
 // Replaces the best `scores` by probabilities, given all classes' scores, which it overwrites.
 // The answer says that no other class beats its last one, so none counts for more.
-void normalise(const Kernels&, Link, View<const int32_t, 2> best, View<float, 2> scores,
+void normalise(const Kernels&, CalibratedLink, View<const int32_t, 2> best, View<float, 2> scores,
                View<float, 2> all_scores);
 
 // The same from a second pass over any screen: the likeliest classes are verified, and the others
 // count with their estimates, lifted by `tail_margin`.
-void normalise(const Cascade&, Link, float tail_margin, const Rows&, View<const int32_t, 2> best,
-               View<float, 2> scores);
+void normalise(const Cascade&, CalibratedLink, float tail_margin, const Rows&,
+               View<const int32_t, 2> best, View<float, 2> scores);
 
 }  // namespace manyclass

@@ -19,6 +19,11 @@ using Indices = View<const int32_t>;
 using Best = View<const int32_t, 2>;
 using Output = View<float, 2>;
 
+void make_link(CalibratedLink* link, bool sigmoids, float temperature,
+               std::optional<Calibration> calibration) {
+  new (link) CalibratedLink{{sigmoids, temperature}, calibration};
+}
+
 void widen(const Head& head, int first, Output out) { head.widen(first, out); }
 
 void bind_stages(nb::module_& m) {
@@ -81,7 +86,7 @@ void top_k_of_part(const Search& search, int part, int n_parts, PythonRows X,
   search.answer(X, {collector, nullptr, part, n_parts});
 }
 
-void most_probable(const Cascade& cascade, Link link, Tail tail, int depth, PythonRows X,
+void most_probable(const Cascade& cascade, CalibratedLink link, Tail tail, int depth, PythonRows X,
                    View<int32_t, 2> indices, Output probabilities) {
   MostProbable collector(indices, probabilities, link, tail, depth);
   cascade.answer(X, {collector});
@@ -119,12 +124,12 @@ void encode(const Cascade& cascade, PythonRows X, Output rounded, View<float> sp
   cascade.encode(X, rounded, spreads);
 }
 
-void normalise_screened(const Cascade& cascade, Link link, float tail_margin, PythonRows X,
-                        Best best, Output scores) {
+void normalise_screened(const Cascade& cascade, CalibratedLink link, float tail_margin,
+                        PythonRows X, Best best, Output scores) {
   normalise(cascade, link, tail_margin, X, best, scores);
 }
 
-void normalise_scored(Link link, Best best, Output scores, Output all_scores) {
+void normalise_scored(CalibratedLink link, Best best, Output scores, Output all_scores) {
   normalise(choose_kernels(), link, best, scores, all_scores);
 }
 
@@ -132,7 +137,9 @@ void normalise_scored(Link link, Best best, Output scores, Output all_scores) {
 
 void bind_search(nb::module_& m) {
   bind_stages(m);
-  nb::class_<Link>(m, "Link").def(nb::init<bool, float>());
+  nb::class_<Calibration>(m, "Calibration").def(nb::init<float, float, float, float, int>());
+  nb::class_<CalibratedLink>(m, "Link").def("__init__", make_link, nb::arg(), nb::arg(),
+                                            nb::arg().none());
   nb::class_<Tail>(m, "Tail").def(nb::init<float, float>());
   m.def("normalise", normalise_scored, WithoutGil());
   m.def("add_noise", add_noise, WithoutGil());

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from .classifiers.score_decomposition import (
         ScoreDecompositionClassifier as ScoreDecompositionClassifier,
     )
+    from .classifiers.selective import SelectiveClassifier as SelectiveClassifier
     from .classifiers.trees.label_tree import LabelTreeClassifier as LabelTreeClassifier
+    from .evaluation.evaluate import evaluate as evaluate
     from .export.onnx import export_onnx as export_onnx
     from .format.file import load as load
     from .format.file import save as save
@@ -45,6 +47,8 @@ _MODULES = {
     "OneVsOneClassifier": "classifiers.one_vs_one",
     "OutputCodeClassifier": "classifiers.codes.output_code",
     "ScoreDecompositionClassifier": "classifiers.score_decomposition",
+    "SelectiveClassifier": "classifiers.selective",
+    "evaluate": "evaluation.evaluate",
     "compress": "tuning.compress",
     "decompose": "screens.eigenproblem",
     "error_bounds": "classifiers.bounds",

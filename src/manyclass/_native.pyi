@@ -109,8 +109,15 @@ class Screen:
         /,
     ) -> None: ...
 
+class Calibration:
+    def __init__(
+        self, intercept: float, best: float, gap: float, root: float, n_classes: int, /
+    ) -> None: ...
+
 class Link:
-    def __init__(self, sigmoids: bool, temperature: float, /) -> None: ...
+    def __init__(
+        self, sigmoids: bool, temperature: float, calibration: Calibration | None, /
+    ) -> None: ...
 
 class Tail:
     def __init__(self, margin: float, bucket_weight: float, /) -> None: ...

@@ -13,7 +13,7 @@ from problems import bags, blobs, decaying
 from sklearn.metrics import balanced_accuracy_score
 
 import manyclass as mc
-from manyclass.cli.predict import as_cell
+from manyclass.cli.worksheet import as_cell
 from manyclass.heads.compressed import weights_of
 
 

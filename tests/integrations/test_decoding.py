@@ -61,7 +61,7 @@ def assert_same_and_fast(plain, fast, inputs=None, **settings):
         {"bad_words_ids": [[token] for token in range(3, 900)], "remove_invalid_values": True},
         {"forced_eos_token_id": 2, "exponential_decay_length_penalty": (4, 1.3)},
         {"num_beams": 4, "num_return_sequences": 2},
-        {"num_beams": 3, "repetition_penalty": 1.3, "no_repeat_ngram_size": 2},
+        {"num_beams": 4, "repetition_penalty": 1.5, "no_repeat_ngram_size": 2},
         {"num_beams": 3, "renormalize_logits": True, "suppress_tokens": list(range(500))},
         SAMPLED | {"num_beams": 2},
         {"prefill_chunk_size": 4},

@@ -27,6 +27,7 @@ HEADS = [
     path
     for path in stored.FOLDER.glob("format-2/*.safetensors")
     if b'\\"model\\":{\\"type\\":\\"' in (start := path.read_bytes()[:130]) and b'_head\\"' in start
+    if path.stem != "two-blocks"  # which only a text model has
 ]
 HEADS.sort()
 

@@ -171,7 +171,7 @@ void check_probabilities(const Cascade& cascade) {
   Floats scores(kRows);
   BestK best({indices.data(), {kRows, 1}}, {scores.data(), {kRows, 1}});
   cascade.answer(dense, {best});
-  normalise(cascade, {false, 8}, 0, dense, {indices.data(), {kRows, 1}},
+  normalise(cascade, {{false, 8}}, 0, dense, {indices.data(), {kRows, 1}},
             {scores.data(), {kRows, 1}});
   for (int row = 0; row < kRows; ++row) {
     double total = 0;

@@ -182,7 +182,7 @@ def test_probabilities_match_the_twin(kernels, link, n_classes, k, log_temperatu
     indices = twin.best(scores, k).astype(np.int32)
     found = np.take_along_axis(scores, indices, axis=1)
     expected = twin.probabilities(link, (indices, found), scores.astype(float))
-    _native.normalise(link.native, indices, found, scores)
+    _native.normalise(link.native(n_classes), indices, found, scores)
     np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-36)
 
 

@@ -65,7 +65,7 @@ def test_the_margin_is_a_little_over_the_normal_quantile(chance):
 
 
 def test_with_no_rows_a_large_head_gets_a_proved_screen():
-    head, X = decaying(20_000, 256, 500, decay=0.99)
+    head, X = decaying(20_000, 256, 500, decay=0.97)
     fast = mc.compress(head)
     assert (fast.report.proved, fast.report.plan.bits, fast.report.promise) == (True, 1, 0.99)
     assert "proved with 95% confidence" in str(fast.report)

@@ -9,7 +9,7 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from ..heads.base import Head, best_allowed, for_each_row, labelled
+from ..heads.base import Head, best_allowed, for_each_row, labelled, link_of
 from ..heads.compressed import (
     CompressedHead,
     certified,
@@ -19,10 +19,11 @@ from ..heads.compressed import (
     with_edit,
 )
 from ..heads.edits import Edit
-from ..heads.linear import LinearHead
+from ..heads.linear import LinearHead, with_link
 from ..heads.promise import Request
 from ..heads.report import Report
 from ..index.best import Best
+from ..index.links import Link
 from ..index.weights.base import Weights
 from ..index.weights.dense import MAX_FLOAT64_WEIGHTS
 from ..index.weights.edited import edited
@@ -30,6 +31,7 @@ from ..index.weights.given import weights_for
 from ..runtime.labels import bearers, present
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, frozen, is_sparse, to_dense
+from ..solvers.calibration import MIN_PROBES, link_for
 from ..solvers.data import Examples
 from ..tuning.compress import compress
 from .base import check_choice, with_parameters
@@ -54,6 +56,8 @@ class CentroidClassifier(WithHead):
     Scores are cosines, or negative distances, so ``min_score=`` tells strangers apart. A large
     gallery is screened, on rows that are simulated from its centroids. Changes take effect at
     once. As they mount up, a new screen is built in the background, and a later change adopts it.
+
+    It has probabilities if its first fit has enough classes with several examples.
 
     The centroids are the model: a saved gallery holds them, and one example is its own centroid.
 
@@ -182,6 +186,21 @@ class CentroidClassifier(WithHead):
         sums, counts, labels = self._sums(labels, examples)
         centroids, self.sizes_ = self._centroids(sums, counts)
         self._build(centroids, labels, is_double=examples.X.dtype != np.float32)
+        if link := self._link(examples):
+            fast = self.compressed_
+            self._adopt(
+                certified(with_link(fast.head, link), index_of(fast), request_of(fast), fast.report)
+            )
+
+    def _link(self, examples: Examples) -> Link | None:
+        """A gallery has probabilities only where classes can spare rows to calibrate them on."""
+        probes = examples.hold_out(len(self._probes(examples)), np.random.default_rng(0))
+        if len(probes) < MIN_PROBES or not examples.counts().all() or examples.n_classes < 2:
+            return None
+        sums, counts, _ = self._sums(self.classes_, examples.without(probes))
+        weights, bias = self._scorers(self._centroids(sums, counts)[0])
+        scores = self._scaled(examples.X[probes]) @ weights.T + bias
+        return link_for(scores, examples, probes, None)
 
     def _enrol(
         self, labels: Array, examples: Examples, keep_old: bool, replace: bool = True
@@ -251,7 +270,8 @@ class CentroidClassifier(WithHead):
             renewal.job.cancel()
         self.remainders_ = None
         if self.origin_ is not None:
-            self.origin_ = origin_for(centroids)
+            if not self._has_probabilities():  # which were calibrated on scores from this origin
+                self.origin_ = origin_for(centroids)
             self.remainders_ = (
                 LinearHead(_remainders(centroids - self.origin_)) if is_double else None
             )
@@ -259,6 +279,8 @@ class CentroidClassifier(WithHead):
         if weights.size > (MAX_FLOAT64_WEIGHTS if is_double else 1024):
             weights = weights.astype(np.float32, copy=False)
         head = LinearHead(weights_for(frozen(weights), bias), None, labels, None)
+        if self._has_probabilities():
+            head = with_link(head, link_of(self.head_))
         self.radius_ = radius_of(weights)
         self._adopt(self._compressed(head, self.n_jobs))
         self.n_changes_ = 0
@@ -308,7 +330,7 @@ class CentroidClassifier(WithHead):
         return self.compressed_
 
     def _has_probabilities(self) -> bool:
-        return False
+        return hasattr(self, "head_") and self.head_.link is not None
 
     def _verify(self) -> None:
         super()._verify()

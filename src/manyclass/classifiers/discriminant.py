@@ -1,23 +1,32 @@
 """One discriminant over all classes."""
 
-from dataclasses import KW_ONLY
+from collections.abc import Callable
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
 
+from ..index.links import Link
+from ..runtime.rows import Array
 from ..runtime.threads import blas_threads
 from ..solvers import lda
+from ..solvers.calibration import MIN_PROBES, link_for
 from ..solvers.crammer_singer import crammer_singer
 from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Objective
+from ..solvers.scorers import Scorers
 from ..solvers.softmax import softmax
 from .base import check_choice, check_objective, with_parameters
 from .closed_form import WithClosedForm
+
+_PROBE_TOLERANCE = 0.02
 
 
 @with_parameters
 class DiscriminantClassifier(WithClosedForm):
     """All classes' linear scores, trained together. No matrix of rows × classes is ever held.
+
+    Probabilities are the softmax, unless held-out rows show that it needs calibrating.
 
     Parameters
     ----------
@@ -63,13 +72,14 @@ class DiscriminantClassifier(WithClosedForm):
             if self._is_closed_form(examples.X):
                 self._learn(examples)
                 return self
-            if self.loss == "softmax":
-                scorers = softmax(examples, objective)
-            elif self.loss == "lda":
-                scorers = lda.from_wide_rows(examples.local(), self.shrinkage)
-            else:
-                scorers = crammer_singer(examples.local(), objective, self.n_jobs)
-        self._set_head(scorers, examples.X, "softmax" if self._has_probabilities() else None)
+            scorers, link = self._solved(examples, objective), None
+            if self._has_probabilities():
+                rough = replace(objective, tol=max(objective.tol, _PROBE_TOLERANCE))
+                link = self._link(
+                    examples,
+                    lambda at: self._solved(examples.without(at), rough).scores(examples.X[at]),
+                )
+        self._set_head(scorers, examples.X, link)
         self._remember(examples)
         return self
 
@@ -80,11 +90,30 @@ class DiscriminantClassifier(WithClosedForm):
             raise ValueError(f"shrinkage must be None or in [0, 1], not {shrinkage!r}.")
         return check_objective(self.loss, self)
 
+    def _solved(self, examples: Examples, objective: Objective) -> Scorers:
+        if self.loss == "softmax":
+            return softmax(examples, objective)
+        if self.loss == "lda":
+            return lda.from_wide_rows(examples.local(), self.shrinkage)
+        return crammer_singer(examples.local(), objective, self.n_jobs)
+
+    def _link(self, examples: Examples, score: Callable[[Array], Array]) -> Link:
+        """The softmax, calibrated where needed. `score` takes some rows as unseen."""
+        link, probes = Link("softmax", 1.0), self._probes(examples)
+        if len(probes) >= MIN_PROBES:
+            link = link_for(score(probes), examples, probes, link)
+        return self._or_earlier(link, probes)
+
     def _learn(self, examples: Examples, before: Statistics | None = None) -> None:
         statistics = self._keep(Statistics.of(examples), before)
+
+        def score(probes: Array) -> Array:
+            return lda.left_out_scores(statistics, examples.take(probes), self.shrinkage)
+
         if examples.n_classes > 1:
-            self.metric_ = lda.Metric.of(statistics, self.shrinkage)
-            self._set_head(lda.from_statistics(statistics, self.shrinkage), examples.X, "softmax")
+            self.metric_ = metric = lda.Metric.of(statistics, self.shrinkage)
+            scorers = metric.scorers(statistics.means, statistics.counts / statistics.counts.sum())
+            self._set_head(scorers, examples.X, self._link(examples, score))
 
     def _has_probabilities(self) -> bool:
         return self.loss != "crammer_singer"

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from ..heads.base import Head
 from ..index.best import Best, best_of
-from ..index.links import Link
+from ..index.links import Calibration, Link
 from ..runtime.rows import Array, Rows, to_dense
 from ..runtime.services import Stored
 from ..runtime.threads import map_threads
@@ -97,10 +97,11 @@ class NonLinearHead(Head):
         n_features: int,
         link: str | None,
         temperature: float,
+        calibration: Calibration | None = None,
     ) -> None:
         index = _NonLinearSearch(scorers, (len(classes), n_features))
         super().__init__(index, classes, link, temperature)
-        self.scorers = scorers
+        self.scorers, self.calibration, self._calibration = scorers, calibration, calibration
 
 
 AnyScorers: TypeAlias = Scorers | NonLinearScorers

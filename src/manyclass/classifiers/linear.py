@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..heads.base import Head, is_head
 from ..heads.compressed import CompressedHead, compressed_part, exact_part, linear_part, named
 from ..heads.edits import Edit, placed
-from ..heads.linear import LinearHead
+from ..heads.linear import LinearHead, with_link
+from ..index.links import Link
 from ..index.weights.dense import MAX_FLOAT64_WEIGHTS, is_far_from_centred
 from ..runtime.labels import as_labels, bearers, label_list
 from ..runtime.names import as_names
@@ -18,6 +19,7 @@ from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, frozen, is_sparse, to_dense
 from ..runtime.threads import count_threads
 from ..solvers.background import Background
+from ..solvers.calibration import choose_probes
 from ..solvers.data import Examples
 from ..solvers.lda import Metric
 from ..solvers.new_classes import scorers_for
@@ -30,6 +32,7 @@ class WithHead(Classifier):
 
     head_: LinearHead
     n_jobs: int | None
+    random_state: Any
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "head_")
@@ -115,6 +118,10 @@ class WithHead(Classifier):
         """Give classes other labels, as {old: new}."""
         self._adopt_edited(self._editable().rename_classes(names), names)
         return self
+
+    def _probes(self, examples: Examples) -> Array:
+        rng = np.random.default_rng(self.random_state)
+        return choose_probes(examples.y, examples.weight, rng)
 
     def _adopt_edited(self, head: LinearHead | CompressedHead, names: Mapping[Any, Any]) -> None:
         follow_labels(self, head.classes, names)
@@ -255,9 +262,7 @@ class LinearClassifier(WithHead):
             means = examples.of_classes(np.flatnonzero(n_rows)).means()
         self.background_ = Background.of(means, n_rows, self.head_)
 
-    def _set_head(
-        self, scorers: Scorers, like: Rows, link: str | None, temperature: float = 1.0
-    ) -> None:
+    def _set_head(self, scorers: Scorers, like: Rows, link: Link | None) -> None:
         # Tiny heads cost nothing in float64, where near ties fall alike in every method.
         weights, bias = scorers.weights, scorers.bias
         is_precise = not is_sparse(weights) and (like.dtype != np.float32 or weights.size <= 1024)
@@ -266,7 +271,8 @@ class LinearClassifier(WithHead):
         elif not (is_precise or is_far_from_centred(weights, bias)):
             weights = weights.astype(np.float32, copy=False)
         weights = weights if is_sparse(weights) else frozen(weights)
-        self._adopt(LinearHead(weights, bias, self.classes_, link, temperature=temperature))
+        head = LinearHead(weights, bias, self.classes_, None)
+        self._adopt(with_link(head, link) if link else head)
         self.n_iter_ = scorers.n_iter
 
     def _scorers_for(self, examples: Examples, labels: Array) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """One binary scorer for each class against the rest."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +8,15 @@ from sklearn.utils import Tags
 
 from ..heads.base import Head
 from ..heads.label_sets import AS_LISTS, in_form, passing
+from ..index.links import Link
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, stack_rows
 from ..solvers import least_squares
 from ..solvers.background import Background
+from ..solvers.calibration import link_for, link_for_sets
 from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Bank, Objective
 from ..solvers.scorers import Scorers
-from ..solvers.temperature import choose_probes, fit_sigmoid_temperature, fit_temperature
 from .base import with_parameters
 from .closed_form import WithClosedForm
 from .learner import AnyScorers, Learner, NonLinearHead, NonLinearScorers
@@ -28,9 +29,8 @@ _MOST_MEANS = 512  # to add classes against: all of them would dwarf a pruned he
 class OneVsAllClassifier(WithClosedForm):
     """One binary scorer for each class against the rest, all trained together.
 
-    The objective, `C` and the penalised intercept are LIBLINEAR's. Probabilities are normalised
-    sigmoids for the logistic loss, and otherwise a softmax at a fitted temperature. With several
-    labels a row, each has its own sigmoid.
+    The objective, `C` and the penalised intercept are LIBLINEAR's. Probabilities are calibrated
+    on rows that join the training late. With several labels a row, each has one of its own.
 
     Parameters
     ----------
@@ -94,10 +94,10 @@ class OneVsAllClassifier(WithClosedForm):
         if self.estimator is None and self.prune is None and self._is_closed_form(examples.X):
             self._learn(examples)
             return self
-        probes = np.arange(0) if self._has_sigmoids() else self._probes(examples)
+        probes = self._probes(examples)
         bank = Bank.one_vs_all(examples.n_classes)
         scorers, probe_scores = learner.train_with_probes(examples, bank, probes)
-        self._finish(scorers, examples.take(probes), probe_scores)
+        self._finish(scorers, examples, probes, probe_scores)
         if hasattr(self, "head_"):
             self._remember(examples, None if self.prune is None else _MOST_MEANS)
         return self
@@ -127,25 +127,21 @@ class OneVsAllClassifier(WithClosedForm):
             raise ValueError("With several labels a row, give sample_weight and not class_weight.")
         numbers, bank = sets.as_problems()
         examples = self._examples(X, numbers, sample_weight)
-        probes = np.arange(0) if self._has_sigmoids() else self._probes(examples)
+        probes = self._probes(replace(examples, y=0 * numbers))  # most sets are rare, and may go
         scorers, probe_scores = learner.train_with_probes(examples, bank, probes)
         if isinstance(scorers, NonLinearScorers):
             raise ValueError("With several labels a row, the estimator must be linear.")
-        probed = sets.members[probes].toarray() > 0, examples.weight[probes]
-        temperature = (
-            1.0 if self._has_sigmoids() else fit_sigmoid_temperature(probe_scores, *probed)
+        link = link_for_sets(
+            probe_scores, sets.members[probes], examples.weight[probes], self._has_sigmoids()
         )
         self.classes_, self.label_form_ = sets.classes, sets.form
-        self._set_head(scorers, examples.X, "sigmoid", temperature)
+        self._set_head(scorers, examples.X, link)
         return self
 
     def _check_parameters(self) -> Learner:
         if self.prune is not None and self.estimator is not None:
             raise ValueError("prune works with the built-in solver, so it takes no estimator.")
         return Learner.of(self)
-
-    def _probes(self, examples: Examples) -> Array:
-        return choose_probes(examples, np.random.default_rng(self.random_state))
 
     def _has_sigmoids(self) -> bool:
         if self.estimator is None:
@@ -164,7 +160,7 @@ class OneVsAllClassifier(WithClosedForm):
                 least_squares.from_statistics(s, self.C)(bank) for s in (early, final)
             )
             probe_scores = probed.X @ rough[:, :-1].T + rough[:, -1]
-            self._finish(Scorers(scorers[:, :-1], scorers[:, -1]), probed, probe_scores)
+            self._finish(Scorers(scorers[:, :-1], scorers[:, -1]), examples, probes, probe_scores)
 
     def _memory(self) -> dict[str, Any]:
         if not hasattr(self, "statistics_"):
@@ -172,22 +168,23 @@ class OneVsAllClassifier(WithClosedForm):
         means, n_rows = self.statistics_.means, np.ceil(self.statistics_.counts)
         return {"background_": Background.of(means[n_rows > 0], n_rows, self.head_)}
 
-    def _finish(self, scorers: AnyScorers, probed: Examples, probe_scores: Array) -> None:
-        both_ways = np.array([-1, 1] if probed.n_classes == 2 else 1, np.int8)
-        link, temperature = "ovr", 1.0
-        if not self._has_sigmoids():
-            link = "softmax"
-            temperature = fit_temperature(probe_scores * both_ways, probed.y, probed.weight)
+    def _finish(
+        self, scorers: AnyScorers, examples: Examples, probes: Array, scores: Array
+    ) -> None:
+        """`scores` are the probes'."""
+        both_ways = np.array([-1, 1], np.int8)
+        scores = scores * both_ways if examples.n_classes == 2 else scores
+        link = link_for(
+            scores, examples, probes, Link("ovr", 1.0) if self._has_sigmoids() else None
+        )
         if isinstance(scorers, NonLinearScorers):
-            self.scorers_ = NonLinearHead(
-                scorers, self.classes_, self.n_features_in_, link, temperature
-            )
-            self.n_iter_ = 1
+            parts = self.classes_, self.n_features_in_, link.name, link.temperature
+            self.scorers_, self.n_iter_ = NonLinearHead(scorers, *parts, link.calibration), 1
             return
-        if probed.n_classes == 2:
+        if examples.n_classes == 2:
             weights = stack_rows([-scorers.weights, scorers.weights])
             scorers = Scorers(weights, both_ways * scorers.bias, scorers.n_iter)
-        self._set_head(scorers, probed.X, link, temperature)
+        self._set_head(scorers, examples.X, self._or_earlier(link, probes))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "head_") or hasattr(self, "scorers_")

@@ -8,10 +8,13 @@ from scipy.special import softmax
 from sklearn.utils.metaestimators import available_if
 
 from ..index.best import Best, best_of
+from ..index.links import Calibration, Link
 from ..runtime.blocks import blocks
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, require_finite
 from ..runtime.threads import count_threads, map_threads
+from ..solvers.calibration import calibrated
+from ..solvers.data import Examples
 from .base import Classifier
 from .learner import AnyScorers
 
@@ -20,6 +23,7 @@ class RuleClassifier(Classifier):
     """A subclass gives `_scores` for a block of rows, and `_best` if it knows a shorter way."""
 
     scorers_: AnyScorers
+    calibration_: Calibration  # of the rule's own probabilities, where they need one
     n_jobs: int | None
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -45,7 +49,7 @@ class RuleClassifier(Classifier):
         def answer(block: Rows) -> Best:
             indices, scores = self._best(block, k)
             if probabilities:
-                scores = np.take_along_axis(self._probabilities(block), indices, axis=1)
+                scores = np.take_along_axis(self._calibrated(block), indices, axis=1)
             return indices, scores
 
         found = self._by_block(answer, X, len(self.classes_) if probabilities else k)
@@ -63,7 +67,7 @@ class RuleClassifier(Classifier):
     def predict_proba(self, X: Any) -> Array:
         """Return every class's probability: (n, n_classes)."""
         X = self._rows(X)
-        return np.concatenate(self._by_block(self._probabilities, X, len(self.classes_)))
+        return np.concatenate(self._by_block(self._calibrated, X, len(self.classes_)))
 
     def dot_products(self, X: Any) -> float:
         """Return the mean number of scorers that `predict` evaluates for a row of X."""
@@ -99,5 +103,21 @@ class RuleClassifier(Classifier):
     def _best(self, X: Rows, k: int) -> Best:
         return best_of(self._scores(X), k)
 
+    def _calibrate(self, probabilities: Array, probed: Examples) -> None:
+        """Takes those that the rule gave rows which it had not seen."""
+        is_right = probabilities.argmax(axis=1) == probed.y
+        link = calibrated(Link("softmax", 1.0), _logs(probabilities), is_right, probed.weight)
+        if link.calibration:
+            self.calibration_ = link.calibration
+
+    def _calibrated(self, X: Rows) -> Array:
+        if not hasattr(self, "calibration_"):
+            return self._probabilities(X)
+        return Link("softmax", 1.0, self.calibration_).of_all(_logs(self._probabilities(X)))
+
     def _probabilities(self, X: Rows) -> Array:
         return softmax(self._scores(X).astype(float), axis=1)
+
+
+def _logs(probabilities: Array) -> Array:
+    return np.log(probabilities.astype(float).clip(1e-300))

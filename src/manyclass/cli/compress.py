@@ -92,5 +92,7 @@ def _read_head(source: str, tensor: str | None) -> "Predictor":
             return Predictor(load_head(path), schema=Schema(first_index=1))
         with suppress(ForeignFileError):
             ours = Predictor.of(read_verified(path))
-            return replace(ours, model=load_head(ours.model))
+            if ours.acceptance:
+                tell("Warning: the promise on precision was for the old plan, and is left out.")
+            return replace(ours, model=load_head(ours.model), acceptance=None)
     return Predictor(load_head(source, tensor=tensor))

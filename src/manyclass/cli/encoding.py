@@ -34,7 +34,7 @@ def fit_encoder(train: Dataset, name: str | None, seed: int, n_jobs: int) -> Any
             )
         return None
     if train.kind == "text":
-        return _fit_text_encoder(train, name or "ngrams", n_jobs)
+        return text_encoder(name or "ngrams").fit(train.X)
     from ..vision.backbone import BackboneEncoder
     from ..vision.sift_llc import SiftLlcEncoder
 
@@ -50,12 +50,12 @@ def fit_encoder(train: Dataset, name: str | None, seed: int, n_jobs: int) -> Any
         return load(cached)
 
 
-def _fit_text_encoder(train: Dataset, name: str, n_jobs: int) -> Any:
+def text_encoder(name: str) -> Any:
     from ..text.encoders import EmbeddingEncoder, NgramEncoder
 
     if name.lower() in ("ngrams", "ngram"):
-        return NgramEncoder(n_jobs=n_jobs).fit(train.X).set_params(n_jobs=None)
-    return (EmbeddingEncoder() if name.lower() == "embedding" else EmbeddingEncoder(name)).fit()
+        return NgramEncoder()
+    return EmbeddingEncoder() if name.lower() == "embedding" else EmbeddingEncoder(name)
 
 
 def kind_for(encoder: Any) -> str:
@@ -70,10 +70,11 @@ def encoded(dataset: Dataset, encoder: Any, n_jobs: int, model: Any = None) -> D
         raise ValueError(f"This model takes {wanted}, but the data holds {dataset.kind}.")
     if wanted != "text":
         return dataset if encoder is None else _encoded_images(dataset, encoder, n_jobs)
-    X = getattr(encoder, "coder_", encoder).encode(dataset.X.tolist(), n_jobs)
-    if is_sparse(X) and (n_blank := np.count_nonzero(np.diff(X.indptr) == 0)):
+    coder, texts = getattr(encoder, "coder_", encoder), dataset.X.tolist()
+    n_read = coder.n_read(texts, X := coder.encode(texts, n_jobs))
+    if n_blank := np.count_nonzero(n_read == 0):
         tell(f"Warning: texts that are empty, or have no known word or part of one: {n_blank:,}.")
-    return replace(dataset, X=for_search(model, X))
+    return replace(dataset, X=for_search(model, X), n_read=n_read)
 
 
 def _encoded_images(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:

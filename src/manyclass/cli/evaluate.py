@@ -1,10 +1,12 @@
 from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
 from . import options
-from .printing import print_figures, tell
+from .printing import beside, print_figures, tell
 
 if TYPE_CHECKING:
     from ..datasets.dataset import Dataset
@@ -18,6 +20,12 @@ def evaluate(
     text: options.Text = None,
     multi_label: options.MultiLabel = None,
     encoding: options.Encoding = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="PAGE", help="Write a report as HTML.")
+    ] = None,
+    against: Annotated[
+        Path | None, Option(metavar="OLD_MODEL", help="Show what has changed since this model.")
+    ] = None,
     fail_under: Annotated[
         float | None,
         Option(min=0, max=1, help="Exit with 3 if agreement with the exact head is below this."),
@@ -37,13 +45,33 @@ def evaluate(
     from ..runtime.rows import require_finite
     from .models import Predictor, read_verified
 
+    if output:
+        options.check_output(output, model, data, against)
     predictor = Predictor.of(read_verified(model), bare_encoder=True)
-    dataset = _test_rows(predictor.read(data, encoding, label, None, text, multi_label))
-    dataset = predictor.encoded(dataset, jobs)
+    old = against and Predictor.of(read_verified(against), bare_encoder=True)
+    given = _test_rows(predictor.read(data, encoding, label, None, text, multi_label))
+    if output or against:
+        given.require_labels()
+    dataset = predictor.encoded(given, jobs)
     X, y = dataset.X, dataset.y
     require_finite(X)
     figures: dict[str, Any] = {"rows": X.shape[0], "accuracy": None, "mean_class_accuracy": None}
     figures |= {"precision_at": None} if y is None else _accuracies(predictor, dataset, jobs)
+    if y is not None:
+        from ..evaluation.evaluation import Change
+        from ..evaluation.evaluation_page import write_page
+
+        result, change = _evaluation(predictor, predictor, given, dataset, jobs), None
+        figures |= {name: value for name, value in result.summary().items() if name not in figures}
+        if old:
+            _require_alike(old, predictor)
+            change = Change(
+                _evaluation(old, predictor, given, old.encoded(given, jobs), jobs), result
+            )
+            figures |= {"old_accuracy": change.old.accuracy, "rows_better": len(change.better)}
+            figures |= {"rows_worse": len(change.worse)}
+        if output:
+            write_page(output, result, f"{model.name} on {data.name}", change)
     fast, X = predictor.searched(X)
     is_headless = fast and not fast.report.head_bytes
     figures["agreement"] = (
@@ -57,7 +85,8 @@ def evaluate(
     ):
         if limit is not None and figures[name] is None:
             raise ValueError(f"{why}, so {name} cannot be measured.")
-    print_figures(figures, as_json)
+    with beside(output) if output else nullcontext():
+        print_figures(figures, as_json)
     if failures := list(_failures(figures, fail_under, min_accuracy, max_drift)):
         tell("\n".join(failures))
         raise Exit(3)
@@ -89,6 +118,46 @@ def _accuracies(predictor: "Predictor", dataset: "Dataset", jobs: int) -> dict[s
         tell(f"Warning: {n_unknown:,} rows have labels that the model does not know.")
     precisions = {k: metrics.precision_at(k, few if k > 1 else first, sets) for k in (1, 3, 5)}
     return {**figures, "precision_at": precisions}
+
+
+def _evaluation(
+    predictor: "Predictor", spelling: "Predictor", given: "Dataset", rows: "Dataset", jobs: int
+) -> Any:
+    """`rows` are those `given`, encoded. Labels are compared as `spelling` writes them."""
+    import numpy as np
+
+    from ..evaluation.evaluation import Evaluation, confidence_of
+    from ..evaluation.metrics import TOP
+    from ..runtime.labels import are_sets
+    from .answers import Question
+
+    def spelt(labels: Any) -> Any:
+        return spelling.comparable(np.array(labels, object), rows)
+
+    is_probable, y = predictor.has_probabilities, rows.require_labels()
+    answers = Question(predictor, TOP, is_probable, None, jobs).answers(rows.X, rows.n_read)
+    best, scores, accepted, _ = zip(*answers, strict=True)
+    truths = [tuple(sorted(spelt([*row]))) if row else () for row in y] if are_sets(y) else None
+    examples = given.X if given.kind == "text" else rows.paths
+    if examples is None and rows.places is not None:
+        examples = [f"row {place}" for place in rows.places]
+    return Evaluation(
+        truths or list(zip(spelt(y))),
+        spelt(best),
+        confidence_of(np.array(scores), is_probable),
+        is_probable,
+        np.array(accepted) if predictor.acceptance else None,
+        examples,
+        dict(zip(spelt([*predictor.names]), predictor.names.values(), strict=True))
+        if predictor.names
+        else {},
+    )
+
+
+def _require_alike(old: "Predictor", new: "Predictor") -> None:
+    """The rows are read once, for both."""
+    if old.schema.features and new.schema.features not in (None, old.schema.features):
+        raise ValueError("The old model learned from other columns, so it cannot read these rows.")
 
 
 def _failures(

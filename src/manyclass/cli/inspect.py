@@ -36,9 +36,13 @@ def inspect(
         "encoder": predictor.encoder and repr(predictor.encoder),
     }
     fast = predictor.compressed
+    if predictor.acceptance and as_json:
+        figures["acceptance"] = predictor.acceptance.report.to_dict()
     print_figures(figures | (fast.report.to_dict() if fast and as_json else {}), as_json)
     if fast and not as_json:
         print(fast.report)
+    if predictor.acceptance and not as_json:
+        print(predictor.acceptance.report)
     return None
 
 

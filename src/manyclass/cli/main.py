@@ -16,10 +16,11 @@ from .export import export
 from .inspect import inspect
 from .predict import predict
 from .printing import tell
+from .serve import serve
 from .train import train
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, train, compress, predict, evaluate, compare, export, inspect):
+for command in (demo, train, compress, predict, evaluate, compare, export, inspect, serve):
     app.command()(command)
 
 
@@ -57,7 +58,7 @@ def _one_column_an_option(words: list[str]) -> list[str]:
     spelt, option = list[str](), None
     for word in words:
         if word.startswith("-"):
-            option = word if word in ("--features", "--ignore", "--text") else None
+            option = word if word in ("--features", "--id", "--ignore", "--text") else None
         spelt += [option, word] if option and option not in (word, spelt[-1]) else [word]
     return spelt
 

@@ -14,6 +14,7 @@ from ..datasets.joining import read_all
 from ..datasets.labels import warn_of_lookalikes
 from ..datasets.text import listing, quoted
 from ..format.file import ModelFile, read, save_with_inputs
+from ..heads.acceptance import Acceptance
 from ..heads.base import is_head, names_of
 from ..heads.compressed import (
     CompressedHead,
@@ -93,11 +94,13 @@ class Predictor:
     model: Any  # a head, or an estimator that does not end in one
     encoder: Any = None
     schema: Schema = field(default_factory=Schema)
+    acceptance: Acceptance | None = None
+    names: dict[str, str] = field(default_factory=dict)  # of the codes, if a list gave them
 
     @classmethod
     def of(cls, file: ModelFile, bare_encoder: bool = False) -> Self:
         """With a bare encoder it starts sooner, but cannot be saved again."""
-        *encoders, last = file.steps()
+        (*encoders, last), acceptance = file.parts()
         model = file.step(last, bare=True)
         if len(encoders) > 1 or not hasattr(model, "top_k"):
             raise ValueError(f"{file.path} holds no classifier, or more than an encoder before it.")
@@ -107,7 +110,13 @@ class Predictor:
             vars(model).pop("feature_names_in_", None)  # columns are matched as they are read
         elif is_head(model) and not schema.features:
             schema = replace(schema, features=names_of(model))
-        return cls(model, file.step(encoders[0], bare_encoder) if encoders else None, schema)
+        encoder = file.step(encoders[0], bare_encoder) if encoders else None
+        if not isinstance(names := file.inputs.get("names", {}), dict):
+            raise ValueError(f"{file.path} is damaged: its codes' names make no sense.")
+        found = cls(model, encoder, schema, acceptance, {c: str(n) for c, n in names.items()})
+        if acceptance:
+            acceptance.for_classes(found.classes)
+        return found
 
     def save(self, path: Path, drop_head: bool = False) -> None:
         model = without_head(self.model) if drop_head else self.model
@@ -122,7 +131,13 @@ class Predictor:
 
             last = as_estimator(model) if self.compressed else model
             model = Pipeline([("encoder", self.encoder), ("classifier", last)])
-        save_with_inputs(model, path, self.schema.to_json())
+        if self.acceptance:
+            from ..classifiers.selective import with_acceptance
+
+            model = with_acceptance(model, self.acceptance)
+        save_with_inputs(
+            model, path, self.schema.to_json() | ({"names": self.names} if self.names else {})
+        )
 
     @property
     def compressed(self) -> CompressedHead | None:
@@ -148,12 +163,20 @@ class Predictor:
     def is_multi_label(self) -> bool:
         return getattr(self.model, "link", None) == "sigmoid"
 
+    @property
+    def has_probabilities(self) -> bool:
+        if self.acceptance:
+            return True
+        return (
+            bool(self.model.link) if is_head(self.model) else hasattr(self.model, "predict_proba")
+        )
+
     def read(
         self,
         path: Path,
         encoding: str | None,
         label: str | None = None,
-        id_column: str | None = None,
+        ids: list[str] | None = None,
         text: list[str] | None = None,
         separator: str | None = None,
     ) -> Dataset:
@@ -163,7 +186,7 @@ class Predictor:
         schema = replace(
             self.schema,
             n_features=self.n_features,
-            id=id_column,
+            ids=tuple(ids or ()),
             takes_text=takes_text,
             text=tuple(text) if text else self.schema.text,
             label_separator=separator or self.schema.label_separator,
@@ -193,16 +216,18 @@ class Predictor:
         encoder = self.encoder if dataset.needs_encoding else None
         return encoded(dataset, encoder, n_jobs, self.model if only_to_search else None)
 
-    def depth_for(self, X: Rows, least: float, n_jobs: int) -> int:
-        """Return the most labels that reach this score in any one row, or 1."""
+    def n_reaching(self, X: Rows, least: float, n_jobs: int) -> Array:
+        """Return how many labels reach this score in each row."""
         blocks = (X[rows] for rows in slices(X.shape[0], _BLOCK_ROWS))
-        counts = (passing(self.model, part, n_jobs, None, least)[1].sum(axis=1) for part in blocks)
-        return max(1, *(int(per_row.max()) for per_row in counts))
+        return np.concatenate(
+            [passing(self.model, x, n_jobs, None, least)[1].sum(1) for x in blocks]
+        )
 
     def top_k(self, X: Rows, k: int, probabilities: bool, n_jobs: int) -> tuple[Array, Array]:
         if is_head(self.model):
             return self.model.top_k(X, k, probabilities, n_jobs)
-        return self.model.set_params(n_jobs=n_jobs).top_k(X, k, probabilities)
+        self.model.n_jobs = n_jobs
+        return self.model.top_k(X, k, probabilities)
 
     def top_k_by_block(
         self, X: Any, k: int, probabilities: bool, n_jobs: int

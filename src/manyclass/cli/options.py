@@ -48,14 +48,11 @@ MultiLabel = Annotated[
     str | None,
     Option(metavar="SEPARATOR", help="A row may have several labels, with this between."),
 ]
-Encoder = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="sift-llc (the default) or backbone for images, ngrams (the default) or embedding for "
-        "text, or a model's hub id or folder.",
-    ),
-]
+ENCODER_HELP = (
+    "sift-llc (the default) or backbone for images, ngrams (the default) or embedding for text, or "
+    "a model's hub id or folder."
+)
+Encoder = Annotated[str | None, Option(metavar="NAME", help=ENCODER_HELP)]
 Cost = Annotated[
     float | None,
     Option(

@@ -1,8 +1,3 @@
-import csv
-import math
-import re
-import sys
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -12,8 +7,6 @@ from .printing import tell
 
 if TYPE_CHECKING:
     from ..datasets.dataset import Dataset
-
-_FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?\d*\.?\d+\Z)[=+\-@]")
 
 
 def predict(
@@ -30,62 +23,54 @@ def predict(
         float | None,
         Option(help="Leave out labels that score less. A row with none gets an empty one."),
     ] = None,
-    id_column: Annotated[
-        str | None, Option("--id", metavar="COLUMN", help="A table's column to print beside row.")
+    ids: Annotated[
+        list[str] | None,
+        Option("--id", metavar="COLUMNS", help="A table's columns to carry along."),
     ] = None,
+    lines: Annotated[
+        bool, Option("--lines", help="Answer each line, a text or numbers, as soon as it arrives.")
+    ] = False,
     text: options.Text = None,
     encoding: options.Encoding = None,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Print each row's best labels as CSV: row,rank,label,score. An image's row is its path."""
+    """Print each row's best labels as CSV: row,rank,label,score. An image's row is its path.
+
+    A model with a code list adds name. One with a promise on precision adds accepted.
+    """
     from ..format.file import read
     from ..runtime.rows import require_finite
+    from .answers import Question
+    from .live import answer_lines
     from .models import Predictor
     from .scheduler import on_cluster
+    from .worksheet import Worksheet
 
+    if lines and (ids or text or scheduler):
+        raise ValueError("--lines reads no table, so it takes no --id, --text or --scheduler.")
     predictor = Predictor.of(read(model), bare_encoder=True)
-    dataset = predictor.read(data, encoding, id_column=id_column, text=text)
+    question = Question(predictor, top, probabilities, min_score, jobs)
+    if lines:
+        return answer_lines(question, data, encoding)
+    dataset = predictor.read(data, encoding, ids=ids, text=text)
     dataset = predictor.encoded(dataset, jobs, only_to_search=scheduler is None)
     require_finite(dataset.X)  # before any output, so that a failure leaves no partial table
-    keys = _keys(dataset, id_column)
-    if top is None and predictor.is_multi_label:
-        min_score = 0.5 * probabilities if min_score is None else min_score
-        least = _score_for(min_score, predictor.model.temperature) if probabilities else min_score
-        top = predictor.depth_for(dataset.X, least, jobs)
-    # Only where lines end in both does csv quote a cell that holds either.
-    lines = SimpleNamespace(write=lambda line: sys.stdout.write(line[:-2] + "\n"))
-    writer = csv.writer(lines, lineterminator="\r\n")
-    header = ["row", *filter(None, [as_cell(id_column)]), "rank", "label", "score"]
+    if ids and dataset.ids is not None and dataset.ids.shape[1] > len(ids):
+        ids = ",".join(ids).split(",")
+    sheet, keys = Worksheet(predictor, ids or ()), _keys(dataset, bool(ids))
     with on_cluster(scheduler, dataset.X) as rows:
-        answers = predictor.top_k_by_block(rows, top or 1, probabilities, jobs)
-        for first, (labels, scores) in answers:
-            if not first:
-                writer.writerow(header)
-            for row, best in enumerate(map(zip, labels.tolist(), scores.tolist()), first):
-                cells = [
-                    (as_cell(label), f"{score:.7g}")
-                    for label, score in best
-                    if min_score is None or score >= min_score
-                ]
-                key = [as_cell(column[row]) for column in keys]
-                writer.writerows((*key, n, *pair) for n, pair in enumerate(cells or [("", "")], 1))
+        for key, answer in zip(
+            keys, question.answers(dataset.X, dataset.n_read, rows), strict=True
+        ):
+            sheet.write(key, answer)
+    return None
 
 
-def _score_for(probability: float, temperature: float) -> float:
-    inside = min(max(probability, 1e-30), 1 - 1e-7)
-    return temperature * math.log(inside / (1 - inside))
-
-
-def _keys(dataset: "Dataset", id_column: str | None) -> list[Any]:
-    """Return the columns that lead from an answer back to its row."""
+def _keys(dataset: "Dataset", has_ids: bool) -> Any:
+    """Return the cells that lead from each answer back to its row."""
     rows: Any = range(len(dataset)) if dataset.places is None else dataset.places
     if n_empty := rows[-1] + 1 - len(dataset):
         tell(f"Warning: empty rows get no answer, but keep their numbers: {n_empty:,}.")
-    return [rows if dataset.paths is None else dataset.paths, *[dataset.ids] * bool(id_column)]
-
-
-def as_cell(value: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    value = value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    ids = dataset.ids.T if has_ids and dataset.ids is not None else ()
+    return zip(rows if dataset.paths is None else dataset.paths, *ids, strict=True)

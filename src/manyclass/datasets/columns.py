@@ -52,12 +52,12 @@ class Columns:
 
     def choose(
         self, schema: Schema, labelled: bool
-    ) -> tuple[list[int], int | None, int | None, Schema]:
-        """Return where the features or texts, the label and the id are, and the schema of those."""
+    ) -> tuple[list[int], int | None, list[int | None], Schema]:
+        """Return where the features or texts, the label and the ids are, and their schema."""
         if self._is_laid_out_otherwise(schema):
             schema = replace(schema, text=None, label=schema.label if labelled else None)
-        id_column = None if schema.id is None else self._require(schema.id)
-        free = set(range(len(self.names))) - {*self._listed(schema.ignored), id_column}
+        ids = [*self._listed(schema.ids), *map(self._find, schema.optional_ids)]
+        free = set(range(len(self.names))) - {*self._listed(schema.ignored), *ids}
         if inputs := self._texts(schema, labelled, free):
             names = tuple(self.names[at] for at in inputs)
             label = self._label_beside(inputs, replace(schema, features=names), labelled, free)
@@ -67,7 +67,7 @@ class Columns:
             found = Schema(features=self._saved_names(inputs, label))
         label_name = None if label is None else self.names[label]
         found = replace(found, label=label_name, label_separator=schema.label_separator)
-        return inputs, label, id_column, found
+        return inputs, label, ids, found
 
     def check_labels(self, y: Array | None, schema: Schema) -> None:
         """Where the label was a guess, all of its values must bear that out."""

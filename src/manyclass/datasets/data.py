@@ -63,7 +63,7 @@ def read_data(
     chosen = (schema.features and not schema.n_features) or (
         schema.text_is_chosen and kind != "fastText"
     )
-    if kind not in _TABLES and (schema.id or schema.ignored or chosen):
+    if kind not in _TABLES and (schema.ids or schema.ignored or chosen):
         raise ValueError(f"{path} is not a table ({kind}), so it has no columns to name.")
     dataset = _read(kind, path, sheet, schema, labelled)
     if dataset.needs_encoding:
@@ -86,7 +86,7 @@ def _format_of(path: Path, schema: Schema, labelled: bool) -> str:
     if (not schema.text_is_chosen or schema.text == ("text",)) and is_fasttext(path, schema):
         return "fastText"
     if schema.takes_text or schema.text:
-        has_columns = labelled or schema.id or schema.text_is_chosen or not schema.takes_text
+        has_columns = labelled or schema.ids or schema.text_is_chosen or not schema.takes_text
         return "lines" if not has_columns and is_lines(path, schema) else "CSV"
     return "LIBSVM" if is_libsvm(path, schema) else "CSV"
 

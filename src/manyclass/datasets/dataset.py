@@ -26,7 +26,8 @@ class Schema:
     label_separator: str | None = None
     # What a command asks of one file, which is not saved.
     ignored: tuple[str, ...] = ()
-    id: str | None = None
+    ids: tuple[str, ...] = ()  # columns to carry along as text
+    optional_ids: tuple[str, ...] = ()  # the same, but empty where the table lacks them
     takes_text: bool = False
     text_is_chosen: bool = False  # by --text, and not by the model
     encoding: str | None = None
@@ -62,7 +63,8 @@ class Dataset:
     parts: Array | None = None  # one of PARTS a row
     paths: Array | None = None
     places: Array | None = None  # of the rows in their file, where that may have empty ones
-    ids: Array | None = None
+    ids: Array | None = None  # (n, columns)
+    n_read: Array | None = None  # of each text, once it is encoded: 0 if it gives nothing to go by
     schema: Schema = field(default_factory=Schema)
 
     def __len__(self) -> int:
@@ -87,7 +89,7 @@ class Dataset:
         return self.y
 
     def take(self, rows: Array) -> Self:
-        names = ("y", "groups", "parts", "paths", "places", "ids")
+        names = ("y", "groups", "parts", "paths", "places", "ids", "n_read")
         columns = {name: getattr(self, name) for name in names}
         taken = {name: column[rows] for name, column in columns.items() if column is not None}
         return replace(self, X=taken["paths"] if self.X is self.paths else self.X[rows], **taken)

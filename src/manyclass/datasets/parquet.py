@@ -54,14 +54,16 @@ class _Table:
         samples: Any = [list(map(str, first.get(at, ()))) for at in range(len(self.names))]
         numeric = list(map(_is_numeric, self.kinds))
         columns = Columns(str(self.path), self.names, numeric, samples, True, index)
-        features, label, id_column, found = columns.choose(schema, labelled)
+        features, label, ids, found = columns.choose(schema, labelled)
         if not (n_rows := len(self.table)):
             raise ValueError(f"{self.path} has no rows.")
         X = self._texts(features) if found.text else self._features(features, n_rows)
         y = None if label is None else self._labels(label, schema)
         columns.check_labels(y if labelled else None, schema)
-        ids = None if id_column is None else self._cells([id_column])[0]
-        return Dataset(X, y, ids=ids, schema=found)
+        carried = np.full((n_rows, len(ids)), "", object)
+        for column, at in zip(carried.T, ids, strict=True):
+            column[:] = "" if at is None else self._cells([at])[0]
+        return Dataset(X, y, ids=carried, schema=found)
 
     def _features(self, features: list[int], n_rows: int) -> Array:
         lists = {at for at in features if self.kinds[at].id in _LISTS}

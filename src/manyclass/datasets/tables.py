@@ -23,7 +23,7 @@ _BLOCK_CELLS = 2**17
 
 
 def read_table(grid: Grid, schema: Schema, labelled: bool) -> Dataset:
-    table, blocks, kept = Table(grid, schema, labelled), [], list[tuple[int, int, str, str]]()
+    table, blocks, kept = Table(grid, schema, labelled), [], list[tuple[int, int, str, list[str]]]()
     rows = table.rows()
     while block := list(islice(rows, 1 + _BLOCK_CELLS // (table.width + table.n_values))):
         blocks.append(table.texts(block) if table.schema.text else table.numbers(block))
@@ -65,9 +65,9 @@ class Table:
             bool(header),
             header_is_a_guess=bool(header) and not grid.has_nulls,
         )
-        features, label, id_column, self.schema = self.columns.choose(schema, labelled)
+        features, label, ids, self.schema = self.columns.choose(schema, labelled)
         self.features, self.width = [used[at] for at in features], used[-1] + 1
-        self.label, self.id = (None if at is None else used[at] for at in (label, id_column))
+        self.label, *self.ids = (None if at is None else used[at] for at in (label, *ids))
         self.unused = sorted(set(range(self.width)) - set(used))
         figures = () if self.schema.text else self.features
         self.mark = numbers.decimal_mark(cell for at in figures for cell in cells[at])
@@ -99,9 +99,11 @@ class Table:
     def texts(self, block: list[Row]) -> Array:
         return np.array(["\n".join(row[at] for at in self.features) for *_, row in block], object)
 
-    def beside_features(self, row: Row) -> tuple[int, int, str, str]:
-        label, key = ("" if at is None else row.cells[at].strip() for at in (self.label, self.id))
-        return row.line, row.place, sys.intern(label), key  # so that a class's rows share one
+    def beside_features(self, row: Row) -> tuple[int, int, str, list[str]]:
+        label, *ids = (
+            "" if at is None else row.cells[at].strip() for at in (self.label, *self.ids)
+        )
+        return row.line, row.place, sys.intern(label), ids  # so that a class's rows share one
 
     def _unpacked(self, row: Row) -> list[str]:
         values = [item for at in self.features for item in numbers.items(row.cells[at])]

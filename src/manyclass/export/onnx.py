@@ -12,7 +12,7 @@ import numpy as np
 from .. import __version__
 from ..classifiers.catalogue import bare
 from ..format.container import ALIGNMENT, as_bytes
-from ..heads.base import names_of
+from ..heads.base import calibration_of, names_of
 from ..heads.certificate import plain
 from ..heads.compressed import CompressedHead, linear_part, weights_of
 from ..heads.linear import LinearHead
@@ -143,5 +143,7 @@ def _write(
 def _metadata(head: LinearHead | CompressedHead, report: Report) -> dict[str, str]:
     labels = [as_text(c) if isinstance(c, bytes) else plain(c) for c in head.classes.tolist()]
     facts: dict[str, Any] = {"labels": labels, "link": head.link, "temperature": head.temperature}
+    if calibration := calibration_of(head):
+        facts["calibration"] = vars(calibration)
     facts |= {"feature_names": names_of(head), "report": report.to_dict()}
     return {name: json.dumps(value) for name, value in facts.items()}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..heads.acceptance import Acceptance
 from ..heads.base import is_head
 from ..heads.compressed import linear_part, named, without_head
 from ..heads.decoding_plan import DecodingPlan
@@ -15,6 +16,7 @@ from ..runtime.names import as_names
 from ..runtime.rows import Array
 from . import container, format2
 from .errors import NewerFileError, naming
+from .forms.form import field
 from .legacy import format1
 from .records import build, form_of, to_record
 
@@ -104,16 +106,13 @@ class ModelFile:
             names = as_names(self.inputs.get("features"))
             return named(model, None if names and names[0].startswith("#") else names)
 
-    def steps(self) -> list[Any]:
-        """The records of a pipeline's or a text model's steps, or else the model's own."""
+    def parts(self) -> tuple[list[Any], Any]:
+        """Return the records of a model's steps, and its promise on precision if it has one."""
         with naming(self.path):
-            if self.record["type"] == "text_classifier":
-                return [dict(self.record["fitted"][name]) for name in ("encoder", "model")]
-            if self.record["type"] != "pipeline":
-                return [self.record]
-            if not self.record["steps"]:
-                raise ValueError("the pipeline has no steps")
-            return [dict(step["model"]) for step in self.record["steps"]]
+            steps, acceptance = _parts(self.record)
+            return steps, acceptance and field(
+                {"acceptance": build(acceptance)}, "acceptance", Acceptance
+            )
 
     def step(self, record: Any, bare: bool) -> Any:
         """Build a step. `bare` takes just the part that runs, if that needs no scikit-learn."""
@@ -129,6 +128,20 @@ class ModelFile:
             if "parameters" in record and not fitted:
                 raise ValueError("its estimator is not fitted")
             return model
+
+
+def _parts(record: Any) -> tuple[list[Any], Any]:
+    if record["type"] == "selective_classifier":
+        return _parts(record["fitted"]["estimator"])[0], record["fitted"]["acceptance"]
+    if record["type"] == "text_classifier":
+        return [dict(record["fitted"][name]) for name in ("encoder", "model")], None
+    if record["type"] != "pipeline":
+        return [record], None
+    if not record["steps"]:
+        raise ValueError("the pipeline has no steps")
+    *first, last = (dict(step["model"]) for step in record["steps"])
+    steps, acceptance = _parts(last)
+    return first + steps, acceptance
 
 
 def read(path: Path, mmap: bool = False) -> ModelFile:

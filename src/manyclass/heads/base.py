@@ -7,7 +7,7 @@ import numpy as np
 
 from ..index.best import Best
 from ..index.index import Index
-from ..index.links import LINKS, Link
+from ..index.links import LINKS, Calibration, Link
 from ..index.sampling import Lottery
 from ..runtime.labels import type_for_both
 from ..runtime.names import Names, by_name
@@ -46,6 +46,7 @@ class Head(Stored):
     n_classes: int
     n_features: int
     _names: Names = None  # of the features
+    _calibration: Calibration | None = None
 
     def __init__(
         self, index: Searchable, classes: Array, link: str | None, temperature: float
@@ -118,7 +119,7 @@ class Head(Stored):
             Stands in each place that no class fills, with a score of −∞ or a probability of 0.
         """
         X, k = self._rows(X), min(check_count(k, "k"), self._index.n_competing)
-        link = Link(self.link, self.temperature) if probabilities else None
+        link = link_of(self) if probabilities else None
         least = None if min_score is None else for_each_row(min_score, X.shape[0])
         if allowed is not None:
             indices, scores = (
@@ -164,7 +165,7 @@ class Head(Stored):
             raise ValueError("sample needs a linear model.")
         if is_dask(X):  # each block would start from the same seed
             raise ValueError("sample takes rows in memory: compute the Dask array first.")
-        lottery = Lottery(Link(self.link, self.temperature), temperature, top_k, top_p)
+        lottery = Lottery(link_of(self), temperature, top_k, top_p)
         return self.classes.take(lottery.draw(self._index, self._rows(X), random_state, n_jobs))
 
     def _rows(self, X: Any) -> Rows:
@@ -184,7 +185,7 @@ class Head(Stored):
     @over_partitions
     def predict_proba(self, X: Any) -> Array:
         """Return every class's exact probability: (n, n_classes)."""
-        return Link(self.link, self.temperature).of_all(self.decision_function(X))
+        return link_of(self).of_all(self.decision_function(X))
 
     def dot_products(self, X: Any) -> float:
         """Return the mean number of scorers that `predict` evaluates for a row of X.
@@ -198,6 +199,14 @@ class Head(Stored):
 def is_head(model: Any) -> TypeGuard[Head]:
     """As against an estimator, which has `classes_`."""
     return isinstance(model, Head)
+
+
+def link_of(head: Head) -> Link:
+    return Link(head.link, head.temperature, head._calibration)
+
+
+def calibration_of(head: Head) -> Calibration | None:
+    return head._calibration
 
 
 def names_of(head: Head) -> Names:

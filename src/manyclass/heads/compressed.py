@@ -44,7 +44,7 @@ class CompressedHead(Head):
     def __init__(self, head: LinearHead, index: Index, request: Request, report: Report) -> None:
         super().__init__(index, head.classes, head.link, head.temperature)
         vars(self).update(head=head, report=report)
-        self._names, self._request = head._names, request
+        self._names, self._calibration, self._request = head._names, head._calibration, request
 
     def __repr__(self) -> str:
         return f"<CompressedHead: {self.n_classes:,} classes, {self.report.plan}>"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..index.index import Index
+from ..index.links import Link
 from ..index.weights.base import Weights
 from ..index.weights.edited import edited
 from ..index.weights.given import weights_for
@@ -101,8 +102,15 @@ def like(head: Head, weights: Weights, classes: Array | None = None) -> LinearHe
     """Return a head with the same link and features, and by default the same labels."""
     classes = head.classes if classes is None else classes
     alike = LinearHead(weights, None, classes, head.link, temperature=head.temperature)
-    alike._names = head._names
+    alike._names, alike._calibration = head._names, head._calibration
     return alike
+
+
+def with_link(head: LinearHead, link: Link) -> LinearHead:
+    weights = head._index.weights
+    other = LinearHead(weights, None, head.classes, link.name, temperature=link.temperature)
+    other._names, other._calibration = head._names, link.calibration
+    return other
 
 
 def _with_edit(head: LinearHead, edit: Edit) -> LinearHead:

@@ -155,15 +155,23 @@ class Index(WithCaches):
 
     def most_probable(self, X: Rows, k: int, link: Link, n_jobs: int | None = None) -> Best:
         """Return each row's best classes, with their probabilities for scores."""
+        if self.plan.ranking and not self.rule.verifies:  # whose level means nothing
+            link = replace(link, calibration=None)
+        depth = min(max(k, 2 if link.calibration else 1), self.n_competing)
         if not link.is_shared:
-            indices, scores = self.best(X, k, n_jobs)
-            return indices, link.of_all(scores)
+            indices, scores = self.best(X, depth, n_jobs)
+            return indices[:, :k], link.of_all(scores)[:, :k]
+        if depth > k:  # the best class's probability needs no total
+            indices, scores = self.best(X, depth, n_jobs)
+            return indices[:, :1], link.of_best(scores, self.n_competing).astype(scores.dtype)
         if self.tail is None or not self.screens(X):
             best = self.best(X, k, n_jobs)
             return best[0], self._second_pass(X, best, link, n_jobs)
         tail = _native.Tail(self.tail.margin, self.tail.bucket_weight)
         depth = min(self.tail.depth, self.n_competing)
-        answer = partial(self._cascade_for(k).most_probable, link.native, tail, depth)
+        answer = partial(
+            self._cascade_for(k).most_probable, link.native(self.n_competing), tail, depth
+        )
         return run_search(answer, X, k, n_jobs)
 
     def draw(
@@ -190,11 +198,11 @@ class Index(WithCaches):
             # The screen may pass over a better class, which must count
             return link.among_all(best, X, self.scores, self.weights.n_classes)
         if self.plan.ranking:  # only differences mean anything, which suits no other link
-            link = replace(link, name="softmax")
+            link = Link("softmax", link.temperature)
         indices, probabilities = best[0], best[1].copy()
         map_threads(
             lambda rows: self._cascade.normalise(
-                link.native,
+                link.native(self.n_competing),
                 margin,
                 to_native(X, rows),
                 indices[rows],

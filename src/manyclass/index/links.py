@@ -1,7 +1,7 @@
 """How scores become probabilities. This is also the twin of native/core/probabilities.cpp."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -11,14 +11,43 @@ from ..runtime.rows import Array, Rows
 from .best import Best
 
 LINKS = ("softmax", "ovr", "sigmoid", None)
+_RIVAL_SHARE = 0.999  # of the best class's probability, at most
+
+
+def sigmoid(logits: Array) -> Array:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The best class's probability, as a logistic function of its score and its lead.
+
+    One-vs-all scores are too shy at the bottom and too sure at the top, so no temperature can do.
+    """
+
+    intercept: float
+    of_best: float
+    of_gap: float
+    of_root: float
+
+    def __post_init__(self) -> None:
+        if not np.isfinite(astuple(self)).all():
+            raise ValueError("A calibration's numbers must be finite.")
+
+    def chance(self, best: Array, second: Array) -> Array:
+        gap = np.minimum(np.subtract(best, second, dtype=float), 1e30)  # where there is no second
+        linear = self.of_best * best + self.of_gap * gap + self.of_root * np.sqrt(gap)
+        return sigmoid(self.intercept + linear)
 
 
 @dataclass(frozen=True)
 class Link:
-    """A softmax, or sigmoids, at a temperature."""
+    """A softmax, or sigmoids, at a temperature. With a calibration, those are for the classes
+    after the best."""
 
     name: str | None
     temperature: float
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         if self.name is None:
@@ -29,9 +58,19 @@ class Link:
         """Whether a class's probability depends on the other classes' scores."""
         return self.name != "sigmoid"
 
-    @property
-    def native(self) -> _native.Link:
-        return _native.Link(self.name == "ovr", self.temperature)
+    def native(self, n_classes: int) -> _native.Link:
+        fit, own = self.calibration, None
+        if fit and n_classes > 1:
+            own = _native.Calibration(
+                fit.intercept, fit.of_best, fit.of_gap, fit.of_root, n_classes
+            )
+        return _native.Link(self.name == "ovr", self.temperature, own)
+
+    def of_best(self, scores: Array, n_classes: int | Array) -> Array:
+        """Return the calibrated probability of the best class, (n, 1), from the best two scores."""
+        assert self.calibration is not None
+        chance = self.calibration.chance(scores[:, :1], scores[:, 1:2])
+        return np.maximum(chance, (2 - _RIVAL_SHARE) ** 2 / n_classes) if self.is_shared else chance
 
     def log_odds(self, scores: Array) -> Array:
         """Overwrite scores with the logarithms of their probabilities, up to a constant."""
@@ -43,15 +82,40 @@ class Link:
 
     def of_all(self, scores: Array) -> Array:
         """Overwrite every class's score with its probability."""
+        is_calibrated = self.calibration and scores.shape[1] > 1
         for rows in blocks(len(scores), scores.shape[1], 2**18):
-            odds = self.log_odds(scores[rows])
-            if not self.is_shared:
-                np.exp(odds, out=odds)
-                continue
-            odds -= odds.max(axis=1, keepdims=True)
-            np.exp(odds, out=odds)
-            odds /= odds.sum(axis=1, keepdims=True)
+            (self._calibrate if is_calibrated else self._share)(scores[rows])
         return scores
+
+    def _share(self, scores: Array) -> None:
+        odds = self.log_odds(scores)
+        if self.is_shared:
+            odds -= odds.max(axis=1, keepdims=True)
+        np.exp(odds, out=odds)
+        if self.is_shared:
+            odds /= odds.sum(axis=1, keepdims=True)
+
+    def _calibrate(self, scores: Array) -> None:
+        best = np.arange(len(scores)), scores.argmax(axis=1)
+        top, scores[best] = scores[best], -np.inf
+        is_rival = scores > -np.inf
+        n_rivals = is_rival.sum(axis=1, keepdims=True)
+        chance = self.of_best(np.column_stack([top, scores.max(axis=1)]), n_rivals + 1)
+        if not self.is_shared:  # each keeps its own sigmoid, as far as that stays behind the best
+            self._share(scores)
+            scores *= np.minimum(1, chance / sigmoid(top[:, None] / self.temperature).clip(1e-30))
+            scores[best] = chance[:, 0]
+            return
+        is_alone = n_rivals[:, 0] == 0
+        scores[is_alone, 0], chance[is_alone] = 0, 1
+        self._share(scores)
+        # What would lift the second class past the best is spread evenly.
+        second, even = scores.max(axis=1, keepdims=True), 1 / n_rivals.clip(1)
+        excess = ((1 - chance) * second - _RIVAL_SHARE * chance).clip(0)
+        spread = excess / (second - even).clip(1e-30)
+        scores *= 1 - chance - spread
+        scores += is_rival * (spread * even).astype(scores.dtype)
+        scores[best] = chance[:, 0]
 
     def among_all(
         self, best: Best, X: Rows, score: Callable[[Rows], Array], n_classes: int

@@ -47,7 +47,10 @@ class Lottery:
             2**64, size=X.shape[0], dtype=np.uint64
         )
         if self.top_k is not None and self.top_k < index.n_competing:
-            return self._among(index.best(X, int(self.top_k), n_jobs), seeds)
+            k = int(self.top_k)
+            if self.link.calibration:
+                return self._drawn(*_logs(index.most_probable(X, k, self.link, n_jobs)), seeds)
+            return self._among(index.best(X, k, n_jobs), seeds)
         if self._can_screen(index, X):
             return self._screened(index, X, seeds, n_jobs)
         classes = np.arange(index.shape[0], dtype=np.int32)
@@ -69,6 +72,8 @@ class Lottery:
         """A nucleus rests on estimates of all classes, which exact mode may not use."""
         if not index.screens(X) or index.plan.ranking or self.link.name != "softmax":
             return False
+        if self.link.calibration:
+            return False
         if self._has_nucleus:
             adds_up = index.tail is not None or index.tail_margin is not None
             return adds_up and index.rule.bounds_every_class and index.plan.mode != "exact"
@@ -89,7 +94,12 @@ class Lottery:
         return drawn
 
     def _among(self, best: Best, seeds: Array) -> Array:
-        classes, logits = best[0].astype(np.int32, copy=False), self.link.log_odds(best[1])
+        if self.link.calibration:
+            return self._drawn(*_logs((best[0], self.link.of_all(best[1]))), seeds)
+        return self._drawn(best[0], self.link.log_odds(best[1]), seeds)
+
+    def _drawn(self, classes: Array, logits: Array, seeds: Array) -> Array:
+        classes = np.ascontiguousarray(classes, np.int32)
         with np.errstate(over="ignore"):
             logits = to_float32(
                 (logits - logits.max(axis=1, keepdims=True)) / float(self.temperature)
@@ -101,3 +111,8 @@ class Lottery:
             logits[logits < np.take_along_axis(falling, last, axis=1)] = -np.inf
         _native.add_noise(seeds, classes, logits)
         return classes[np.arange(len(classes)), logits.argmax(axis=1)]
+
+
+def _logs(probable: Best) -> Best:
+    with np.errstate(divide="ignore"):
+        return probable[0], np.log(probable[1])

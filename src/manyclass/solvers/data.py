@@ -139,6 +139,18 @@ class Statistics(Stored):
             counts, self.means + share[:, None] * apart, self.scatter + other.scatter + between
         )
 
+    def less(self, part: "Statistics") -> "Statistics":
+        """Return these without some of their own rows."""
+        counts = self.counts - part.counts
+        counts[counts < 1e-9 * self.counts] = 0
+        apart = np.where(part.counts[:, None] > 0, self.means - part.means, 0)
+        share = np.divide(part.counts, counts, out=np.zeros_like(counts), where=counts > 0)
+        both = np.flatnonzero(share)
+        between = apart[both].T * (self.counts * share)[both] @ apart[both]
+        return Statistics(
+            counts, self.means + share[:, None] * apart, self.scatter - part.scatter - between
+        )
+
     def placed(self, positions: Array, n_classes: int) -> "Statistics":
         """Return these classes at `positions` among more."""
         counts, means = np.zeros(n_classes), np.zeros((n_classes, len(self.scatter)))

@@ -13,7 +13,7 @@ import numpy as np
 from ..runtime.blocks import blocks
 from ..runtime.moments import Moments, coarse_mean
 from ..runtime.progress import track
-from ..runtime.rows import Array, to_dense
+from ..runtime.rows import Array, to_dense, to_float32
 from ..runtime.services import Stored
 from .data import Examples, Statistics
 from .normal_equations import Design, wide_solver
@@ -51,11 +51,29 @@ def from_statistics(statistics: Statistics, shrinkage: float | None) -> Scorers:
     return Metric.of(statistics, shrinkage).scorers(statistics.means, priors)
 
 
+def left_out_scores(statistics: Statistics, probed: Examples, shrinkage: float | None) -> Array:
+    """Score some of the rows by a covariance without them all, and means without each alone."""
+    metric = Metric.of(statistics.less(Statistics.of(probed)), shrinkage)
+    X, counts, n_classes = to_dense(probed.X, float), statistics.counts, probed.n_classes
+    left = counts[probed.y] - probed.weight
+    left[left < 1e-9 * probed.weight] = 0
+    shares = np.divide(probed.weight, left, out=np.zeros(len(X)), where=left > 0)[:, None]
+    means = np.vstack([statistics.means, (1 + shares) * statistics.means[probed.y] - shares * X])
+    scorers = metric.scorers(means, np.append(counts, left) / counts.sum())
+    # From the centre, float32 keeps the scores' differences.
+    X, bias = X - metric.centre, scorers.bias + scorers.weights @ metric.centre
+    scores = to_float32(X) @ to_float32(scorers.weights[:n_classes].T)
+    scores += to_float32(bias[:n_classes])
+    own = np.vecdot(X, scorers.weights[n_classes:]) + bias[n_classes:]
+    scores[np.arange(len(X)), probed.y] = np.where(left > 0, own, scores.min(axis=1))
+    return scores
+
+
 def _shrunk_covariance(statistics: Statistics, shrinkage: float | None) -> Array:
     counts, means = statistics.counts, statistics.means
     mean = counts @ means / counts.sum()
     covariance = statistics.scatter / counts.sum()
-    variance = covariance.diagonal()
+    variance = covariance.diagonal().clip(0)
     if shrinkage is None:
         # A feature that is constant within classes is measured by its spread between them.
         between = counts @ (means - mean) ** 2 / counts.sum()

@@ -6,15 +6,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from ..runtime.rows import Array
-from .data import Examples
 
 DEFAULT_TEMPERATURE = 0.25  # for margins of ±1, where no row can be spared
-
-
-def choose_probes(examples: Examples, rng: np.random.Generator) -> Array:
-    """A tenth of the rows, or as many as one number needs and memory allows."""
-    n_rows = min(-(-len(examples.y) // 10), 1000, max(32, 2**22 // examples.n_classes))
-    return examples.hold_out(n_rows, rng)
 
 
 def fit_temperature(scores: Array, y: Array, weight: Array) -> float:

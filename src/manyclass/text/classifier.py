@@ -2,20 +2,25 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from ..classifiers.catalogue import bare
 from ..classifiers.multi_label import LabelSets, share_right
-from ..heads.base import is_head
+from ..heads.base import for_each_row, is_head
 from ..heads.compressed import for_search
 from ..heads.label_sets import AS_LISTS, in_form, passing
+from ..runtime.caches import remembering
 from ..runtime.labels import single_labels
 from ..runtime.rows import Array, Rows
+from .blend import blended
+from .corpus import Corpus
 from .defaults import default_estimator, rounded
 from .encoders import NgramEncoder
 from .strings import as_texts
+from .unread import doubted
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -23,10 +28,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    encoder : a transformer of texts, default `NgramEncoder()`
+    encoder : a transformer of texts, or a list of ours, default `NgramEncoder()`
+        Of several, each gives a score, and how much each counts is learned on held-out texts.
     estimator : a classifier of its rows, optional
         For n-grams the default is one-vs-all; with many classes its weights are pruned, and then
-        rounded to int8. For embeddings it is `ScoreDecompositionClassifier()`.
+        rounded to int8. For embeddings it is `ScoreDecompositionClassifier()`; but beside other
+        encoders or a code list, the cosine to a class's mean.
     n_jobs : int, optional
         Threads; -1 is all cores. The result does not depend on it.
 
@@ -34,6 +41,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_, encoder_ : the labels, and the fitted encoder
     model_ : what labels its rows: a head, or an estimator that does not end in one
+    encoder_weights_ : with several encoders, how much each counts; those of n-grams come first
 
     Examples
     --------
@@ -59,8 +67,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on texts, and for each a label, a list of labels, or a row of an indicator matrix."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, descriptions: Any = None) -> Self:
+        """Fit on texts, and for each a label, a list of labels, or a row of an indicator matrix.
+
+        `descriptions` is a code list: a dict of each label to a text, or to several. Every code in
+        it can be predicted, with few examples or none. With it, X and y may be empty.
+        """
+        if descriptions is not None or isinstance(self.encoder, list | tuple):
+            return self._blend(Corpus.of(X, y, sample_weight, descriptions))
         texts, sets = as_texts(X), LabelSets.of(y)
         y = y if sets else single_labels(y)
         encoder = self._cloned(NgramEncoder() if self.encoder is None else self.encoder)
@@ -70,8 +84,17 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         estimator.fit(
             rows, y, **({} if sample_weight is None else {"sample_weight": sample_weight})
         )
+        self.__dict__.pop("encoder_weights_", None)
         self.encoder_, self.label_form_ = encoder, sets.form if sets else None
         self.model_ = rounded(bare(estimator)) if is_default else bare(estimator)
+        return self
+
+    def _blend(self, corpus: Corpus) -> Self:
+        given = NgramEncoder() if self.encoder is None else self.encoder
+        encoders = list(map(clone, given if isinstance(given, list | tuple) else [given]))
+        with remembering():
+            self.encoder_, self.model_, mix = blended(encoders, self.estimator, corpus, self.n_jobs)
+        self.label_form_, self.encoder_weights_ = corpus.label_form, mix.weights
         return self
 
     @property
@@ -86,16 +109,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         After a fit on several labels a row, return all that reach `min_score`, by default 0, in
         the form that `y` had.
         """
-        rows, model = self._rows(X), self.model_
+        (rows, n_read), model = self._read(X), self.model_
+        limits = _given(allowed=allowed, min_score=_barring(min_score, n_read), unknown=unknown)
         if not is_head(model):
-            return model.predict(
-                rows, **_given(allowed=allowed, min_score=min_score, unknown=unknown)
-            )
+            return model.predict(rows, **limits)
         if self.label_form_ is None:
-            return model.predict(
-                rows, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
-            )
-        found = passing(model, rows, self.n_jobs, allowed, min_score)
+            return model.predict(rows, self.n_jobs, **limits)
+        found = passing(model, rows, self.n_jobs, allowed, limits.get("min_score"))
         return in_form(self.label_form_, *found, model.classes)
 
     def top_k(
@@ -105,18 +125,26 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         It takes `allowed`, `min_score` and `unknown`, as a head does.
         """
-        rows = self._rows(X)
-        threads = {"n_jobs": self.n_jobs} if is_head(self.model_) else {}
-        return self.model_.top_k(rows, k, probabilities, **threads, **limits)
+        return self.top_k_with_n_read(X, k, probabilities, **limits)[:2]
+
+    def top_k_with_n_read(
+        self, X: Any, k: int, probabilities: bool, **limits: Any
+    ) -> tuple[Array, Array, Array]:
+        (rows, n_read), model = self._read(X), self.model_
+        if "min_score" in limits:
+            limits["min_score"] = _barring(limits["min_score"], n_read)
+        threads = {"n_jobs": self.n_jobs} if is_head(model) else {}
+        labels, scores = model.top_k(rows, k, probabilities, **threads, **limits)
+        return labels, self._doubted(scores, n_read) if probabilities else scores, n_read
 
     def predict_proba(self, X: Any) -> Array:
         """Return every class's probability: (n, n_classes)."""
-        rows = self._rows(X)
-        return self.model_.predict_proba(rows)
+        rows, n_read = self._read(X)
+        return self._doubted(self.model_.predict_proba(rows), n_read)
 
     def decision_function(self, X: Any) -> Array:
         """Return every class's score: (n, n_classes), or (n,) for two that exclude each other."""
-        rows = self._rows(X)
+        rows = self._read(X)[0]
         scores = self.model_.decision_function(rows)
         is_binary = scores.shape[1:] == (2,) and self.label_form_ is None
         return scores[:, 1] - scores[:, 0] if is_binary else scores
@@ -131,20 +159,35 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         part = clone(part)
         return part.set_params(n_jobs=self.n_jobs) if getattr(part, "n_jobs", 1) is None else part
 
-    def _rows(self, X: Any) -> Rows:
+    def _read(self, X: Any) -> tuple[Rows, Array]:
+        """Return the texts' rows, and how much of each is known to the encoder."""
         if not hasattr(self, "model_"):
             raise NotFittedError("This TextClassifier is not fitted yet: call fit first.")
+        texts = as_texts(X)
         if coder := getattr(self.encoder_, "coder_", None):
-            return for_search(self.model_, coder.encode(as_texts(X), self.n_jobs))
-        return self.encoder_.transform(as_texts(X))
+            rows = coder.encode(texts, self.n_jobs)
+            return for_search(self.model_, rows), coder.n_read(texts, rows)
+        rows = self.encoder_.transform(texts)
+        return rows, np.ravel((rows != 0).sum(axis=1))
+
+    def _doubted(self, probabilities: Array, n_read: Array) -> Array:
+        coder = getattr(self.encoder_, "coder_", None)
+        return doubted(coder, probabilities, n_read, len(self.classes_))
 
 
 def assembled(encoder: Any, model: Any) -> TextClassifier:
     """Return a classifier of these fitted parts."""
-    whole = TextClassifier(clone(encoder))
+    whole = TextClassifier(clone(getattr(encoder, "encoders", encoder)))
     whole.encoder_, whole.model_ = encoder, model
     whole.label_form_ = AS_LISTS if getattr(model, "link", None) == "sigmoid" else None
     return whole
+
+
+def _barring(min_score: Any, n_read: Array) -> Any:
+    """A text that gives nothing to go by passes no `min_score`."""
+    if min_score is None or n_read.all():
+        return min_score
+    return np.where(n_read == 0, np.inf, for_each_row(min_score, len(n_read)))
 
 
 def _given(**arguments: Any) -> dict[str, Any]:

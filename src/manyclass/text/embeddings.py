@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
 from ..runtime.blocks import slices
+from ..runtime.caches import memory_of
 from ..runtime.pretrained import refusing_pickles, require_torch
 from ..runtime.progress import track
 from ..runtime.rows import Array
 from ..runtime.services import Stored
 
 _POSITION_TABLES = ("position_embeddings", "position_embedding", "embed_positions", "wpe")
+_RUNNING = Lock()  # a tokenizer cannot serve two threads
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,21 @@ class Embedder(Stored):
     takes_text = True
 
     def encode(self, texts: Sequence[str], n_jobs: int | None = None) -> Array:
-        order = np.argsort(list(map(len, texts)), kind="stable")  # which spares padding
-        batches = track(slices(len(texts), self.batch_size), "Encoding")
-        rows = [self.encode_batch([texts[at] for at in order[batch]]) for batch in batches]
-        return np.concatenate(rows)[np.argsort(order)]
+        known = memory_of(self)
+        new = sorted((text for text in dict.fromkeys(texts) if text not in known), key=len)
+        for batch in track(slices(len(new), self.batch_size), "Embedding"):  # of like lengths
+            known.update(zip(new[batch], self.encode_batch(new[batch]), strict=True))
+        return np.array([known[text] for text in texts])
+
+    def n_read(self, texts: Sequence[str], rows: Array) -> Array:
+        """Each text's letters and digits."""
+        return np.array([sum(map(str.isalnum, text)) for text in texts])
 
     def encode_batch(self, texts: list[str]) -> Array:
         # Blank texts may have no tokens, and a network cannot run on none at all.
         batch = texts if any(map(str.strip, texts)) else [*texts, "a"]
-        rows = _network(self).encode(batch, batch_size=len(batch), show_progress_bar=False)
+        with _RUNNING:
+            rows = _network(self).encode(batch, batch_size=len(batch), show_progress_bar=False)
         return rows[: len(texts)]
 
     def fetch(self) -> None:
@@ -64,7 +73,7 @@ class Embedder(Stored):
         return network
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=4)  # a model may have several
 def _network(embedder: Embedder) -> Any:
     require_torch("sentence_transformers")
     with refusing_pickles(embedder.source):

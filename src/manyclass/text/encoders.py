@@ -2,13 +2,16 @@
 
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ..runtime.caches import memory_of
 from ..runtime.pretrained import pinned
 from ..runtime.rows import Array, Rows, check_count
+from ..runtime.services import Stored
 from .embeddings import Embedder
+from .joined import JoinedCoders
 from .strings import as_texts
 from .vocabulary import Ngrams, Vocabulary
 
@@ -122,11 +125,37 @@ class EmbeddingEncoder(_TextEncoder):
         """Fetch the model. Nothing is learned from X."""
         batch_size = check_count(self.batch_size, "batch_size")
         coder = Embedder(*pinned(self.model, self.revision), batch_size, self.device)
-        coder.fetch()
+        if not memory_of(coder):  # or else this fit has run it already
+            coder.fetch()
         self.coder_ = coder
         return self
 
     def transform(self, X: Any) -> Array:
         """Return a dense row for each text."""
+        check_is_fitted(self)
+        return self.coder_.encode(as_texts(X))
+
+
+class JoinedEncoder(Stored, _TextEncoder):
+    """What a list of encoders becomes: their rows side by side, with the n-grams first."""
+
+    def __init__(self, encoders: Any = ()) -> None:
+        self.encoders = encoders
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        if not self.encoders or not all(
+            isinstance(one, NgramEncoder | EmbeddingEncoder) for one in self.encoders
+        ):
+            raise ValueError(
+                "A list of encoders needs NgramEncoders or EmbeddingEncoders, and nothing else."
+            )
+        coders = [clone(encoder).fit(X).coder_ for encoder in self.encoders]
+        by_kind: Any = (
+            tuple(c for c in coders if isinstance(c, kind)) for kind in (Vocabulary, Embedder)
+        )
+        self.coder_ = JoinedCoders(*by_kind)
+        return self
+
+    def transform(self, X: Any) -> Rows:
         check_is_fitted(self)
         return self.coder_.encode(as_texts(X))

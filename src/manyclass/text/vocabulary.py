@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _native
 from ..runtime.caches import WithCaches
-from ..runtime.rows import Array, PlainCsr
+from ..runtime.rows import Array, PlainCsr, Rows
 from ..runtime.services import Stored
 from ..runtime.threads import map_threads
 from .strings import in_blocks
@@ -87,6 +87,10 @@ class Vocabulary(Stored, WithCaches):
         if len(texts) == 1:
             return self._encode(texts)
         return PlainCsr.stacked(map_threads(self._encode, list(in_blocks(texts)), n_jobs))
+
+    def n_read(self, texts: Sequence[str], rows: Rows) -> Array:
+        """Each text's known n-grams."""
+        return rows.indptr[1:] - rows.indptr[:-1]
 
     def _encode(self, texts: Sequence[str]) -> PlainCsr:
         room = self.ngrams.most_in(points := self.ngrams.code_points(texts))

@@ -112,7 +112,8 @@ class Tuner:
         elif request.screen != "ranking":
             ladder = by_rank(bench, bench.truth(tuning), request.shortlist)
         # Agreement asks for the head's mistakes too, so ranking is tried only where scores fail.
-        may_rank = request.screen is None and (self.promise.needs_labels or not ladder.points)
+        has_scores = ladder.points or bench.builder.has_signs
+        may_rank = request.screen is None and (self.promise.needs_labels or not has_scores)
         # Sparse weights are already cheap to score, so they get a ranking only on request.
         may_rank = may_rank and self.weights.by_class is None
         lowest = min([budget, *(point.price for point in ladder.points)])
@@ -143,7 +144,8 @@ class Tuner:
         return min(passed, key=lambda point: point.price).index, unseen, ""
 
     def _proved(self, bench: Workbench, why: str) -> CompressedHead:
-        index = bench.fastest_exact() if bench.proved.plan.mode == "exact" else bench.proved
+        is_exact = bench.proved.plan.mode == "exact" and bench.builder.X is not None
+        index = bench.fastest_exact() if is_exact else bench.proved
         if index.screen is None and why and self.weights.is_far_from_centred:
             why += " The scores need float64: centre the features, and a screen may pay."
         if self.request.precision:

@@ -70,7 +70,8 @@ class Workbench:
         if proved_price(*plain.shape) >= self.price(self.exact, X[:_PRICED_ROWS]):
             return self.exact
         screen = builder.proved(self.chance)
-        screens = self.exact.screen, screen, builder.full_width.refining(screen)
+        rigorous = builder.full_width.screen() if builder.X is None else self.exact.screen
+        screens = self.exact.screen, rigorous, screen, builder.full_width.refining(screen)
         index = self.cheapest(screens, X[:_PRICED_ROWS]).index
         return plain if self._loses_digits and self.truth(Sample(X)).misses(index).any() else index
 

@@ -4,13 +4,15 @@ from dataclasses import KW_ONLY, field
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from ...index.best import Best, best_of
 from ...runtime.memory import require_memory
 from ...runtime.rows import Array, Rows, check_count
+from ...solvers.calibration import choose_probes, temperature_for
 from ...solvers.data import Examples
 from ...solvers.problems import Bank, Objective
-from ...solvers.temperature import DEFAULT_TEMPERATURE, choose_probes, fit_temperature
+from ...solvers.temperature import DEFAULT_TEMPERATURE
 from ..affinity import confusion
 from ..base import check_choice, with_parameters
 from ..learner import AnyScorers, Learner
@@ -91,14 +93,16 @@ class OutputCodeClassifier(CodeClassifier):
             bank = Bank.one_vs_all(examples.n_classes, share_two=False)
             self.verifiers_ = learner.train(examples, bank)
 
-        probes = choose_probes(examples, rng)
+        probes = choose_probes(examples.y, examples.weight, rng)
         loss = self.loss if self.decoding == "loss" else "hamming"
         scorers, probe_scores = learner.train_with_probes(examples, Bank.of(self.code_.T), probes)
         self._set_decoder(self.code_, loss)
         if len(probes):
             decoded = self.decoder_.decision_function(self._evidence(probe_scores))
-            temperature = fit_temperature(decoded, examples.y[probes], examples.weight[probes])
+            temperature = temperature_for(decoded, examples, probes)
             self._set_decoder(self.code_, loss, temperature)
+            if self.verifiers_ is None:
+                self._calibrate(softmax(decoded / temperature, axis=1), examples.take(probes))
         self.scorers_ = scorers
         return self
 

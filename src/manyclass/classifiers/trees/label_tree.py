@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from ...index.best import Best, best_of
 from ...runtime.rows import Array, Rows, check_count, values_a_row
 from ...runtime.threads import blas_threads
+from ...solvers.calibration import MIN_PROBES, choose_probes
 from ...solvers.data import Examples
 from ...solvers.problems import Objective
 from ...solvers.scorers import Scorers
@@ -78,7 +80,19 @@ class LabelTreeClassifier(RuleClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""
-        return self._fit(X, y, sample_weight, None)
+        self._fit(X, y, sample_weight, None)
+        if self._has_probabilities():
+            examples = self._labelled(X, y, sample_weight, reset=False)[1].local()
+            rng = np.random.default_rng(self.random_state)
+            # A tree has no place for a class without rows.
+            probes = examples.hold_out(len(choose_probes(examples.y, examples.weight, rng)), rng)
+            if len(probes) >= MIN_PROBES:
+                early = clone(self).set_params(class_weight=None, tol=max(self.tol, 0.05))
+                early._fit(
+                    examples.X, self.classes_[examples.y], examples.without(probes).weight, None
+                )
+                self._calibrate(early.predict_proba(examples.X[probes]), examples.take(probes))
+        return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, affinity: Rows | None) -> Self:
         learner = self._check_parameters()

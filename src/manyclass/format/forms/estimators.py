@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from ...classifiers.asking import classes_of
 from ...classifiers.base import check_parts
 from ...classifiers.centroid import CentroidClassifier
 from ...classifiers.codes.attributes import AttributeClassifier
@@ -16,9 +18,11 @@ from ...classifiers.discriminant import DiscriminantClassifier
 from ...classifiers.one_vs_all import OneVsAllClassifier
 from ...classifiers.one_vs_one import OneVsOneClassifier
 from ...classifiers.score_decomposition import ScoreDecompositionClassifier
+from ...classifiers.selective import SelectiveClassifier
 from ...classifiers.trees.label_tree import LabelTreeClassifier
 from ...classifiers.trees.tree import Tree
-from ...heads.base import Head
+from ...heads.acceptance import Acceptance
+from ...heads.base import Head, is_head
 from ...heads.linear import LinearHead
 from ...solvers.background import Background
 from ...solvers.data import Statistics
@@ -26,7 +30,8 @@ from ...solvers.lda import Metric
 from ...solvers.scorers import Scorers
 from ...text.classifier import TextClassifier
 from ...text.embeddings import Embedder
-from ...text.encoders import EmbeddingEncoder, NgramEncoder
+from ...text.encoders import EmbeddingEncoder, JoinedEncoder, NgramEncoder
+from ...text.joined import JoinedCoders
 from ...text.vocabulary import Vocabulary
 from ...vision.backbone import BackboneEncoder
 from ...vision.coder import Coder, coder_of
@@ -117,13 +122,32 @@ def _text_encoder(tag: str, kind: type, coder: type) -> Form:
 
 
 def _write_text_classifier(model: TextClassifier) -> Fields:
-    return Fields(encoder=model.encoder_, model=model.model_, label_form=model.label_form_)
+    weights = (
+        {"encoder_weights": model.encoder_weights_} if hasattr(model, "encoder_weights_") else {}
+    )
+    return Fields(
+        encoder=model.encoder_, model=model.model_, label_form=model.label_form_, **weights
+    )
 
 
 def _restore_text_classifier(model: TextClassifier, fitted: Found) -> None:
-    model.encoder_ = field(fitted, "encoder", NgramEncoder | EmbeddingEncoder)
+    model.encoder_ = field(fitted, "encoder", NgramEncoder | EmbeddingEncoder | JoinedEncoder)
     model.model_ = field(fitted, "model", (Head, *_ESTIMATORS))
     model.label_form_ = field(fitted, "label_form", str | None)
+    if "encoder_weights" in fitted:
+        model.encoder_weights_ = field(fitted, "encoder_weights", np.ndarray)
+
+
+def _write_selective(model: SelectiveClassifier) -> Fields:
+    is_frozen = isinstance(model.estimator, FrozenEstimator) or is_head(model.estimator)
+    return Fields(estimator=model.estimator_, acceptance=model.acceptance_, is_frozen=is_frozen)
+
+
+def _restore_selective(model: SelectiveClassifier, fitted: Found) -> None:
+    model.estimator_ = inner = field(fitted, "estimator", (Head, Pipeline, *_ESTIMATORS))
+    model.acceptance_ = field(fitted, "acceptance", Acceptance).for_classes(classes_of(inner))
+    if field(fitted, "is_frozen", bool):
+        model.estimator = inner if is_head(inner) else FrozenEstimator(inner)
 
 
 def _write_pipeline(pipeline: Pipeline) -> Fields:
@@ -154,8 +178,8 @@ _ESTIMATOR_FORMS = (
         *("compressed", "sizes", "origin", "radius", "remainders", "n_changes"),
     ),
     _classifier("one_vs_one", OneVsOneClassifier, "scorers"),
-    _classifier("label_tree", LabelTreeClassifier, "scorers", "tree", "embedding"),
-    _classifier("output_code", OutputCodeClassifier, *_CODE, "code", "verifiers"),
+    _classifier("label_tree", LabelTreeClassifier, "scorers", "tree", "embedding", "calibration"),
+    _classifier("output_code", OutputCodeClassifier, *_CODE, "code", "verifiers", "calibration"),
     _classifier("attribute_classifier", AttributeClassifier, *_CODE, "attributes"),
     _estimator(
         "sift_llc_encoder",
@@ -171,7 +195,9 @@ _ESTIMATOR_FORMS = (
     ),
     _text_encoder("ngram_encoder", NgramEncoder, Vocabulary),
     _text_encoder("embedding_encoder", EmbeddingEncoder, Embedder),
+    _text_encoder("joined_encoder", JoinedEncoder, JoinedCoders),
     _estimator("text_classifier", TextClassifier, _write_text_classifier, _restore_text_classifier),
+    _estimator("selective_classifier", SelectiveClassifier, _write_selective, _restore_selective),
 )
 _ESTIMATORS = tuple(form.kind for form in _ESTIMATOR_FORMS)
 

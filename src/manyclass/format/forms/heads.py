@@ -2,16 +2,20 @@
 
 import numpy as np
 
-from ...heads.base import names_of
+from ...heads.acceptance import Acceptance, PrecisionReport
+from ...heads.base import calibration_of, link_of, names_of
 from ...heads.certificate import ClassMisses
 from ...heads.compressed import CompressedHead, index_of, named, request_of, weights_of
 from ...heads.decoding_plan import AfterHead, DecodingPlan
-from ...heads.linear import LinearHead
+from ...heads.linear import LinearHead, with_link
 from ...heads.promise import Request
 from ...heads.report import Report
+from ...index.links import Calibration, Link
 from ...index.plan import Plan
+from ...index.two_blocks import TwoBlockWeights
 from ...index.weights.base import Weights
 from ...index.weights.dense import DroppedWeights, Float32Weights, Float64Weights, dense_weights
+from ...index.weights.sparse import SparseWeights
 from ...runtime.names import as_names
 from ..legacy.requests import implied_request
 from .form import Fields, Form, Found, arguments, field
@@ -31,7 +35,7 @@ def _write_linear(head: LinearHead) -> Fields:
         weights=weights.to_array() if is_matrix else weights,
         bias=weights.bias if is_matrix else None,
         classes=head.classes,
-        link=head.link,
+        link=link_of(head) if calibration_of(head) else head.link,
         temperature=head.temperature,
         feature_names=None if (names := names_of(head)) is None else np.array(names, object),
     )
@@ -40,9 +44,10 @@ def _write_linear(head: LinearHead) -> Fields:
 def _read_linear(found: Found) -> LinearHead:
     if not isinstance(weights := found["weights"], Weights):
         weights = dense_weights(weights, found["bias"])
-    head = LinearHead(
-        weights, None, found["classes"], found["link"], temperature=found["temperature"]
-    )
+    if isinstance(link := found["link"], Link):
+        head = with_link(LinearHead(weights, None, found["classes"]), link)
+    else:
+        head = LinearHead(weights, None, found["classes"], link, temperature=found["temperature"])
     return named(head, as_names(found.get("feature_names")))
 
 
@@ -58,6 +63,19 @@ def _read_compressed(found: Found) -> CompressedHead:
     return CompressedHead(head, read_index(found, weights_of(head)).checked(), request, report)
 
 
+def _write_two_blocks(weights: TwoBlockWeights) -> Fields:
+    dense = weights.dense
+    return Fields(
+        sparse=weights.sparse, dense=dense.weights.tidied().to_array(), **write_index(dense)
+    )
+
+
+def _read_two_blocks(found: Found) -> TwoBlockWeights:
+    matrix = field(found, "dense", np.ndarray)
+    dense = read_index(found, dense_weights(matrix, np.zeros(len(matrix), np.float32))).checked()
+    return TwoBlockWeights(field(found, "sparse", SparseWeights), dense)
+
+
 def _write_decoding(plan: DecodingPlan) -> Fields:
     parts = {name: getattr(plan, name) for name in ("report", "checksum", "after", "top_k")}
     return Fields(weights=DroppedWeights(*plan.index.shape), **write_index(plan.index), **parts)
@@ -71,7 +89,18 @@ def _read_decoding(found: Found) -> DecodingPlan:
 FORMS = (
     Form("linear_head", LinearHead, _write_linear, _read_linear),
     Form("compressed_head", CompressedHead, _write_compressed, _read_compressed),
+    Form("two_block_weights", TwoBlockWeights, _write_two_blocks, _read_two_blocks),
     Form("decoding_plan", DecodingPlan, _write_decoding, _read_decoding),
+    Form.listing("calibrated_link", Link, "name temperature calibration"),
+    Form.listing("calibration", Calibration, "intercept of_best of_gap of_root"),
+    Form.listing(
+        "acceptance", Acceptance, "labels lineage numbers thresholds temperature rival_share report"
+    ),
+    Form.listing(
+        "precision_report",
+        PrecisionReport,
+        "min_precision precision precision_bound coverage n_rows coverage_by_level note",
+    ),
     Form.listing("after_head", AfterHead, "scale cap offset"),
     Form.listing("request", Request, _REQUEST),
     Form.listing("report", Report, _REPORT),

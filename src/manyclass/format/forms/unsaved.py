@@ -18,7 +18,9 @@ FORMS = (
         FixedScreen,
         "mean_row gain mean_class projection codes scale offset shortlist sizes_rows",
     ),
-    Form.listing("non_linear_head", NonLinearHead, "scorers classes n_features link temperature"),
+    Form.listing(
+        "non_linear_head", NonLinearHead, "scorers classes n_features link temperature calibration"
+    ),
     Form.listing("non_linear_scorers", NonLinearScorers, "models n_iter"),
     Form.listing("decomposition", Decomposition, "weights bias decoder eigenvalues"),
     Form.listing(

@@ -42,6 +42,8 @@ _SPACING = Translation(_spaced)
 class Ngrams(vocabulary.Ngrams):
     """Folds case and symbols before it looks for words."""
 
+    trusts_intercepts = True  # a saved model keeps its probabilities for a blank text too
+
     @staticmethod
     def normalised(text: str) -> str:
         return unicodedata.normalize("NFKC", text).casefold().translate(_SPACING)
@@ -49,6 +51,8 @@ class Ngrams(vocabulary.Ngrams):
 
 class SentenceModel(Embedder):
     """Knows of no chat template, residual or shortened embedding, and pads on either side."""
+
+    trusts_intercepts = True  # a saved model keeps its probabilities for a blank text too
 
     def load(self) -> Any:
         from sentence_transformers import SentenceTransformer

@@ -107,6 +107,8 @@ class Guard:
             raise ValueError("This model was saved without its head, so it cannot be audited.")
         self._fast, self._indexes = fast, safer_indexes(index_of(fast))
         self._heads = [Head(s, fast.classes, fast.link, fast.temperature) for s in self._indexes]
+        for head in self._heads:
+            head._calibration = fast._calibration
         self._audit = Audit(len(self._indexes), _target(fast), float(audit), index_of(fast).profile)
         self._lock, self._waiting, self._latest = Lock(), [], deque(maxlen=_DRIFT_ROWS)
 

@@ -129,8 +129,9 @@ class Weights(WithCaches, ABC):
     def probabilities(self, X: Rows, best: Best, link: Link) -> Array:
         """Return the exact probabilities of these best classes."""
         indices, found = best[0], best[1].copy()
+        native = link.native(self.n_competing)
         for rows in blocks(X.shape[0], self.n_classes):
-            _native.normalise(link.native, indices[rows], found[rows], self.scores(X[rows]))
+            _native.normalise(native, indices[rows], found[rows], self.scores(X[rows]))
         return found
 
     def _blocks(self) -> Iterator[tuple[slice, Array]]:

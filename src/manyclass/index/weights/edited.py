@@ -13,7 +13,6 @@ from .base import Weights
 from .dense import DroppedWeights, Float32Weights, Float64Weights
 from .given import weights_for
 from .low_precision import HalfWeights, Int8Weights
-from .sparse import SparseWeights
 
 _CLAIMING = Lock()
 
@@ -93,7 +92,7 @@ def edited(weights: Weights, source: Array, new: Weights | None = None) -> Weigh
     if isinstance(weights, DroppedWeights) and new is None:
         return DroppedWeights(len(source), weights.n_features)
     bias = (weights.bias if new is None else np.append(weights.bias, new.bias)).take(source)
-    if isinstance(weights, SparseWeights):
+    if hasattr(weights, "edited"):  # sparse kinds are copied
         return weights.edited(source, new, bias)
     rows = np.empty((0, weights.n_features), np.float32) if new is None else new.to_array()
     if isinstance(weights, Float64Weights):  # nearly always so small that a copy is as quick

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...heads.base import link_of
 from ...heads.certificate import Certificate, ClassMisses, plain
 from ...heads.compressed import CompressedHead, certified, weights_of
 from ...heads.linear import LinearHead
@@ -55,7 +56,9 @@ def measured(
         if head.link not in (None, "sigmoid"):  # which need no other class's score
             link = Link(head.link, head.temperature)
             index = fit_tail(index, ProbabilityError(original, link, X[-_SAMPLE_ROWS:]))
-            figures["probability_error"] = ProbabilityError(original, link, X[:_SAMPLE_ROWS])(index)
+            figures["probability_error"] = ProbabilityError(
+                original, link_of(head), X[:_SAMPLE_ROWS]
+            )(index)
     index = replace(index, profile=_profile_of(index, bench.builder.X))
     return timed(head, index, bench.request, replace(certificate, **figures), X)
 

@@ -31,15 +31,15 @@ class Split:
         cls, n_rows: int, promise: Promise, groups: Array | None, rng: np.random.Generator
     ) -> Self:
         needed, most = rows_to_certify(promise.agreement), _most(promise, POLICY.certify_multiple)
-        certify, rest = _deal(np.arange(n_rows), min(max(n_rows // 2, needed), most), groups, rng)
-        tune, fit = _deal(
+        certify, rest = deal(np.arange(n_rows), min(max(n_rows // 2, needed), most), groups, rng)
+        tune, fit = deal(
             rest, min(len(rest) * 2 // 5, _most(promise, POLICY.tune_multiple)), groups, rng
         )
         return cls(fit[: POLICY.max_fit_rows], tune, certify)
 
     @classmethod
     def to_measure(cls, n_rows: int, groups: Array | None, rng: np.random.Generator) -> Self:
-        certify, fit = _deal(
+        certify, fit = deal(
             np.arange(n_rows), min(n_rows // 5, POLICY.max_measure_rows), groups, rng
         )
         return cls(fit[: POLICY.max_fit_rows], fit[:0], certify)
@@ -94,7 +94,7 @@ def split_to_tune(
     return split, ""
 
 
-def _deal(
+def deal(
     rows: Array, n_wanted: int, groups: Array | None, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return about `n_wanted` random rows and the rest, shuffled. No group is divided."""

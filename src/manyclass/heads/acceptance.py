@@ -1,0 +1,134 @@
+"""Which answers can go through unread: all of a promise on precision that a server runs.
+
+It reads only a row's best scores, so it serves any classifier. A level is the classes themselves,
+or their parents, or theirs. Each has a chance that the best class's node is right, and a threshold.
+"""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ..index.links import sigmoid
+from ..runtime.caches import WithCaches
+from ..runtime.rows import Array
+from ..runtime.services import Stored
+
+DEPTH = 16  # classes a row whose scores are read
+_CHANGED = "The classes have changed since the precision was certified: fit again."
+
+
+@dataclass(frozen=True, repr=False)
+class PrecisionReport(Stored):
+    """What a `SelectiveClassifier` promises, and what held-out rows showed.
+
+    Attributes
+    ----------
+    min_precision : the share of accepted answers that must be right
+    precision, precision_bound : as measured, and its 95% lower bound; None if none is accepted
+    coverage : the share of `n_rows` held-out rows that were answered
+    coverage_by_level : that share for classes, and then for each level of parents
+    note : why no answer is accepted, or which model the rows were held out from
+    """
+
+    min_precision: float
+    precision: float | None
+    precision_bound: float | None
+    coverage: float
+    n_rows: int
+    coverage_by_level: tuple[float, ...] = ()
+    note: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the report as plain values, ready for JSON."""
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        accepted = f"{self.coverage:.1%} of {self.n_rows:,} held-out rows"
+        if len(self.coverage_by_level) > 1:
+            accepted += (
+                f"; {self.coverage_by_level[0]:.1%} with a class, and the rest with a parent"
+            )
+        lines = {"Promise": f"{self.min_precision * 100:g}% of accepted answers are right"}
+        lines["Accepted"] = accepted if self.n_rows else "none"
+        if self.precision is not None:
+            bound = f"at least {self.precision_bound:.2%} with 95% confidence"
+            lines["Precision"] = f"{self.precision:.2%}; {bound}"
+        lines["Note"] = self.note
+        return "\n".join(f"{name:<15}{text}" for name, text in lines.items() if text)
+
+
+def evidence(nodes: Array, scores: Array, n_read: Array, temperature: float) -> Array:
+    """Return what speaks for the first of each row's nodes: (n, 5).
+
+    That is its score, its lead over any other node and that lead's root, its share of the odds,
+    and how much the classifier could read of the row, such as a text's known n-grams.
+    """
+    scores = np.maximum(scores, scores.min(1, where=scores > -np.inf, initial=1e30, keepdims=True))
+    scores, is_same = scores.astype(float), nodes == nodes[:, :1]
+    gap = scores[:, 0] - np.where(is_same, scores[:, -1:], scores).max(axis=1)
+    odds = np.exp((scores - scores[:, :1]) / temperature)
+    share = np.log(np.vecdot(odds, is_same) / (np.vecdot(odds, ~is_same) + odds[:, -1] + 1e-9))
+    return np.array([scores[:, 0], gap, np.sqrt(gap), share, np.log1p(n_read)]).T
+
+
+@dataclass(frozen=True, eq=False)
+class Acceptance(Stored, WithCaches):
+    """Each level's chance and threshold."""
+
+    labels: Array  # of the classes, and then of the other nodes
+    lineage: Array  # (levels, n_classes): each class's node, or −1
+    numbers: Array  # (levels, 6): of each logistic function, from its intercept
+    thresholds: Array  # on those chances; over 1 where a level accepts nothing
+    temperature: float
+    rival_share: float  # of the wrong rows, those whose class is among the next best
+    report: PrecisionReport
+
+    def __post_init__(self) -> None:
+        n_levels = len(self.lineage)
+        shapes = self.lineage.ndim, self.numbers.shape, self.thresholds.shape
+        if shapes != (2, (n_levels, 6), (n_levels,)) or self.lineage.max() >= len(self.labels):
+            raise ValueError("The levels do not fit together.")
+
+    def for_classes(self, classes: Array) -> Self:
+        """Return this, unless it was certified for other classes than these."""
+        if self.labels[: self.lineage.shape[1]].tolist() != classes.tolist():
+            raise ValueError(_CHANGED)
+        return self
+
+    def nodes_of(self, best: Array) -> Array:
+        """Return the nodes of each row's best labels: (levels, n, DEPTH)."""
+        numbers = [self._numbers.get(label) for label in best[:, :DEPTH].ravel().tolist()]
+        if None in numbers:
+            raise ValueError(_CHANGED)
+        return self.lineage[:, np.array(numbers).reshape(len(best), -1)]
+
+    def chances(self, best: Array, scores: Array, n_read: Array) -> tuple[Array, Array]:
+        """Return the best class's node at each level, and its chance: (levels, n) each."""
+        nodes = self.nodes_of(best)
+        logits = [
+            numbers[0] + evidence(theirs, scores[:, :DEPTH], n_read, self.temperature) @ numbers[1:]
+            for theirs, numbers in zip(nodes, self.numbers, strict=True)
+        ]
+        return nodes[..., 0], np.where(nodes[..., 0] < 0, 0, sigmoid(np.array(logits)))
+
+    def answers(self, best: Array, scores: Array, n_read: Array) -> tuple[Array, Array]:
+        """Return each row's deepest sure level or −1, and the label there."""
+        nodes, chances = self.chances(best, scores, n_read)
+        is_sure = (chances >= self.thresholds[:, None]) & (nodes >= 0) & (n_read > 0)
+        levels = is_sure.argmax(axis=0)
+        labels = self.labels[nodes[levels, np.arange(len(levels))]]
+        return np.where(is_sure.any(axis=0), levels, -1), labels
+
+    def probabilities(self, best: Array, scores: Array, n_read: Array) -> Array:
+        """Of each row's best classes. None passes the first."""
+        chance = self.chances(best, scores, n_read)[1][0, :, None]
+        chance[n_read == 0] = 1 / self.lineage.shape[1]
+        odds = np.exp((scores[:, 1:] - scores[:, 1:2].clip(-1e30)) / self.temperature)
+        shares = self.rival_share * odds / odds.sum(axis=1, keepdims=True).clip(1e-30)
+        return np.hstack([chance, np.minimum((1 - chance) * shares, chance)])
+
+    @cached_property
+    def _numbers(self) -> dict[Any, int]:
+        return {label: at for at, label in enumerate(self.labels[: self.lineage.shape[1]].tolist())}

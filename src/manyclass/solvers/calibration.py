@@ -1,0 +1,83 @@
+"""True probabilities, fitted on probes: rows that the scorers had not seen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..index.links import Calibration, Link
+from ..runtime.blocks import blocks
+from ..runtime.logistic import fit_logistic
+from ..runtime.rows import Array, Rows
+from .data import Examples
+from .temperature import fit_sigmoid_temperature, fit_temperature
+
+MIN_PROBES = 20
+_MAX_PROBES = 2500  # whose own noise is then about a point of probability
+_MAX_SCORES = 2**26
+_TEMPERATURE_SCORES = 2**21
+
+
+def choose_probes(y: Array, weight: Array, rng: np.random.Generator) -> Array:
+    """A tenth of the rows, or a quarter of few. `y` has class numbers.
+
+    A class's only row may go too, since later rows will also have classes that training lacked.
+    But if most rows are such, those are all the classes that there are, and they keep their rows.
+    """
+    live, sizes = np.flatnonzero(weight), np.bincount(y, weight > 0)
+    most = int(np.clip(_MAX_SCORES // len(sizes), 300, _MAX_PROBES))
+    n_rows = min(max(-(-len(live) // 10), min(len(live) // 4, 300)), most)
+    if n_rows < MIN_PROBES or 2 * np.count_nonzero(sizes == 1) > len(live):
+        live = rng.permutation(live)
+        live = np.delete(live, np.unique(y[live], return_index=True)[1])
+    return np.sort(rng.permutation(live)[:n_rows])
+
+
+def link_for(scores: Array, examples: Examples, probes: Array, given: Link | None) -> Link:
+    """`given` is the link that the scores were trained for, if any. It stays if it is true."""
+    y, weight = examples.y[probes], examples.weight[probes]
+    is_right = scores.argmax(axis=1) == y
+    if given and (given := calibrated(given, scores, is_right, weight)).calibration is None:
+        return given
+    if given and given.name != "softmax":
+        return given
+    temperature = temperature_for(scores, examples, probes)
+    if given:
+        return replace(given, temperature=temperature)
+    return calibrated(Link("softmax", temperature), scores, is_right, weight)
+
+
+def temperature_for(scores: Array, examples: Examples, probes: Array) -> float:
+    """One number needs few rows. Those of a class that was not learned say nothing of it."""
+    rows = np.flatnonzero(examples.without(probes).counts()[examples.y[probes]])
+    rows = rows[:: 1 + len(rows) // max(32, _TEMPERATURE_SCORES // scores.shape[1])]
+    return fit_temperature(scores[rows], examples.y[probes[rows]], examples.weight[probes[rows]])
+
+
+def link_for_sets(scores: Array, members: Rows, weight: Array, are_logits: bool) -> Link:
+    """With several labels a row. `members` is the probes' sparse indicator matrix."""
+    rows = slice(None, None, 1 + len(scores) // max(32, _TEMPERATURE_SCORES // scores.shape[1]))
+    some = scores[rows], members[rows].toarray() > 0, weight[rows]
+    link = Link("sigmoid", 1.0 if are_logits else fit_sigmoid_temperature(*some))
+    if len(scores) < MIN_PROBES:
+        return link
+    return calibrated(link, scores, members[np.arange(len(scores)), scores.argmax(1)] > 0, weight)
+
+
+def calibrated(link: Link, scores: Array, is_right: Array, weight: Array) -> Link:
+    """Return the link with a calibration, unless the probes cannot tell that it needs one.
+
+    `is_right` is for each probe's best class.
+    """
+    if len(scores) < MIN_PROBES:
+        return link
+    spans = blocks(len(scores), scores.shape[1], 2**20)
+    second, best = np.vstack([np.partition(scores[at], -2)[:, -2:] for at in spans]).T.astype(float)
+    gap = (best - second).clip(max=1e30)
+    numbers, loss = fit_logistic(np.column_stack([best, gap, np.sqrt(gap)]), is_right, weight)
+    before = np.concatenate([link.of_all(scores[at].astype(float)).max(axis=1) for at in spans])
+    loss_before = (
+        -np.log(np.where(is_right, before, 1 - before).clip(1e-12)) @ weight / weight.mean()
+    )
+    if loss_before <= loss + len(numbers):  # Akaike's criterion
+        return link
+    return replace(link, calibration=Calibration(*numbers.tolist()))
