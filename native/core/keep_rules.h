@@ -81,11 +81,12 @@ class ByMargin : public KeepRule {
     }
     const int n = collect(bounds, state.floor);
     Pending* pending = state.pending.extend(n);
-    for (int i = 0; i < n; ++i) pending[i] = {collected(bounds, i), 0};
-    for (int i = 0; verifier_.tail && i < n; ++i) {
-      pending[i].estimate = pending[i].score +
-                            verifier_.to_tail(state, bounds.margin) * bounds.spreads[positions_[i]];
-      bounds.values[positions_[i]] = -INFINITY;
+    const float to_estimate = verifier_.tail ? verifier_.to_tail(state, bounds.margin)
+                                             : -bounds.margin * state.query->spread;
+    for (int i = 0; i < n; ++i) {
+      const Candidate found = collected(bounds, i);
+      pending[i] = {found, found.score + to_estimate * bounds.spreads[positions_[i]]};
+      if (verifier_.tail) bounds.values[positions_[i]] = -INFINITY;
     }
     if (state.pending.size() > kMaxPending) verifier_.settle(state);
   }

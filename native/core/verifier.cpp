@@ -3,7 +3,7 @@
 namespace manyclass {
 namespace {
 
-constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 8;
+constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 8, kLikeliest = 8;
 
 }  // namespace
 
@@ -50,25 +50,51 @@ void Verifier::finish(RowState& state) {
 
 void Verifier::refine(RowState& state, std::size_t stage) {
   const Refine& refinement = screen.refinements[stage];
-  const Table& table = refinement.table;
-  Growing<Pending>& pending = state.pending;
-  const auto fetch_entry = [&](std::size_t i) {
-    if (i >= pending.size()) return;
-    const std::ptrdiff_t entry = std::max(refinement.entry_of(pending[i].index), 0);
-    prefetch(table.codes + entry * table.width, table.width);
-    for (const float* column : {table.scale, table.offset, table.spread}) prefetch(column + entry);
-  };
-  for (std::size_t i = 0; i < kPrefetchAhead; ++i) fetch_entry(i);
-
   queries_.resize(screen.refinements.size());
   std::optional<Queries>& queries = queries_[stage];
-  if (!queries) queries.emplace(kernels, *refinement.encoder, table.width, 1);
+  if (!queries) queries.emplace(kernels, *refinement.encoder, refinement.table.width, 1);
   queries->encode(rows.slice(state.row, 1));
   Query query = (*queries)[0];
   if (!screen.in_range(query)) return;
   query.spread *= refinement.margin;
 
-  for (std::size_t i = 0; i < pending.size(); ++i) {
+  if (screen.scan.table.bits == 1) raise_floor(state, refinement, query);
+  refine(state, refinement, query, 0, state.pending.size());
+  drop_hopeless(state);
+}
+
+// Signs' estimates are so rough that the leaders are often not the best. Until those are known,
+// several times too many classes reach the floor.
+void Verifier::raise_floor(RowState& state, const Refine& refinement, const Query& query) {
+  Growing<Pending>& pending = state.pending;
+  const std::size_t k = question.collector.most(), n = kLikeliest + k + pending.size() / 32;
+  if (pending.size() < 3 * n) return;
+  const std::size_t first = pending.size() - n;
+  const auto by_estimate = [](const Pending& a, const Pending& b) {
+    return Better{}({b.estimate, b.index}, {a.estimate, a.index});
+  };
+  std::nth_element(pending.begin(), &pending[first], pending.end(), by_estimate);
+  refine(state, refinement, query, first, pending.size());
+  std::sort(&pending[first], pending.end(), by_estimate);
+  while (pending.size() > first && pending.end()[-1].score >= state.floor) {
+    verify(state, pending.end()[-1].index);
+    pending.shorten(pending.size() - 1);
+  }
+  drop_hopeless(state);
+}
+
+void Verifier::refine(RowState& state, const Refine& refinement, const Query& query,
+                      std::size_t first, std::size_t end) {
+  const Table& table = refinement.table;
+  Growing<Pending>& pending = state.pending;
+  const auto fetch_entry = [&](std::size_t i) {
+    if (i >= end) return;
+    const std::ptrdiff_t entry = std::max(refinement.entry_of(pending[i].index), 0);
+    prefetch(table.codes + entry * table.width, table.width);
+    for (const float* column : {table.scale, table.offset, table.spread}) prefetch(column + entry);
+  };
+  for (std::size_t i = 0; i < kPrefetchAhead; ++i) fetch_entry(first + i);
+  for (std::size_t i = first; i < end; ++i) {
     fetch_entry(i + kPrefetchAhead);
     const int entry = refinement.entry_of(pending[i].index);
     if (entry < 0) continue;
@@ -77,8 +103,7 @@ void Verifier::refine(RowState& state, std::size_t stage) {
     pending[i].score = std::min(pending[i].score, bound);
     pending[i].estimate = bound - table.spread[entry] * query.spread;
   }
-  work.refined += pending.size();
-  drop_hopeless(state);
+  work.refined += end - first;
 }
 
 }  // namespace manyclass

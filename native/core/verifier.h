@@ -8,7 +8,7 @@ namespace manyclass {
 
 // A class that may yet win. Its score is a bound.
 struct Pending : Candidate {
-  float estimate;  // for the tail
+  float estimate;  // for the tail, and to tell the likeliest
 };
 
 // One row on its way through the cascade. Bounds and the floor are scores less the shift.
@@ -78,6 +78,8 @@ class Verifier {
  private:
   void drop_hopeless(RowState&);
   void refine(RowState&, std::size_t stage);
+  void refine(RowState&, const Refine&, const Query&, std::size_t first, std::size_t end);
+  void raise_floor(RowState&, const Refine&, const Query&);
 
   std::vector<std::optional<Queries>> queries_;  // one for each refinement, made when first needed
   std::vector<float> dropped_;

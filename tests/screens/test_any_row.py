@@ -97,3 +97,13 @@ def test_added_classes_of_any_kind_are_found_with_no_calibration(half_calibrated
     more = fast.add_classes(strangers, -np.vecdot(strangers, strangers) / 2)
     assert more.report.promise == 0.99
     np.testing.assert_array_equal(more.predict(strangers), 8192 + np.arange(300))
+
+
+@pytest.mark.parametrize(("shape", "noise"), [((4000, 128), 0.3), ((2500, 1400), 1.0)])
+def test_a_low_rank_stands_rows_that_are_noisier_or_cleaner(shape, noise):
+    head, X = clustered(*shape, 6000, noise=noise)
+    fast = mc.compress(head, X)
+    assert fast.report.plan.rank < 128 and fast.report.plan.bits == 8
+    for other in (0, 1, 4):
+        rows = clustered(*shape, 3000, noise=other)[1]
+        assert np.mean(fast.predict(rows) == head.predict(rows)) >= 0.99

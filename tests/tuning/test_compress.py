@@ -47,9 +47,9 @@ def test_the_promise_holds_on_fresh_rows(problem, tuned):
     assert np.mean(tuned.predict(test) == brute_top_k(head, test, 1)[:, 0]) >= 0.99
 
 
-def test_a_promise_on_five_labels_holds(problem):
-    head, X, test = problem
-    fast = mc.compress(head, X, agreement_at=5)
+def test_a_promise_on_five_labels_holds():
+    head, X = decaying(4000, 256, 7000, decay=0.85)
+    fast, test = mc.compress(head, X[:4000], agreement_at=5), X[4000:]
     same = np.sort(fast.top_k(test, 5)[0]) == np.sort(brute_top_k(head, test, 5))
     assert fast.report.plan.mode == "screen"
     assert same.all(axis=1).mean() >= 0.99

@@ -24,7 +24,9 @@ def test_the_promise_and_the_error_are_against_the_original_head(small):
 
 def test_the_file_holds_no_float32_weights(small, tmp_path):
     mc.save(small, tmp_path / "model")
-    assert (tmp_path / "model").stat().st_size < 0.45 * HEAD.weights.nbytes
+    assert (
+        tmp_path / "model"
+    ).stat().st_size - small.report.screen_bytes < 0.4 * HEAD.weights.nbytes
     np.testing.assert_equal(mc.load(tmp_path / "model").top_k(X, 3), small.top_k(X, 3))
 
 

@@ -11,7 +11,7 @@ from ..runtime.moments import Moments
 from ..runtime.rows import Array, Rows, to_float32
 
 _SAMPLE_VALUES = 2**23  # of classes or rows: a rough basis loses nothing but a little speed
-_MIN_SHRINKAGE = 0.1  # of the rows' covariance, so that no direction is left to chance
+_MIN_SHRINKAGE = 0.03  # of the rows' covariance, so that no direction is left to chance
 _RIDGE = 1e-4  # of the classes' mean variance, which keeps the basis well conditioned
 
 

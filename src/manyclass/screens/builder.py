@@ -91,9 +91,11 @@ class Builder:
         rank: int,
         buckets: Buckets | None = None,
         int8_projection: bool = False,
+        is_sketched: bool = False,
     ) -> Screen:
         """Return a screen at low rank, routed if there are buckets."""
-        screen = low_rank(self.weights, factors, rank, buckets.order if buckets else None)
+        order, sketcher = buckets.order if buckets else None, self.rng if is_sketched else None
+        screen = low_rank(self.weights, factors, rank, order, sketcher)
         if int8_projection:
             screen = with_int8_projection(screen, self.moments)
         return buckets.route(screen) if buckets else screen

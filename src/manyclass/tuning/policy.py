@@ -44,7 +44,9 @@ class Policy:
     # Operating points. Pushed rows are far harder than real drift: where they miss this many times
     # as often as the promise allows, other languages and unseen classes miss about half as often.
     pushed_misses: float = 15.0
-    pushed_rows: int = 1000
+    pushed_rows: int = 1500
+    # Where near ties are the rule, pushed rows are no harder than others. So those leave room too.
+    like_misses: float = 0.3
     # Of the misses, for fixed shapes, whose shortlist cannot grow for an odd row.
     fixed_share: float = 0.5
     # The miss rates that a ladder tries, over the one that it aims at. Past 1, only for accuracy.

@@ -84,11 +84,14 @@ class Workbench:
         """These rows must be likely to certify on `n_tests` more, with this share of the misses
         that the promise allows. An agreement must also stand drift."""
         limit, truth = self.request.promise.limit * share, self.truth(rows)
-        trials = [Trial(truth, passable_miss_rate(1 - limit, n_tests))]
-        if not self.request.promise.needs_labels:
-            pushed = Sample(pushed_rows(truth, POLICY.pushed_rows, self.builder))
-            trials.append(Trial(self.truth(pushed), min(POLICY.pushed_misses * limit, 0.9), False))
-        return trials
+        passable = passable_miss_rate(1 - limit, n_tests)
+        if self.request.promise.needs_labels:
+            return [Trial(truth, passable)]
+        pushed = self.truth(Sample(pushed_rows(truth, POLICY.pushed_rows, self.builder)))
+        return [
+            Trial(truth, min(passable, POLICY.like_misses * limit)),
+            Trial(pushed, min(POLICY.pushed_misses * limit, 0.9), False),
+        ]
 
     def fastest_exact(self) -> Index:
         """Where the exact answer is the plan, a scan in 4 bits may be worth its building."""

@@ -29,7 +29,7 @@ def squared_norms(rows: Array) -> Array:
 def round_into(table: Table, classes: slice, weights: Array) -> tuple[Array, ...]:
     """Fill these classes' codes and scales. Return the norms of what is kept and what is lost."""
     peak = np.maximum(np.abs(weights).max(axis=1), 1e-30)
-    unit = pad(weights / peak[:, None], CHUNK)
+    unit = pad(weights / peak[:, None], table.width + -table.width % CHUNK)
     fours = np.square(unit).reshape(-1, CHUNK) @ _HALVES
     half_norm = np.sqrt(fours.reshape(len(unit), -1).max(axis=1))
     step = np.maximum(half_norm / HALF_NORM, 1 / 127)

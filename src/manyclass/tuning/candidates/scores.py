@@ -78,10 +78,10 @@ def _families(bench: Workbench, budget: float) -> list[Family]:
         families.append([partial(builder.in_signs, n, bench.chance, buckets) for n in widths[::-1]])
     if factors:
         ranks = list(dict.fromkeys(min(rank, factors.rank) for rank in ranks))
+        is_sketched = builder.has_dense_rows and not bench.request.rank
         for in_int8 in (True, False) if builder.has_dense_rows else (False,):
-            families.append(
-                [partial(builder.projected, factors, r, buckets, in_int8) for r in ranks]
-            )
+            design = buckets, in_int8, is_sketched
+            families.append([partial(builder.projected, factors, r, *design) for r in ranks])
     if buckets and bench.exact.screen and not (has_signs or bench.request.rank):
         families.append([lambda: buckets.route(builder.full_width.screen(buckets.order))])
     return families

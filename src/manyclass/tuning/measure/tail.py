@@ -31,7 +31,11 @@ class ProbabilityError:
                 self._likely.append(dict(zip(classes, row[classes], strict=True)))
 
     def __call__(self, index: Index) -> float:
-        best, found = index.most_probable(self.X, 1, self.link)
+        """The best alone and a list are searched under different margins."""
+        return max(self._error(index, k) for k in (1, min(_DEPTHS[0], index.weights.n_classes)))
+
+    def _error(self, index: Index, k: int) -> float:
+        best, found = index.most_probable(self.X, k, self.link)
         exact = [likely.get(c, 0) for likely, c in zip(self._likely, best[:, 0], strict=True)]
         return float(np.abs(found[:, 0] - exact).mean())
 
