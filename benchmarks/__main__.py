@@ -7,18 +7,22 @@ from manyclass import _native
 from .workloads import Store
 
 # Each module has run(store, names), and its docstring says what it measures.
-BENCHMARKS = (
-    "speed",
+PUBLISHED = (
     "peers",
+    "speed",
+    "stages",
     "trust",
-    "changes",
     "scaling",
+    "changes",
+    "coding",
+    "text",
+    "decoding",
+)
+OTHERS = (
     "training",
     "methods",
     "vision",
     "frameworks",
-    "decoding",
-    "text",
     "outside",
     "cuda",
     "prices",
@@ -27,7 +31,9 @@ BENCHMARKS = (
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("benchmark", choices=BENCHMARKS)
+parser.add_argument(
+    "benchmark", choices=("all", *PUBLISHED, *OTHERS), help="all is docs/benchmarks.md"
+)
 parser.add_argument("workloads", nargs="*", help="by default, those in docs/benchmarks.md")
 parser.add_argument("--data", type=Path, help="the folder of public data sets")
 parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "manyclass-benchmarks")
@@ -42,4 +48,6 @@ if __name__ == "__main__":
     if arguments.against:
         import_module(".against", __package__).run(store, arguments.workloads, arguments.against)
     else:
-        import_module(f".{arguments.benchmark}", __package__).run(store, arguments.workloads)
+        for name in PUBLISHED if arguments.benchmark == "all" else [arguments.benchmark]:
+            print(f"\n## {name}")
+            import_module(f".{name}", __package__).run(store, arguments.workloads)

@@ -21,8 +21,8 @@ from .clock import micros, print_header, print_row
 from .speed import EXACT, TUNED
 
 ROOT = Path(__file__).parents[1]
-TURNS, TURN_SECONDS, STARTS = 60, 0.02, 15
-ASKED = (TUNED, TUNED | {"batch_size": 1}, EXACT)
+TURNS, TURN_SECONDS, STARTS = 30, 0.02, 5
+ASKED = (TUNED, EXACT)
 # Rows a call, the method and its arguments.
 QUESTIONS = {
     "A batch": (768, "predict", {}),
@@ -51,6 +51,8 @@ def run(store, names, commit):
                 for question, call in list(QUESTIONS.items())[: None if request == TUNED else 2]:
                     print_row(*cells, question, *summary(take_turns(sides, *call), micros))
                 if request == TUNED:
+                    tails = in_turns(sides, 5, lambda at, _: sides[at].ask("slowest"))  # noqa: B023
+                    print_row(*cells, "One row, p99", *summary(tails, micros))
                     seconds = start_in_turns(sides, folder)
                     print_row(*cells, "Load, one row", *summary(seconds, "{:.2f} s".format))
 

@@ -1,5 +1,6 @@
 """Catalogues that change and rows that drift: edits, `allowed`, a gallery and the guard."""
 
+import time
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ GALLERY, N_CHANGES, N_QUERIES = 100_000, 5000, 1000
 
 
 def run(store, names):
-    for name in names or ("edits", "allowed", "gallery", "guard", "drifts"):
+    for name in names or ("edits", "gallery"):
         globals()[name](store)
 
 
@@ -72,7 +73,9 @@ def gallery(store):
     rng = np.random.default_rng(0)
     n_identities, words = GALLERY + N_CHANGES, store.workload("xlmr").head.weights
     families = rng.standard_normal((1000, 256), np.float32)[rng.integers(1000, size=n_identities)]
-    print_header("Gallery", "Index", "Recall", "Batch", "One row", "Build", "A change")
+    print_header(
+        "Gallery", "Index", "Recall", "Batch", "One row", "Build", "A change", "The slowest"
+    )
     for name, vectors in {
         "xlmr's words": words[rng.permutation(len(words))[:n_identities]] - words.mean(axis=0),
         "Families": families + rng.standard_normal(families.shape, np.float32),
@@ -83,27 +86,29 @@ def gallery(store):
         X += rng.standard_normal(X.shape, np.float32) / X.shape[1] ** 0.5
         exact = N_CHANGES + (X @ vectors[N_CHANGES:].T).argmax(axis=1)
         goal = None
-        for index, (searches, build, change) in _indexes(vectors):
+        for index, (searches, build, changes) in _indexes(vectors):
             with threadpool_limits(1):
                 recalls = ((search, np.mean(search(X) == exact)) for search in searches)
                 search, recall = next((r for r in recalls if r[1] >= (goal or 0)), (None, 0))
             goal = goal or min(recall, 0.998)
             times = map(micros, speeds(search, X)) if search else "––"
-            print_row(name, index, f"{recall:.1%}", *times, f"{build:.1f} s", micros(change))
+            print_row(name, index, f"{recall:.1%}", *times, f"{build:.1f} s", *map(micros, changes))
 
 
 def _indexes(vectors):
-    """Yield each one's searches from the fastest, and its seconds to build and for one change."""
+    """Yield each one's searches from the fastest, and its seconds to build and for a change."""
     import faiss
 
     ids, n_features = np.arange(len(vectors)), vectors.shape[1]
     steps = list(zip(ids[:N_CHANGES].reshape(-1, 10), ids[GALLERY:].reshape(-1, 10), strict=True))
     model = mc.CentroidClassifier(n_jobs=-1)
     _, build = timed(lambda: model.fit(vectors[:GALLERY], ids[:GALLERY]).set_params(n_jobs=1))
-    _, change = timed(
-        lambda: [model.remove_classes(a).partial_fit(vectors[b], b) for a, b in steps]
-    )
-    yield f"manyclass: {model.report_.plan}", ([model.predict], build, change / len(steps))
+    changes = []
+    for gone, new in steps:  # half a minute's enrolment, in which a new screen is built
+        changes.append(timed(lambda: model.remove_classes(gone).partial_fit(vectors[new], new))[1])  # noqa: B023
+        time.sleep(0.06)
+    name = f"manyclass: {model.report_.plan}"
+    yield name, ([model.predict], build, (np.median(changes), max(changes)))
 
     def searches(index, knob):
         for value in (2**power for power in range(10)):
@@ -120,7 +125,7 @@ def _indexes(vectors):
         if "RFlat" in recipe:
             index.k_factor = 8
         faiss.omp_set_num_threads(1)
-        yield recipe, (searches(index, "efSearch" if "HNSW" in recipe else "nprobe"), build, np.nan)
+        yield recipe, (searches(index, "efSearch" if "HNSW" in recipe else "nprobe"), build, ())
 
 
 def guard(store):

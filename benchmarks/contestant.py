@@ -32,12 +32,15 @@ class Contestant:
             return self.quality
         head = mc.LinearHead(*np.load(f"{folder}/head.npz").values())
         rows = read_rows(f"{folder}/calibration.npz")
-        fast, X = mc.compress(head, rows, **request, n_jobs=-1), read_rows(f"{folder}/test.npz")
-        some = X[:: -(-X.shape[0] // 1000)]
+        started = time.perf_counter()
+        fast = mc.compress(head, rows, **request, n_jobs=-1)
+        seconds, X = time.perf_counter() - started, read_rows(f"{folder}/test.npz")[:4000]
+        some = X[:: -(-X.shape[0] // 500)]
         fifty, exact = head.top_k(some, 50, probabilities=True, n_jobs=-1)
         found, best = fast.top_k(some, 50)[0], fast.top_k(some, 5, probabilities=True)[1][:, 0]
         self.fast, self.X, self.request = fast, X, request
         self.quality = {
+            "Compressing": f"{seconds:.1f} s",
             "Agreement": f"{np.mean(fast.predict(X, -1) == head.predict(X, -1)):.2%}",
             "Of the fifty": f"{np.mean(list(map(np.isin, fifty, found))):.2%}",
             "Probability's error": f"{np.abs(best - exact[:, 0]).mean():.4f}",
@@ -45,10 +48,19 @@ class Contestant:
         return self.quality
 
     def load(self, folder, name):
-        self.fast, self.X = mc.load(f"{folder}/{name}"), read_rows(f"{folder}/test.npz")
+        self.fast, self.X = mc.load(f"{folder}/{name}"), read_rows(f"{folder}/test.npz")[:4000]
 
     def save(self, path):
         mc.save(self.fast, path)
+
+    def slowest(self):
+        """Return the seconds that one row in a hundred exceeds."""
+        moments = [time.perf_counter()]
+        with one_core():
+            for row in range(min(2000, self.X.shape[0])):
+                self.fast.predict(self.X[row : row + 1])
+                moments.append(time.perf_counter())
+        return np.quantile(np.diff(moments), 0.99)
 
     def turn(self, first, n_calls, n_rows, method, arguments):
         """Return the seconds that the calls take, after as many on other rows to warm the cache."""

@@ -27,10 +27,10 @@ from .clock import print_header, print_row
 
 # Classes, features and the plan. cuBLAS is faster where the classes are a multiple of 64.
 HEADS = {
-    "gpt2": (50_257, 768, Shape(rank=384, shortlist=64)),
-    "xlmr": (250_002, 768, Shape(rank=256, shortlist=64)),
-    "xlmr, padded": (250_048, 768, Shape(rank=256, shortlist=64)),
-    "large": (128_256, 4096, Shape(rank=1024, shortlist=64)),
+    "gpt2": (50_257, 768, Shape(rank=512, shortlist=256)),
+    "xlmr": (250_002, 768, Shape(rank=512, shortlist=256)),
+    "xlmr, padded": (250_048, 768, Shape(rank=512, shortlist=256)),
+    "large": (128_256, 4096, Shape(rank=2048, shortlist=256)),
 }
 N_ROWS, CALLS = (1, 8, 64, 256), 20
 NO_PLAN = Report(Plan("plain"), 0, 0)  # for the CPU, which takes no part

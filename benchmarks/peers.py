@@ -1,107 +1,73 @@
-"""Speed against agreement, beside other libraries. Writes peers.png to the cache folder."""
+"""Speed beside other libraries, each at its fastest setting for 99% on like and drifted rows."""
 
-import json
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from threadpoolctl import threadpool_limits
 
 import manyclass as mc
-from manyclass.tuning.measure.timing import baseline, seconds_a_row
+from manyclass.tuning.measure.timing import baseline
 
-from .clock import exact_contestants, print_header, print_row, race, singles, timed
-from .indexes import PEERS, Turned
+from .clock import exact_contestants, micros, print_header, print_row, race, singles, timed
+from .indexes import PEERS
 
-WORKLOADS = ("hanzi", "gpt2", "xlmr")
-PROMISES = (0.95, 0.99, 0.999)
+N_ROWS, GOAL = 1000, 0.99
+# On more classes than this, these take many minutes to build.
+SLOW_TO_BUILD, MANY_CLASSES = ("FAISS HNSW", "LoRANN"), 100_000
 
 
 def run(store, names):
-    results = {}
-    for name in names or WORKLOADS:
-        results[name] = ladders = measure(store.workload(name))
-        (store.cache / f"peers-{name}.json").write_text(json.dumps(ladders))
-        print_table(name, ladders)
-    plot(results).savefig(store.cache / "peers.png", dpi=110)
+    for name in names or ("hanzi", "gpt2", "xlmr"):
+        measure(store.workload(name))
 
 
 def measure(workload):
-    """Return each method's ladders of (agreement, batch speed-up, one-row speed-up)."""
-    head = workload.head
-    X = workload.test[: max(1000, min(5000, 10**8 // head.n_classes))]
-    answers, exact = baseline(head, sparse=False)(X), race(exact_contestants(head, X))
-
-    def point(search, rows):
-        with threadpool_limits(1):
-            found, seconds = timed(lambda: search(rows))
-            if seconds < 0.2:
-                seconds = min(seconds, timed(lambda: search(rows))[1])
-            one_row = seconds_a_row(search, singles(rows), 0.06)
-        return [np.mean(found == answers), exact[0] * len(rows) / seconds, exact[1] / one_row]
-
-    by_index = mc.LinearHead(head.weights, head.bias)
-    ours = [
-        mc.compress(by_index, workload.calibration, agreement=a, n_jobs=-1).predict
-        for a in PROMISES
-    ]
-    results = {"manyclass": [[point(search, X) for search in ours]]}
-    goal = min(0.998, results["manyclass"][0][PROMISES.index(0.99)][0])
-    prepared = lru_cache(1)(lambda view: view(head, workload.calibration))
+    head, drifted = mc.LinearHead(workload.head.weights, workload.head.bias), workload.drifted
+    sets = [workload.test[:N_ROWS]]
+    if drifted:
+        sets.append(np.vstack([X[: N_ROWS // len(drifted)] for X in drifted.values()]))
+    answers, exact = (
+        list(map(baseline(head, sparse=False), sets)),
+        race(exact_contestants(head, sets[0])),
+    )
+    ours = mc.compress(head, workload.calibration, n_jobs=-1).predict
+    prepared, ratios = lru_cache(1)(lambda view: view(head, workload.calibration)), []
+    print_header(workload.name, "Batch", "One row", "We are faster by, batch", "One row")
     for peer, (view, build) in PEERS.items():
-        queries = (data := prepared(view)).queries(X)
-        results[peer] = ladders = []
+        if peer in SLOW_TO_BUILD and head.n_classes > MANY_CLASSES:
+            continue
+        queries = list(map((data := prepared(view)).queries, sets))
+        best = np.array([[np.inf, 0], [np.inf, 0]])  # its seconds and ours: a batch, one row
         for searches in build(data):
-            ladders.append([])
-            for search in searches:
-                to_beat = max(1, speed_at(goal, ladders, 1))
-                ladders[-1].append(point(search, queries))
-                if ladders[-1][-1][0] >= goal or ladders[-1][-1][1] < 0.7 * to_beat:
-                    break
-    return results
+            if search := first_to_pass(searches, queries, answers, min(best[0, 0], exact[0])):
+                pairs = [(search, queries[0]), (ours, sets[0])]
+                calls = [(ask, [X[:500]]) for ask, X in pairs], [(a, singles(X)) for a, X in pairs]
+                found = np.array([race(both, 0.1) for both in calls])
+                best = np.where(found[:, :1] < best[:, :1], found, best)
+        if best[0, 1]:
+            ratios.append(best[:, 0] / best[:, 1])
+            print_row(peer, *map(micros, best[:, 0]), *map("{:.1f}×".format, ratios[-1]))
+        else:
+            print_row(peer, *"––––")
+    own = race([(ours, [sets[0]]), (ours, singles(sets[0]))])
+    print_row("Exact scoring", *map(micros, exact), *map("{:.1f}×".format, exact / own))
+    least = np.min([*ratios, exact / own], axis=0)
+    print_row(
+        "**manyclass**, and over the best", *map(micros, own), *map("**{:.1f}×**".format, least)
+    )
 
 
-def speed_at(agreement, ladders, column):
-    """The best speed-up at this agreement. Mixing two settings reaches any point between them."""
-    speeds = [point[column] for ladder in ladders for point in ladder if point[0] >= agreement]
-    for low, high in (pair for ladder in ladders for pair in pairwise(ladder)):
-        if low[0] < agreement < high[0]:
-            share = (agreement - low[0]) / (high[0] - low[0])
-            speeds.append(1 / ((1 - share) / low[column] + share / high[column]))
-    return max(speeds, default=0)
-
-
-def print_table(name, results):
-    agreement, batch, one_row = results["manyclass"][0][PROMISES.index(0.99)]
-    equal = min(agreement, 0.998)
-    print_header(name, f"Batch at {equal:.1%}", "One row", "Batch at a bare 99%", "One row")
-    print_row("manyclass, asked for 99%", f"{batch:.1f}×", f"{one_row:.1f}×", "", "")
-    for peer in PEERS:
-        speeds = [speed_at(a, results[peer], column) for a in (equal, 0.99) for column in (1, 2)]
-        print_row(peer, *(f"{speed:.1f}×" if speed else "–" for speed in speeds))
-
-
-def plot(results):
-    figure = Figure((4 * len(results), 4.6), layout="constrained")
-    panels = figure.subplots(1, len(results), squeeze=False, sharey=True)[0]
-    for axes, (name, methods) in zip(panels, results.items(), strict=True):
-        for method, ladders in methods.items():
-            front = []
-            for agreement, speed, _ in sorted(
-                (p for ladder in ladders for p in ladder), reverse=True
+def first_to_pass(searches, queries, answers, seconds_to_beat):
+    """A sweep stops once it is well behind that time a row."""
+    with threadpool_limits(1):
+        for search in searches:
+            found, seconds = timed(lambda: search(queries[0]))  # noqa: B023
+            others = (search(X) for X in queries[1:])
+            is_right = np.mean(found == answers[0]) >= GOAL
+            if is_right and all(
+                np.mean(f == y) >= GOAL for f, y in zip(others, answers[1:], strict=True)
             ):
-                if not front or speed > front[-1][1]:
-                    front.append((max(1 - agreement, 5e-4), speed))
-            style = {"color": "black", "linewidth": 2.5} if method == "manyclass" else {}
-            style |= {"linestyle": "--"} if method in PEERS and PEERS[method][0] is Turned else {}
-            axes.loglog(*zip(*front, strict=True), marker=".", label=method, **style)
-        axes.set(title=name, xlabel="Agreement with exact scoring", xlim=(0.12, 4e-4))
-        axes.set_xticks([0.1, 0.03, 0.01, 0.003, 0.001], ["90%", "97%", "99%", "99.7%", "99.9%"])
-        axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
-        axes.yaxis.set_major_formatter(FormatStrFormatter("%g×"))
-        axes.grid(alpha=0.3)
-    panels[0].set(ylabel="Batch speed-up over NumPy, one thread", ylim=(0.5, None))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    return figure
+                return search
+            if seconds / len(found) > 2 * seconds_to_beat:
+                return None
+    return None

@@ -85,6 +85,10 @@ def searches(weights, X):
     buckets = builder.buckets(factors := builder.factors(RANKS[-1]))
     if dense:
         yield Index(weights, builder.full_width.screen())
+    if builder.has_signs:
+        yield Index(weights, builder.proved(5e-4))
+        routed = builder.in_signs(builder.any_row.n_dimensions, 5e-4, buckets).routed_at(4.0)
+        yield Index(weights, builder.refined(routed))
     for rank in sorted({min(rank, factors.rank) for rank in RANKS}):
         routed = builder.projected(factors, rank, buckets=buckets).keeping(Margin(4.0))
         screens = [routed.routed_at(None).keeping(shortlist_of(size)) for size in (0, 10, 100)]

@@ -30,7 +30,7 @@ WORDNET = Path("/usr/share/wordnet/data.noun")
 def run(store, names):
     """Names are workloads, `growth`, or peers to run in place of all."""
     peers = [name for name in names if name in METHODS] or list(METHODS)
-    for name in [name for name in names if name not in METHODS] or (*FILES, "wordnet", "growth"):
+    for name in [name for name in names if name not in METHODS] or FILES:
         if name == "growth":
             growth(store)
             continue

@@ -13,11 +13,11 @@ from manyclass.runtime.rows import stack_rows
 
 from .clock import print_header, print_row
 
-N_CALIBRATIONS, N_ROWS = 100, 3000
+N_CALIBRATIONS, N_ROWS = 40, 3000
 
 
 def run(store, names):
-    for name in names or CHECKS:
+    for name in names or ("hanzi", "unseen", "gpt2", "xlmr"):
         check, workload = CHECKS[name]
         check(store.workload(workload))
 

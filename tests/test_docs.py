@@ -1,5 +1,6 @@
 """The manual's code runs as written."""
 
+import json
 import re
 import runpy
 import subprocess
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import numpy as np
 import pytest
 from drawings import write_folder
@@ -30,7 +32,7 @@ def run_page(name):
         if language == "python":
             exec(code, names)
         else:
-            for line in re.findall(r"^(?:manyclass|printf|echo) .*", code, re.M):
+            for line in re.findall(r"^(?:manyclass(?! serve)|echo) .*", code, re.M):
                 line = line.replace("manyclass ", f'"{sys.executable}" -m manyclass ', 1)
                 subprocess.run(line, shell=True, check=True)
     return SimpleNamespace(**names)
@@ -42,6 +44,7 @@ def test_every_page_with_code_is_run_below():
         "README.md",
         "bounds.md",
         "changes.md",
+        "confidence.md",
         "decoding.md",
         "guide.md",
         "outside.md",
@@ -82,11 +85,33 @@ def test_the_page_on_pytorch_screens():
     assert run_page("pytorch.md").network[-1].report.plan.mode == "screen"
 
 
-def test_the_page_on_text_prints_what_it_shows(capfd):
+def test_the_page_on_confidence_keeps_its_promise():
+    page = run_page("confidence.md")
+    assert page.result.calibration_error < 0.04 and page.result.precision >= 0.9
+    assert page.result.coverage > 0.1 and "Accepted" in Path("report.html").read_text("utf-8")
+
+
+def test_the_page_on_text_prints_and_serves_what_it_shows(capfd):
     run_page("text.md")
     printed, page = capfd.readouterr().out, (ROOT / "docs" / "text.md").read_text("utf-8")
     assert all(shown in printed for shown in re.findall(r"\)  # (.*)", page))
-    assert printed.count(",hardware,") == 2
+    for line in re.findall(r"^\d,[ABC],.*", page, re.M):
+        assert without_decimals(line) in without_decimals(printed)
+
+    command = re.search(r"^manyclass serve .* --port", page, re.M)[0].split()
+    route, body = re.search(r"^curl localhost:8000(\S+) --json '(.*)'", page, re.M).groups()
+    line = [sys.executable, "-m", *command, "0"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stderr.readline().split()[-1]
+            answer = httpx.post(address + route, json=json.loads(body), trust_env=False).json()
+        finally:
+            server.terminate()
+    assert without_decimals(json.dumps(answer)) in without_decimals(page)
+
+
+def without_decimals(text):
+    return re.sub(r"\d\.\d+", "", text)
 
 
 def test_the_page_on_exporting_screens_and_agrees():

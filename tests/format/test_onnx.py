@@ -83,7 +83,7 @@ def test_other_models_are_refused_by_name(tmp_path):
 
 @pytest.mark.parametrize("n_calibration", [0, 1500])
 def test_a_row_that_is_not_finite_gets_no_class(n_calibration, tmp_path):
-    head, X = decaying(4000, 256, 1506, decay=0.7)
+    head, X = decaying(12_000, 256, 1506, decay=0.7)
     calibration = X[:n_calibration] if n_calibration else None
     report = mc.export_onnx(head, path := tmp_path / "m.onnx", calibration, k=2)
     assert report.plan.mode == ("screen" if n_calibration else "plain")

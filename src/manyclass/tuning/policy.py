@@ -29,8 +29,11 @@ class Policy:
     sign_shares: tuple[float, ...] = (1, 3 / 4, 1 / 2, 1 / 3, 1 / 4, 1 / 8, 1 / 16)
     ranks: tuple[int, ...] = (512, 384, 256, 192, 128, 96, 64, 48, 32, 16)
     ranking_ranks: tuple[int, ...] = (256, 128, 64, 32, 16)
-    fixed_ranks: tuple[int, ...] = (64, 128, 256, 384, 512, 768, 1024, 1536, 2048)
+    fixed_ranks: tuple[int, ...] = (*range(64, 1024, 64), *range(1024, 2049, 256))
     fixed_shortlists: tuple[int, ...] = (16, 32, 64, 128, 256)
+    # Of the scores' variance, what a fixed shape may leave out for each class of its shortlist. It
+    # has no margin to widen on a row that lies there, and no made-up row stands for those.
+    fixed_left_out: float = 2**-13
     # Past this share of the features, projecting costs more than the narrower scan saves.
     max_rank_share: float = 0.7
     # A low rank that leaves out more of the scores' variance than this never beats signs.
@@ -43,12 +46,10 @@ class Policy:
 
     # Operating points. Pushed rows are far harder than real drift: where they miss this many times
     # as often as the promise allows, other languages and unseen classes miss about half as often.
-    pushed_misses: float = 15.0
+    pushed_misses: float = 13.0
     pushed_rows: int = 1500
     # Where near ties are the rule, pushed rows are no harder than others. So those leave room too.
     like_misses: float = 0.3
-    # Of the misses, for fixed shapes, whose shortlist cannot grow for an odd row.
-    fixed_share: float = 0.5
     # The miss rates that a ladder tries, over the one that it aims at. Past 1, only for accuracy.
     miss_shares: tuple[float, ...] = (1 / 32, 1 / 4, 1 / 2, 1, 1.5, 2, 3, 4, 8, 16, 32)
     # A ladder starts at this many times the price that it is likely to end at.

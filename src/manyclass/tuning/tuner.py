@@ -93,7 +93,7 @@ class Tuner:
             why = "A plan of fixed shapes cannot bar classes."
         elif rows is not None and split is not None:
             bench = self._bench(rows[split.fit])
-            trials = bench.trials(rows[split.tune], len(split.certify), POLICY.fixed_share)
+            trials = bench.trials(rows[split.tune], len(split.certify))
             ladder = by_shape(bench, trials, runtime)
             index, unseen, why = self._certified(bench, ladder, rows[split.certify])
             if index is not None and unseen is not None:

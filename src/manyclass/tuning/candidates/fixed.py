@@ -64,6 +64,9 @@ def by_shape(bench: Workbench, trials: list[Trial], runtime: Runtime) -> Ladder:
     if not shapes:
         return Ladder([])
     factors = builder.factors(max(shapes).rank)
+    shapes = [s for s in shapes if factors.left_out(s.rank) <= POLICY.fixed_left_out * s.shortlist]
+    if not shapes:
+        return Ladder([])
 
     @cache
     def at_rank(rank: int) -> FixedScreen:
