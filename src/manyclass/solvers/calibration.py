@@ -29,7 +29,11 @@ def choose_probes(y: Array, weight: Array, rng: np.random.Generator) -> Array:
     if n_rows < MIN_PROBES or 2 * np.count_nonzero(sizes == 1) > len(live):
         live = rng.permutation(live)
         live = np.delete(live, np.unique(y[live], return_index=True)[1])
-    return np.sort(rng.permutation(live)[:n_rows])
+    # Evenly over the classes: one that lost several rows would make its probes look too hard.
+    live = rng.permutation(live)
+    live = live[np.argsort(rng.permutation(len(sizes))[y[live]], kind="stable")]
+    places = (np.arange(n_rows := min(n_rows, len(live))) + rng.random()) * len(live)
+    return np.sort(live[(places / n_rows).astype(int)])
 
 
 def link_for(scores: Array, examples: Examples, probes: Array, given: Link | None) -> Link:
