@@ -40,3 +40,10 @@ def test_added_classes_are_certified_with_their_groups():
     fast, groups = mc.compress(HEAD, X), np.arange(4000) // 1000
     report = fast.add_classes(X[:1], calibration=X, groups=groups).report
     assert report.plan.mode != "screen" and "Too few groups" in report.note
+
+
+def test_rows_that_are_sorted_by_label_are_not_runs_but_scenes_are():
+    rng, y = np.random.default_rng(0), np.arange(4000) // 8
+    rows = X[y] + rng.normal(size=X.shape).astype(np.float32)
+    assert not mc.compress(HEAD, rows, y=y).report.n_groups
+    assert mc.compress(HEAD, rows, y=y // 10).report.n_groups

@@ -109,6 +109,9 @@ class Tuner:
         if request.screen != "ranking" and request.shortlist is None:
             share = 1 / 2 if request.precision else 1  # rounded weights take half of the misses
             ladder = by_margin(bench, bench.trials(tuning, n_tests, share), budget)
+            may_be_proved = not (request.n_fixed or request.precision)
+            if may_be_proved and bench.is_dearer_than_proved(ladder.price, tuning.X):
+                ladder = Ladder([])
         elif request.screen != "ranking":
             ladder = by_rank(bench, bench.truth(tuning), request.shortlist)
         # Agreement asks for the head's mistakes too, so ranking is tried only where scores fail.

@@ -76,9 +76,14 @@ class Workbench:
         return plain if self._loses_digits and self.truth(Sample(X)).misses(index).any() else index
 
     def budget(self, X: Rows) -> float:
-        """About what that plan costs, without building it."""
-        exact = self.price(self.exact, X[:_PRICED_ROWS])
-        return min(exact, proved_price(*self.plain.shape)) if self.builder.has_signs else exact
+        """What exact answers cost."""
+        return self.price(self.exact, X[:_PRICED_ROWS])
+
+    def is_dearer_than_proved(self, price: float, X: Rows) -> bool:
+        """That plan is built only if its scan alone would not settle this."""
+        if not self.builder.has_signs or price < proved_price(*self.plain.shape):
+            return False
+        return price >= self.price(self.proved, X[:_PRICED_ROWS])
 
     def trials(self, rows: Sample, n_tests: int, share: float = 1.0) -> list[Trial]:
         """These rows must be likely to certify on `n_tests` more, with this share of the misses

@@ -30,13 +30,15 @@ def distinct_in(sketch: Array) -> Array:
     return np.sort(np.unique(cells, axis=0, return_index=True)[1])
 
 
-def groups_in(sketch: Array) -> Array | None:
-    """Return each row's group, if any rows are near copies, or neighbours resemble each other."""
+def groups_in(sketch: Array, y: Array | None) -> Array | None:
+    """Return each row's group, if any rows are near copies, or neighbours resemble each other by
+    more than their labels explain. Rows that are only sorted by class are independent."""
     n_rows, centred = len(sketch), sketch - sketch.mean(axis=0)
     centred /= centred.std(axis=0).clip(1e-300)
     values, vectors = np.linalg.eigh(centred.T @ centred / n_rows)
     white = centred @ vectors / np.sqrt(values + _RIDGE)
-    steps = np.vecdot(white[1:], white[:-1])
+    rest = white if y is None else white - _class_means(white, y)
+    steps = np.vecdot(rest[1:], rest[:-1])
     has_runs = steps.sum() > _SURE_DEVIATIONS * np.linalg.norm(steps)
     groups = np.arange(n_rows) * min(_N_RUNS, n_rows) // n_rows if has_runs else np.arange(n_rows)
 
@@ -49,6 +51,12 @@ def groups_in(sketch: Array) -> Array | None:
             near = np.array(tree.query_ball_point(white[row], radius))
             groups[near[is_free[near]]], is_free[near] = groups[row], False
     return groups if has_runs or has_copies else None
+
+
+def _class_means(rows: Array, y: Array) -> Array:
+    """Return each row's class's."""
+    _, classes, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    return np.array([np.bincount(classes, column) / sizes for column in rows.T]).T[classes]
 
 
 def sketch_of(X: Rows, weights: Weights) -> Array:

@@ -60,7 +60,7 @@ def independent(
     if (n_repeats := len(rows) - len(distinct)) or len(distinct) > most:
         rows = rows[kept := np.sort(rng.permutation(distinct)[:most])]
     if rows.groups is None:
-        rows = replace(rows, groups=groups_in(sketch[kept]))
+        rows = replace(rows, groups=groups_in(sketch[kept], rows.y))
     return rows, n_repeats
 
 
