@@ -95,6 +95,15 @@ def test_every_search_gives_the_links_probabilities(name, temperature, k):
         np.testing.assert_allclose(found, expected, rtol=2e-3, atol=2e-3 if model is fast else 1e-6)
 
 
+def test_a_ranking_that_misses_the_second_class_still_gives_the_heads_probability():
+    head, X = decaying(300, 40, 700)
+    head = with_link(head, Link("softmax", 1.0, FIT))
+    fast = mc.compress(head, X, rank=4, shortlist=3, screen="ranking")
+    labels, found = fast.top_k(X[:50], 1, probabilities=True)
+    expected = np.take_along_axis(head.predict_proba(X[:50]), labels, axis=1)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
 def test_rivals_share_the_rest_as_the_softmax_would_and_draws_follow():
     head = with_link(mc.LinearHead(np.eye(4)), Link("softmax", 1.0, Calibration(0, 0, 0, 0)))
     row = np.array([[1.0, 9, 0, 0.5]])

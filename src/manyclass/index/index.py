@@ -161,7 +161,8 @@ class Index(WithCaches):
         if not link.is_shared:
             indices, scores = self.best(X, depth, n_jobs)
             return indices[:, :k], link.of_all(scores)[:, :k]
-        if depth > k:  # the best class's probability needs no total
+        # The best class's probability needs only the true second, which a ranking may miss.
+        if depth > k and (self.has_estimates or not self.screens(X)):
             indices, scores = self.best(X, depth, n_jobs)
             return indices[:, :1], link.of_best(scores, self.n_competing).astype(scores.dtype)
         if self.tail is None or not self.screens(X):
