@@ -17,13 +17,13 @@ PUBLISHED = (
     "coding",
     "text",
     "decoding",
+    "outside",
 )
 OTHERS = (
     "training",
     "methods",
     "vision",
     "frameworks",
-    "outside",
     "cuda",
     "prices",
     "paper",
