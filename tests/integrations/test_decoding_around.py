@@ -5,7 +5,9 @@ import io
 import pickle
 import warnings
 
+import indexes
 import language_models as lm
+import numpy as np
 import peft
 import pytest
 import torch
@@ -20,6 +22,9 @@ from accelerate.hooks import (
 from language_models import TEXTS, prompts, tokenizer
 from torch import nn
 
+import manyclass as mc
+from manyclass.heads.compressed import index_of
+from manyclass.integrations.decoding.fitting import _slimmed
 from manyclass.integrations.decoding.recording import Recorder
 from manyclass.integrations.transformers import (
     accelerate,
@@ -413,3 +418,14 @@ def test_a_model_that_runs_the_loop_for_its_decoder_is_fast():
     with calibrating(model, **SURE):
         model.generate(input_ids=prompts(100, seed=0), max_new_tokens=8, do_sample=True)
     assert_same_and_fast(plain, model)
+
+
+def test_an_exact_screen_that_sheds_a_table_still_verifies_few_classes():
+    rng = np.random.default_rng(0)
+    head = mc.LinearHead(rng.standard_normal((4000, 256), np.float32))
+    X = rng.standard_normal((100, 256), np.float32)
+    whole = indexes.compressed(head, indexes.exact(head, X, bits=4), X)
+    slim = _slimmed(whole, X)
+    assert slim.report.screen_bytes < 0.3 * head.weights.nbytes < whole.report.screen_bytes
+    assert index_of(slim).work(X, 1).verified < 20
+    assert np.array_equal(slim.predict(X), (X @ head.weights.T).argmax(axis=1))

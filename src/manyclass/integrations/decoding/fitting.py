@@ -62,9 +62,11 @@ def require_same_after_head(model: Any, saved: AfterHead) -> None:
 
 
 def _slimmed(fast: CompressedHead, X: Array) -> CompressedHead:
-    """Refinement only saves time, so it can go."""
+    """Refinement only saves time, so it can go. A scan in 4 bits is lost without it, and goes."""
     screen = (index := index_of(fast)).screen
     if not screen or nbytes(screen) <= _LARGEST_SCREEN * 4 * fast.n_classes * fast.n_features:
         return fast
+    if index.plan.mode == "exact" and screen.refinements:
+        screen = screen.scanning(screen.refinements[-1])
     index = index.with_screen(replace(screen, refinements=()))
     return timed(fast.head, index, request_of(fast), fast.report, X)
