@@ -109,8 +109,8 @@ class Buckets:
         best_scores = self._best_scores - self.X @ screen.mean_class
         for size in self.sizes:
             starts = np.arange(0, self.n_buckets, size // self.size)
-            counts = np.diff(starts, append=self.n_buckets)[:, None]
-            means = to_float32(np.add.reduceat(centroids, starts) / counts)
+            means = np.add.reduceat(centroids, starts)
+            means /= np.diff(starts, append=self.n_buckets)[:, None]
             kept = means.var(axis=0, dtype=float) / sample.var(axis=0, dtype=float).clip(1e-300)
             table, scores = router(means, means / to_float32(kept.clip(1 / _MAX_STRETCH, 1)))
             leads = np.maximum.reduceat(best_scores, starts).astype(float) - scores

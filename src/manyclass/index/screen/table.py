@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ... import _native
+from ...runtime.blocks import blocks
 from ...runtime.rows import LANES, Array, pad
 
 _COLUMNS = ("codes", "scale", "offset", "spread")
@@ -86,15 +87,17 @@ class Table:
 
     def interleaved(self, order: Array, n_bytes: int | None = None) -> Self:
         """Return these entries laid out for the scan. Padding has an offset of minus infinity."""
-        codes = self.codes[pad(order, LANES), :n_bytes]
-        n_blocks, n_signs = len(codes) // LANES, self.n_signs // 8
-        signs = codes[:, :n_signs].reshape(n_blocks, LANES, n_signs).swapaxes(1, 2)
-        words = codes[:, n_signs:].view(np.uint32)
-        words = words.reshape(n_blocks, LANES, words.shape[1]).swapaxes(1, 2).copy().view(np.uint8)
-        parts = (part.reshape(n_blocks, -1, LANES, 4) for part in (signs, words) if part.size)
+        entries, n_signs = pad(order, LANES).reshape(-1, LANES), self.n_signs // 8
+        n_bytes = n_bytes or self.entry_bytes
+        codes = np.empty((len(entries), n_bytes // 4, LANES, 4), np.uint8)
+        for at in blocks(len(entries), LANES * n_bytes, 2**19):
+            taken, laid = self.codes[entries[at], :n_bytes], codes[at]
+            signs, words = taken[..., :n_signs], taken[..., n_signs:].view(np.uint32)
+            laid.reshape(len(laid), n_bytes, LANES)[:, :n_signs] = signs.swapaxes(1, 2)
+            laid.view(np.uint32)[:, n_signs // 4 :, :, 0] = words.swapaxes(1, 2)
         return replace(
             self,
-            codes=np.concatenate(list(parts), axis=1),
+            codes=codes,
             scale=pad(self.scale[order], LANES),
             offset=pad(self.offset[order], LANES, fill=-np.inf),
             spread=pad(self.spread[order], LANES),

@@ -53,6 +53,7 @@ def speedups(predict: Callable[[Rows], object], head: LinearHead, X: Rows) -> tu
     exact = baseline(head, is_sparse(X))
     # Plain scoring is at full speed with far fewer rows, and a large head takes long.
     exact_rows = min(max(2**32 // (head.n_classes * head.n_features), 192), X.shape[0])
+    exact_rows = min(exact_rows, 1 + 2**27 // head.n_classes)  # whose scores take half a gigabyte
     singles = [X[i : i + 1] for i in range(min(256, X.shape[0]))]
     with threadpool_limits(1):
         predict(singles[0])
