@@ -55,6 +55,9 @@ void run_blocks(Verifier& verifier) {
       state.row = first + slot;
       state.slot = slot;
       state.query = &queries[slot];
+      const float ratio = queries[slot].spread / screen.scan.max_spread.value_or(INFINITY);
+      state.is_unlike = ratio > 1;
+      if (state.is_unlike && screen.scan.table.bits != 1) queries[slot].spread *= ratio * ratio;
       state.shift = block.dot(verifier.kernels, slot, screen.mean_class);
       state.is_screened = screen.in_range(queries[slot]) && std::isfinite(state.shift);
       // Other margins only keep a winner above its rivals, and not above any score.

@@ -121,7 +121,7 @@ class Queries {
  public:
   Queries(const Kernels&, const Encoder&, int width, int capacity);
 
-  const Query& operator[](int slot) const { return queries_[slot]; }
+  Query& operator[](int slot) { return queries_[slot]; }
   // Refuses rows that are not finite.
   void encode(const Rows&);
 

@@ -121,7 +121,10 @@ class RoutedWalk {
 
   // A row that would visit most buckets has no use for the route, so it visits all.
   void widen_if_lost(const RowState& state, float* bounds, int size) const {
-    if (3 * verifier_.kernels.count(bounds, size, state.floor) <= 2 * size) return;
+    if (3 * verifier_.kernels.count(bounds, size, state.floor) > 2 * size) admit_all(bounds, size);
+  }
+
+  static void admit_all(float* bounds, int size) {
     for (int i = 0; i < size; ++i) bounds[i] = bounds[i] > -INFINITY ? FLT_MAX : bounds[i];
   }
 
@@ -170,6 +173,7 @@ class RoutedWalk {
   void book(Level& level, RowState* state, int first, float* bounds) {
     int32_t* const places = level.places.data();
     const int size = size_at(level, first);
+    if (state->is_unlike) admit_all(bounds, size);
     const int n = verifier_.kernels.collect(bounds, size, state->floor, places);
     Visit* visit = level.visits.extend(n);
     for (int i = 0; i < n; ++i) {

@@ -24,7 +24,8 @@ struct Route {
 // An entry for each class, in the screen's order. It keeps the `shortlist` best bounds, or else
 // all that reach the row's floor. With a shortlist of 0, the bounds are the answer. Where it only
 // `ranks`, its bounds cannot be held against a floor, so of the `limit` best it keeps those within
-// `margin` of the top.
+// `margin` of the top. A row whose spread is past `max_spread` is unlike those that the margins were
+// fitted to: it skips no bucket, and but for signs its spread grows by the square of that ratio.
 struct Scan {
   const Encoder* encoder;
   InterleavedTable table;
@@ -32,6 +33,7 @@ struct Scan {
   std::optional<int> shortlist;
   bool ranks = false;
   int limit = 0;
+  std::optional<float> max_spread = {};
 };
 
 // At margin 1 its bounds are rigorous, so it loses no winner. A class with no entry passes it by.

@@ -16,6 +16,7 @@ struct RowState {
   int64_t row;
   int slot;  // in its block
   const Query* query;
+  bool is_unlike;    // the rows that the margins were fitted to
   bool is_screened;  // or else the scan passes it over
   float shift;
   float floor;   // a bound below this cannot enter the answer

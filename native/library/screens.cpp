@@ -31,6 +31,7 @@ Stage Parts::stage(const Record& record) {
         encoder(record.at("encoder")), table(record.at("table")), number(record.at("margin")), {}};
     if (has(record, "shortlist")) scan.shortlist = integer(record.at("shortlist"));
     if ((scan.ranks = tag == "ranking_scan")) scan.limit = integer(record.at("limit"));
+    if (has(record, "max_spread")) scan.max_spread = number(record.at("max_spread"));
     return scan;
   }
   if (tag != "refine") refuse_part(record);

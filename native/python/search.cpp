@@ -50,8 +50,8 @@ void bind_stages(nb::module_& m) {
   borrowing<Balancer, InterleavedTable, Vector, float>(
       nb::class_<TableProjector, Projecting>(m, "TableProjector"));
   borrowing<InterleavedTable, int, float, std::optional<float>>(nb::class_<Route>(m, "Route"));
-  borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool, int>(
-      nb::class_<Scan>(m, "Scan"));
+  borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool, int,
+            std::optional<float>>(nb::class_<Scan>(m, "Scan"));
   borrowing<const Encoder*, GatheredTable, std::optional<Indices>, float>(
       nb::class_<Refine>(m, "Refine"));
   borrowing<InterleavedTable, Indices, const Encoder*>(

@@ -85,6 +85,7 @@ class Scan:
         shortlist: int | None,
         ranks: bool,
         limit: int,
+        max_spread: float | None,
         /,
     ) -> None: ...
 

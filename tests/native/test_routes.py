@@ -99,3 +99,11 @@ def test_routes_in_the_wrong_order_are_refused(fast):
 def test_bucket_sizes_nest(n_classes):
     coarse, fine = bucket_sizes(n_classes)
     assert coarse % (16 * fine) == 0 == fine % 16 and coarse < n_classes / 64
+
+
+def test_a_row_unlike_the_tuning_rows_skips_no_bucket(fast, tmp_path):
+    mc.save(fast, tmp_path / "model")
+    search = index_of(mc.load(tmp_path / "model"))
+    narrow = replace(search, screen=search.screen.routed_at(0.0))
+    assert narrow.work(5 * X[:50], 1).scanned > HEAD.n_classes
+    np.testing.assert_array_equal(narrow.winners(5 * X[:50]), HEAD.predict(5 * X[:50]))

@@ -107,3 +107,22 @@ def test_a_low_rank_stands_rows_that_are_noisier_or_cleaner(shape, noise):
     for other in (0, 1, 4):
         rows = clustered(*shape, 3000, noise=other)[1]
         assert np.mean(fast.predict(rows) == head.predict(rows)) >= 0.99
+
+
+@pytest.mark.parametrize(("n_features", "least"), [(48, -np.inf), (256, 0.8)])
+def test_rows_of_one_cluster_calibrate_for_the_others_and_for_larger_rows(n_features, least):
+    rng = np.random.default_rng(0)
+    mix, clusters = rng.normal(size=(24, n_features)) / 5, np.arange(8000) % 50
+    latent = rng.normal(size=(50, 24))[clusters] + 0.6 * rng.normal(size=(8000, 24))
+
+    def rows(classes, noise=0.4):
+        noisy = latent[classes] + noise * rng.normal(size=(len(classes), 24))
+        return np.float32((noisy @ mix).clip(least) - max(least, 0))
+
+    weights = rows(np.arange(8000), 0)
+    head = mc.LinearHead(weights, -np.vecdot(weights, weights) / 2)
+    fast = mc.compress(head, rows(50 * rng.integers(160, size=4000)))
+    assert fast.report.plan.route_margin >= proved_margin(5e-4, n_features) - 0.3
+    for scale in (1, 3):
+        X = scale * rows(rng.integers(8000, size=1500))
+        assert np.mean(fast.predict(X) == scores64(head, X).argmax(axis=1)) >= 0.99

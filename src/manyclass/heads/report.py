@@ -126,8 +126,8 @@ class Report(Certificate, Stored):
             )
         if self.plan.bits == 1 and self.plan.route_margin is not None and self.score_error is None:
             return (
-                f"{asked}, measured and not proved: the scan's margin holds for any rows, but "
-                "which buckets are skipped was tuned on the calibration rows and on harder ones"
+                f"{asked}, measured and not proved: which buckets are skipped was tuned on the "
+                "calibration rows and on harder ones"
             )
         return f"{asked}, measured on rows like the calibration rows, and not proved"
 

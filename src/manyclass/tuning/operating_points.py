@@ -84,9 +84,10 @@ class Margins:
     """The margins at which a screen passes some trials."""
 
     def __init__(self, index: Index, trials: list[Trial], chance: float) -> None:
-        """No scan's margin is narrower than the one that is proved for this chance."""
-        self.index, self.chance = index, chance
-        self._trials = trials
+        """No margin is narrower than the one that is proved for this chance."""
+        self._must_stand_drift = not all(trial.is_certified for trial in trials)
+        self.index = _wary(index, trials[0].truth.X) if self._must_stand_drift else index
+        self.chance, self._trials = chance, trials
         self._needs = [[Needs(n.max(axis=1)) for n in shortfalls(index, t.truth)] for t in trials]
 
     def at(self, share: float = 1.0) -> Index:
@@ -98,19 +99,27 @@ class Margins:
             rates = (t.miss_rate * (share if t.is_certified else 1) for t in self._trials)
             return max(map(Needs.exceeded_by, (needs[stage] for needs in self._needs), rates))
 
-        if screen.routes:
-            screen = screen.routed_at(round(max(fitted(1), 0), 2))
+        least = proved_margin(min(self.chance * max(share, 1), 0.1), MAX_FEATURES)
+        if screen.routes:  # rows of a few classes would pass with far less than other rows need
+            screen = screen.routed_at(max(round(fitted(1), 2), least * self._must_stand_drift))
         if screen.scan.encoder.rank:  # at full width the margin is rigorous already
-            margin = proved_margin(min(self.chance * max(share, 1), 0.1), MAX_FEATURES)
-            if not screen.coder:  # the errors of signs follow the proof's law on any rows
-                margin = max(margin, round(fitted(0), 2))
-            screen = screen.keeping(Margin(margin))
+            # The errors of signs follow the proof's law on any rows.
+            screen = screen.keeping(
+                Margin(least if screen.coder else max(least, round(fitted(0), 2)))
+            )
         return self.index.with_screen(screen)
 
     def indexes(self, promise: Promise) -> Iterator[Index]:
         """Safest first. Many a miss costs no accuracy, so that promise tries bolder ones too."""
         shares = (share for share in POLICY.miss_shares if share <= 1 or promise.needs_labels)
         return map(self.at, shares)
+
+
+def _wary(index: Index, X: Rows) -> Index:
+    """What is fitted to rows like X says little of much larger ones."""
+    assert index.screen is not None
+    usual = float(np.quantile(index.encode(X)[1], POLICY.unlike_quantile))
+    return index.with_screen(index.screen.with_scan(max_spread=POLICY.unlike_spread * usual))
 
 
 def shortfalls(index: Index, truth: Truth) -> list[Array]:

@@ -50,6 +50,9 @@ class Policy:
     pushed_rows: int = 1500
     # Where near ties are the rule, pushed rows are no harder than others. So those leave room too.
     like_misses: float = 0.3
+    # A row whose spread is this many times that quantile of the tuning rows' is unlike them.
+    unlike_spread: float = 1.1
+    unlike_quantile: float = 0.99
     # The miss rates that a ladder tries, over the one that it aims at. Past 1, only for accuracy.
     miss_shares: tuple[float, ...] = (1 / 32, 1 / 4, 1 / 2, 1, 1.5, 2, 3, 4, 8, 16, 32)
     # A ladder starts at this many times the price that it is likely to end at.

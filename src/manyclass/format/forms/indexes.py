@@ -86,10 +86,11 @@ def _scan(tag: str, ranks: bool) -> Form:
     def write(scan: Scan) -> Fields:
         rule = {"margin": scan.rule.margin, "shortlist": scan.rule.shortlist}
         rule |= {"limit": scan.rule.limit} if ranks else {}
+        rule |= {} if scan.max_spread is None else {"max_spread": scan.max_spread}
         return Fields(encoder=scan.encoder, table=scan.table, **rule)
 
     def read(found: Found) -> Scan:
-        parts = arguments(found, Scan, "encoder table")
+        parts = arguments(found, Scan, "encoder table max_spread")
         return Scan(**parts, rule=_keep_rule(found, parts["encoder"], ranks), ranks=ranks)
 
     return Form(tag, Scan, write, read, lambda scan: scan.ranks == ranks)

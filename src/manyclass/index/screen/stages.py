@@ -105,11 +105,13 @@ class Scan:
     table: Table
     rule: KeepRule
     ranks: bool = False  # whether its estimates only order a row's classes, and are not scores
+    max_spread: float | None = None  # a row with more is unlike the tuning rows, and gets more work
 
     @property
     def native(self) -> _native.Scan:
-        parts, rule = (self.encoder.native, self.table.for_scanning), self.rule
-        return _native.Scan(*parts, rule.margin, rule.shortlist, self.ranks, rule.limit)
+        rule, encoder, table = self.rule, self.encoder.native, self.table.for_scanning
+        kept = rule.margin, rule.shortlist, self.ranks, rule.limit
+        return _native.Scan(encoder, table, *kept, self.max_spread)
 
 
 @dataclass(frozen=True, eq=False)
