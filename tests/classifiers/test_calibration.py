@@ -129,3 +129,23 @@ def test_ldas_left_out_scores_are_those_of_a_fit_without_the_row():
     found = lda.left_out_scores(Statistics.of(examples), examples.take(row), 0.1)[0]
     expected = lda.from_statistics(Statistics.of(examples.without(row)), 0.1).scores(X[row])[0]
     np.testing.assert_allclose(found - found[0], expected - expected[0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [mc.OneVsAllClassifier("squared"), mc.DiscriminantClassifier("lda"), mc.CentroidClassifier()],
+    ids=repr,
+)
+def test_copies_of_the_training_rows_do_not_make_it_surer(model):
+    rng = np.random.default_rng(0)
+    centres, y = rng.normal(size=(100, 150)) / 5, np.arange(5000) % 100
+    X = centres[y] + rng.normal(size=(5000, 150))
+    model.fit(np.tile(X[:1500], (3, 1)), np.tile(y[:1500], 3))
+    labels, found = model.top_k(X[1500:], 1, probabilities=True)
+    assert found.mean() == pytest.approx(np.mean(labels[:, 0] == y[1500:]), abs=0.07)
+
+
+def test_where_every_row_is_right_a_tie_is_still_doubted():
+    gaps = np.linspace(1, 2, 200)[:, None]
+    intercept, slope = fit_logistic(gaps, np.ones(200, bool), np.ones(200), tie=[0])[0]
+    assert expit(intercept) < 0.75 and expit(intercept + 1.5 * slope) > 0.98

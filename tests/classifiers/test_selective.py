@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from texts import topics
 
 import manyclass as mc
-from manyclass.text import TextClassifier
+from manyclass.text import NgramEncoder, TextClassifier
 
 FAMILIES = np.random.default_rng(0).normal(size=(5, 10))
 CENTRES = FAMILIES.repeat(8, axis=0) + 0.6 * np.random.default_rng(1).normal(size=(40, 10))
@@ -128,3 +128,41 @@ def test_a_text_with_no_known_ngram_is_never_accepted():
 def test_bad_requests_are_refused(options, y, message):
     with pytest.raises(ValueError, match=message):
         mc.SelectiveClassifier(lda(), **options).fit(POOL[:2], y)
+
+
+@pytest.mark.parametrize("groups", [None, np.zeros(300)])
+def test_with_too_few_rows_its_probabilities_are_still_true(groups):
+    with pytest.warns(match="no answer is accepted"):
+        sure = mc.SelectiveClassifier(lda(), 0.99).fit(*rows(300, 0), groups)
+    labels, found = sure.top_k(POOL, 1, probabilities=True)
+    assert found.mean() == pytest.approx(np.mean(labels[:, 0] == TRUTH), abs=0.08)
+
+
+def test_texts_that_are_all_easy_are_all_accepted():
+    y = np.array(["nurse", "driver", "baker", "judge"] * 250)
+    texts = [f"site {number} {job}" for number, job in enumerate(y)]
+    sure = mc.SelectiveClassifier(TextClassifier()).fit(texts[:800], y[:800])
+    assert sure.predict([*texts[800:], "site"], unknown="?").tolist() == [*y[800:], "?"]
+
+
+def test_a_pipeline_accepts_no_text_that_it_cannot_read():
+    texts, labels = topics(5, 400)
+    steps = make_pipeline(NgramEncoder(), mc.OneVsAllClassifier())
+    sure = mc.SelectiveClassifier(steps, 0.8).fit(texts, np.ravel(labels))
+    assert sure.predict([texts[0], "???"], unknown="?").tolist() == ["topic 0", "?"]
+
+
+def test_a_weighted_class_may_be_missing_from_a_fold():
+    X, y = rows(600, 0)
+    y[0] = 99
+    weighted = mc.OneVsAllClassifier("squared", class_weight={99: 5})
+    assert 99 in mc.SelectiveClassifier(weighted, 0.5).fit(X, y).classes_
+
+
+@pytest.mark.parametrize(
+    ("parents", "message"),
+    [({c: c // 8 for c in range(40)}, "could mean either"), ({"1": "a"}, "keys like '1'")],
+)
+def test_parents_that_cannot_be_meant_are_refused(parents, message):
+    with pytest.raises(ValueError, match=message):
+        mc.SelectiveClassifier(HEAD, 0.9, parents).fit(*rows(500, 0))

@@ -241,3 +241,24 @@ def test_it_serves_rows_logs_none_and_finishes_its_work_on_sigterm(tmp_path):
             answer = slow.makefile("rb").read()
         assert answer.endswith(b'[{"labels":[6],"scores":[2.0],"probabilities":null}]}')
         assert (server.wait(20), server.stderr.read()) == (0, "")
+
+
+def test_codes_that_were_saved_as_numbers_are_the_lists(run, folder):
+    labels = [None, *map(float, CODES[1:400])]
+    pd.DataFrame({"title": TEXTS[:400], "label": labels}).to_parquet("coded.parquet")
+    trained = run(f"train coded.parquet --text title --codes {folder}/codes.xlsx -o m")
+    assert "such as 1.0 as 001" in trained.err
+    assert mc.load("m").classes_.tolist() == [*CODES[:20], "999"]
+
+
+def test_an_old_model_reads_its_own_columns_and_a_line_its_own_cells(run):
+    X, y = blobs(4, 3, 50)
+    frame = pd.DataFrame(X, columns=[*"abc"]).assign(label=y)
+    frame.to_csv("new.csv", index=False)
+    frame[["c", "b", "a", "label"]].to_csv("old.csv", index=False)
+    assert run("train new.csv -o new").code == run("train old.csv -o old").code == 0
+    figures = json.loads(run("evaluate new new.csv --against old --json").out)
+    assert figures["old_accuracy"] == pytest.approx(figures["accuracy"], abs=0.02)
+    Path("lines").write_text("[1, 2, 3]\n1;2;3\n1 2\t3\n1,,2,3\n1,5;2\n")
+    answers = table(run("predict new lines --lines").out)
+    assert (answers.label != "").tolist() == [True, True, True, False, False]

@@ -77,3 +77,8 @@ def test_a_models_own_code_is_refused(tmp_path):
     (tmp_path / "modules.json").write_text(json.dumps(steps))
     with pytest.raises(ValueError, match="third-party code"):
         EmbeddingEncoder(folder).fit()
+
+
+def test_half_of_an_emoji_is_read_as_an_unknown_character(tmp_path):
+    encoder = EmbeddingEncoder(str(sentence_model(tmp_path))).fit(["cat"])
+    np.testing.assert_allclose(*encoder.transform(["cat \ud83d", "cat ?"]), atol=1e-6)

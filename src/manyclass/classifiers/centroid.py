@@ -31,7 +31,7 @@ from ..index.weights.given import weights_for
 from ..runtime.labels import bearers, present
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, frozen, is_sparse, to_dense
-from ..solvers.calibration import MIN_PROBES, link_for
+from ..solvers.calibration import MIN_PROBES, link_for, spare_probes
 from ..solvers.data import Examples
 from ..tuning.compress import compress
 from .base import check_choice, with_parameters
@@ -194,7 +194,7 @@ class CentroidClassifier(WithHead):
 
     def _link(self, examples: Examples) -> Link | None:
         """A gallery has probabilities only where classes can spare rows to calibrate them on."""
-        probes = examples.hold_out(len(self._probes(examples)), np.random.default_rng(0))
+        probes = spare_probes(examples, np.random.default_rng(self.random_state))
         if len(probes) < MIN_PROBES or not examples.counts().all() or examples.n_classes < 2:
             return None
         sums, counts, _ = self._sums(self.classes_, examples.without(probes))

@@ -120,8 +120,7 @@ class WithHead(Classifier):
         return self
 
     def _probes(self, examples: Examples) -> Array:
-        rng = np.random.default_rng(self.random_state)
-        return choose_probes(examples.y, examples.weight, rng)
+        return choose_probes(examples, np.random.default_rng(self.random_state))
 
     def _adopt_edited(self, head: LinearHead | CompressedHead, names: Mapping[Any, Any]) -> None:
         follow_labels(self, head.classes, names)

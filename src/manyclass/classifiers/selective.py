@@ -15,13 +15,15 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, h
 from ..heads.acceptance import DEPTH, Acceptance, PrecisionReport
 from ..heads.base import is_head
 from ..runtime.caches import remembering
+from ..runtime.copies import first_copies
 from ..runtime.labels import as_labels, numbered, single_labels, type_for_both
 from ..runtime.progress import track
-from ..runtime.rows import Array, check_count, is_sparse
+from ..runtime.rows import Array, check_count
 from ..tuning.policy import POLICY
-from ..tuning.thresholds import HeldOut, ancestry, certified_acceptance, rows_to_accept
+from ..tuning.thresholds import HeldOut, ancestry, certified_acceptance
 from .asking import ask, classes_of
 from .base import with_parameters
+from .linear import follow_labels
 from .multi_label import LabelSets
 from .score_decomposition import ScoreDecompositionClassifier
 
@@ -75,7 +77,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         Equal `groups` mark rows that are not independent; by default, repeats of a row and its
         label are. `options`, such as `descriptions`, go to the estimator's `fit`.
         """
-        parents, y = self._checked_parents(), _checked_labels(y)
+        parents = self._checked_parents(y := _checked_labels(y))
         check_consistent_length(X, y, groups)
         X, rng = X.tocsr() if hasattr(X, "tocsr") else X, np.random.default_rng(self.random_state)
         groups = None if groups is None else numbered(np.asarray(groups))[1]
@@ -85,7 +87,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
             rows = HeldOut(*ask(model, X, DEPTH), y, together)
         else:
             with remembering():
-                model = self._fitted(X, y, groups, options)
+                model = self._fitted(self._unfitted(), X, y, groups, options)
                 rows = self._held_out(X, y, together, groups, options, model, rng)
         found = certified_acceptance(classes_of(model), parents, rows, self.min_precision, rng)
         if not found.report.coverage:
@@ -99,6 +101,10 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     @property
     def classes_(self) -> Array:
         return classes_of(self.estimator_)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
 
     @property
     def report_(self) -> PrecisionReport:
@@ -125,7 +131,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         is_right = self.top_k(X, 1)[0][:, 0].astype(object) == _checked_labels(y).astype(object)
         return float(np.average(is_right, weights=sample_weight))
 
-    def _checked_parents(self) -> Mapping[Any, Any]:
+    def _checked_parents(self, y: Array) -> Mapping[Any, Any]:
         if not isinstance(self.min_precision, Real) or not 0 < self.min_precision < 1:
             raise ValueError(
                 f"min_precision must be in (0, 1), such as 0.95, not {self.min_precision!r}."
@@ -135,10 +141,24 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
             raise TypeError(f"parents must be a dict of label to parent, not {parents!r:.40}.")
         for label in (parents := dict(parents.items())):
             ancestry(label, parents)  # which refuses a circle
+        if parents and (classes := set(y.tolist())).isdisjoint(parents):
+            some = next(iter(parents)), y[:1].tolist()[0]
+            raise ValueError(
+                "parents has keys like {!r}, but y has labels like {!r}.".format(*some)
+            )
+        if parents and classes.issubset(parents) and classes.issuperset(parents.values()):
+            raise ValueError(
+                "Every parent has the label of a class, so an answer could mean either. Give "
+                "parents labels of their own. If they are those classes, give the root None."
+            )
         return parents
 
-    def _fitted(self, X: Any, y: Array, groups: Array | None, options: dict[str, Any]) -> Any:
-        model = ScoreDecompositionClassifier() if self.estimator is None else clone(self.estimator)
+    def _unfitted(self) -> Any:
+        return ScoreDecompositionClassifier() if self.estimator is None else clone(self.estimator)
+
+    def _fitted(
+        self, model: Any, X: Any, y: Array, groups: Array | None, options: dict[str, Any]
+    ) -> Any:
         if groups is not None and has_fit_parameter(model, "groups"):
             options = options | {"groups": groups}
         return model.fit(X, y, **options)
@@ -154,9 +174,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         rng: np.random.Generator,
     ) -> HeldOut:
         """Ask each fold's rows of a model that learned from the other folds."""
-        if len(y) < rows_to_accept(self.min_precision):  # so these only fill the report's count
-            return HeldOut(*_no_answers(whole, len(y)), y, None)
-        owners = np.arange(len(y)) if together is None else together
+        owners = together if together is not None and together.any() else np.arange(len(y))
         folds = rng.permutation(owners.max() + 1)[owners] % POLICY.n_folds
         n_run = 1 + np.searchsorted(np.bincount(folds).cumsum(), POLICY.enough_held_out)
         asked, answers = [], []
@@ -168,9 +186,9 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
                 continue
             parts = _safe_indexing(X, kept), y[kept], None if groups is None else groups[kept]
             weights = {n: np.asarray(v)[kept] for n, v in options.items() if "sample_weight" in n}
-            answers.append(
-                ask(self._fitted(*parts, options | weights), _safe_indexing(X, held), DEPTH)
-            )
+            follow_labels(model := self._unfitted(), y[kept], {})  # a fold may lack a class
+            model = self._fitted(model, *parts, options | weights)
+            answers.append(ask(model, _safe_indexing(X, held), DEPTH))
         rows, depth = np.concatenate(asked), min(best.shape[1] for best, _, _ in answers)
         best, scores = (np.concatenate([part[at][:, :depth] for part in answers]) for at in (0, 1))
         n_read = np.concatenate([part[2] for part in answers])
@@ -200,18 +218,5 @@ def _checked_labels(y: Any) -> Array:
 
 def _repeats(X: Any, y: Array) -> Array | None:
     """Return a number for each row that its repeats share, if there are any."""
-    if hasattr(X, "tocsr") and is_sparse(X):
-        spans = map(slice, X.indptr, X.indptr[1:])
-        keys: Any = (hash((X.indices[at].tobytes(), X.data[at].tobytes())) for at in spans)
-    else:
-        keys = map(_key, X.to_numpy() if hasattr(X, "to_numpy") else X)
-    numbers: dict[Any, int] = {}
-    found = [numbers.setdefault(pair, len(numbers)) for pair in zip(keys, y.tolist(), strict=True)]
-    return np.array(found) if len(numbers) < len(found) else None
-
-
-def _key(row: Any) -> Any:
-    if isinstance(row, str):
-        return " ".join(row.casefold().split())
-    row = np.asarray(row)
-    return hash(repr(row.tolist()) if row.dtype == object else row.tobytes())
+    firsts, numbers = np.unique(first_copies(X, y), return_inverse=True)
+    return numbers if len(firsts) < len(y) else None

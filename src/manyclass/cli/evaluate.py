@@ -43,6 +43,7 @@ def evaluate(
     """Measure agreement with the exact head, drift and, given labels, accuracy and precision."""
     from ..evaluation import metrics
     from ..runtime.rows import require_finite
+    from .encoding import kind_for
     from .models import Predictor, read_verified
 
     if output:
@@ -64,7 +65,9 @@ def evaluate(
         result, change = _evaluation(predictor, predictor, given, dataset, jobs), None
         figures |= {name: value for name, value in result.summary().items() if name not in figures}
         if old:
-            _require_alike(old, predictor)
+            if len({(p.schema.features, kind_for(p.encoder)) for p in (old, predictor)}) > 1:
+                label = label or predictor.schema.label
+                given = _test_rows(old.read(data, encoding, label, None, None, multi_label))
             change = Change(
                 _evaluation(old, predictor, given, old.encoded(given, jobs), jobs), result
             )
@@ -152,12 +155,6 @@ def _evaluation(
         if predictor.names
         else {},
     )
-
-
-def _require_alike(old: "Predictor", new: "Predictor") -> None:
-    """The rows are read once, for both."""
-    if old.schema.features and new.schema.features not in (None, old.schema.features):
-        raise ValueError("The old model learned from other columns, so it cannot read these rows.")
 
 
 def _failures(

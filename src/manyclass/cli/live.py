@@ -66,6 +66,9 @@ def answer_lines(question: Question, path: Path, encoding: str | None) -> None:
 
 
 def _parsed(line: str, kind: str) -> Any:
-    if re.search("[\udc80-\udcff]", line):
+    if re.search("[\0\udc80-\udcff]", line):
         raise ValueError("it is in another encoding: name that with --encoding.")
-    return line if kind == "text" else list(map(float, re.findall(r"[^\s,;\[\]]+", line)))
+    if kind == "text":
+        return line
+    separator = ";" if ";" in line else "," if "," in line else None
+    return list(map(float, line.strip("[]").split(separator)))

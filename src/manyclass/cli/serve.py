@@ -9,6 +9,8 @@ from typer import Option
 from . import options
 from .printing import tell
 
+_LAST_SECONDS = 25  # after SIGTERM, or else one stalled client would keep the server alive
+
 
 def serve(
     model: options.Model,
@@ -34,6 +36,7 @@ def serve(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or answers wait 40 ms
         # A request's address may hold a user's text, so none is logged.
         config = uvicorn.Config(application(predictor), log_level="warning", access_log=False)
+        config.timeout_graceful_shutdown = _LAST_SECONDS
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn passes it on when done
         address = f"{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}"
         tell(f"Serving {len(predictor.classes):,} classes at http://{address}")

@@ -161,6 +161,8 @@ async def _explain(request: Request, error: Any) -> JSONResponse:
     found = ((".".join(map(str, one["loc"][1:])), one["msg"]) for one in error.errors()[:5])
     faults = (f"{where:.60}: {what}" for where, what in found)
     detail = "; ".join(fault.removeprefix(": ") for fault in faults)
+    if error.errors()[0]["type"] == "json_invalid" or error.errors()[0]["loc"] == ("body",):
+        detail = "The body must be one whole JSON object"
     if "json" not in request.headers.get("content-type", ""):
         detail = "The body must be JSON, with the header Content-Type: application/json"
     return JSONResponse({"detail": f"{detail}.".encode(errors="replace").decode()}, 422)

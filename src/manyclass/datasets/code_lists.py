@@ -31,12 +31,13 @@ def read_code_list(path: Path, encoding: str | None) -> CodeList:
         if not code:
             n_left += 1
             continue
-        if not (texts := [text for text in (name, description) if text and text not in NULL_WORDS]):
-            raise ValueError(f"{path}: the code {quoted(code)} has no name or description.")
-        found.names.setdefault(checked(code), name)
+        texts = [text for text in (name, description) if text and text not in NULL_WORDS]
+        found.names[checked(code)] = found.names.get(code) or name
         found.descriptions[code] = list(dict.fromkeys([*found.descriptions.get(code, ()), *texts]))
         if parent and parent not in NULL_WORDS and found.parents.setdefault(code, parent) != parent:
             raise ValueError(f"{path}: the code {quoted(code)} has two parents.")
+    if blank := [code for code, texts in found.descriptions.items() if not texts]:
+        raise ValueError(f"{path}: the code {quoted(blank[0])} has no name or description.")
     if n_left:
         warnings.warn(f"{path}: rows with no code are left out: {n_left:,}.", stacklevel=2)
     if not found.names:

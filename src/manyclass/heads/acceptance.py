@@ -46,7 +46,7 @@ class PrecisionReport(Stored):
 
     def __repr__(self) -> str:
         accepted = f"{self.coverage:.1%} of {self.n_rows:,} held-out rows"
-        if len(self.coverage_by_level) > 1:
+        if any(self.coverage_by_level[1:]):
             accepted += (
                 f"; {self.coverage_by_level[0]:.1%} with a class, and the rest with a parent"
             )

@@ -25,7 +25,7 @@ def as_labels(labels: Any) -> Array:
 def present(labels: Any, name: str) -> Any:
     """Return the labels, if none is missing. Among text, NumPy would make NaN the class "nan"."""
     for row, label in enumerate(labels if isinstance(labels, Sequence) else _suspects(labels)):
-        if _is_missing(label):
+        if is_missing(label):
             raise ValueError(
                 f"Row {row} of {name} is {label!r:.40}, and a missing label such as NaN or None "
                 "names no class."
@@ -40,11 +40,11 @@ def _suspects(labels: Any) -> list[Any]:
     return [] if not array.ndim or (is_plain and np.all(array == array)) else array.tolist()
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     if isinstance(label, str | int):
         return False
     if isinstance(label, COLLECTIONS):
-        return any(map(_is_missing, label.flat if isinstance(label, np.ndarray) else label))
+        return any(map(is_missing, label.flat if isinstance(label, np.ndarray) else label))
     try:
         return label is None or not bool(label == label)
     except TypeError:  # pandas' NA is neither equal nor unequal

@@ -17,14 +17,16 @@ _MAX_SCORES = 2**26
 _TEMPERATURE_SCORES = 2**21
 
 
-def choose_probes(y: Array, weight: Array, rng: np.random.Generator) -> Array:
-    """A tenth of the rows, or a quarter of few. `y` has class numbers.
+def choose_probes(examples: Examples, rng: np.random.Generator) -> Array:
+    """A tenth of the distinct rows, or a quarter of few, with their copies.
 
     A class's only row may go too, since later rows will also have classes that training lacked.
     But if most rows are such, those are all the classes that there are, and they keep their rows.
     """
+    y, weight = examples.y, examples.distinct().weight
     live, sizes = np.flatnonzero(weight), np.bincount(y, weight > 0)
-    most = int(np.clip(_MAX_SCORES // len(sizes), 300, _MAX_PROBES))
+    distinct_share = len(live) / np.count_nonzero(examples.weight)
+    most = int(np.clip(_MAX_SCORES // len(sizes) * distinct_share, 300, _MAX_PROBES))
     n_rows = min(max(-(-len(live) // 10), min(len(live) // 4, 300)), most)
     if n_rows < MIN_PROBES or 2 * np.count_nonzero(sizes == 1) > len(live):
         live = rng.permutation(live)
@@ -33,7 +35,13 @@ def choose_probes(y: Array, weight: Array, rng: np.random.Generator) -> Array:
     live = rng.permutation(live)
     live = live[np.argsort(rng.permutation(len(sizes))[y[live]], kind="stable")]
     places = (np.arange(n_rows := min(n_rows, len(live))) + rng.random()) * len(live)
-    return np.sort(live[(places / n_rows).astype(int)])
+    return examples.with_copies(live[(places / n_rows).astype(int)])
+
+
+def spare_probes(examples: Examples, rng: np.random.Generator) -> Array:
+    """As many, for a model that has no place for a class without rows."""
+    n_distinct = len(np.unique(examples.originals[choose_probes(examples, rng)]))
+    return examples.with_copies(examples.distinct().hold_out(n_distinct, rng))
 
 
 def link_for(scores: Array, examples: Examples, probes: Array, given: Link | None) -> Link:
@@ -77,7 +85,8 @@ def calibrated(link: Link, scores: Array, is_right: Array, weight: Array) -> Lin
     spans = blocks(len(scores), scores.shape[1], 2**20)
     second, best = np.vstack([np.partition(scores[at], -2)[:, -2:] for at in spans]).T.astype(float)
     gap = (best - second).clip(max=1e30)
-    numbers, loss = fit_logistic(np.column_stack([best, gap, np.sqrt(gap)]), is_right, weight)
+    features, tie = np.column_stack([best, gap, np.sqrt(gap)]), [np.median(best - gap), 0, 0]
+    numbers, loss = fit_logistic(features, is_right, weight, tie)
     before = np.concatenate([link.of_all(scores[at].astype(float)).max(axis=1) for at in spans])
     loss_before = (
         -np.log(np.where(is_right, before, 1 - before).clip(1e-12)) @ weight / weight.mean()

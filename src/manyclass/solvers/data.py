@@ -3,12 +3,14 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import scipy.sparse
 
 from ..runtime.blocks import blocks
+from ..runtime.copies import first_copies
 from ..runtime.labels import places_in_class
 from ..runtime.memory import WORKING_BYTES, require_memory
 from ..runtime.partitions import Partitioned
@@ -20,6 +22,7 @@ Result = TypeVar("Result")
 
 MAX_GRAM_FEATURES = 4096
 _MAX_COPY_BYTES = 2**31
+_MOST_COPIES = 8  # a row that comes more often will come again, so its copies are no leak
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,21 @@ class Examples:
         weight = self.weight.copy()
         weight[rows] = 0
         return replace(self, weight=weight)
+
+    @cached_property
+    def originals(self) -> Array:
+        """Each row's first copy. A row is unseen only if its copies are held out with it."""
+        rows = np.arange(len(self.y))
+        if isinstance(self.X, Partitioned):
+            return rows
+        firsts = first_copies(self.X, np.where(self.weight > 0, self.y, -1))
+        return np.where(np.bincount(firsts)[firsts] > _MOST_COPIES, rows, firsts)
+
+    def distinct(self) -> Self:
+        return self.without(self.originals != np.arange(len(self.y)))
+
+    def with_copies(self, rows: Array) -> Array:
+        return np.flatnonzero(np.isin(self.originals, rows))
 
     def hold_out(self, n_rows: int, rng: np.random.Generator) -> Array:
         """Return at most `n_rows` row indices: a like share of every class, but never all of it."""

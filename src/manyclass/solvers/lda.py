@@ -55,9 +55,10 @@ def left_out_scores(statistics: Statistics, probed: Examples, shrinkage: float |
     """Score some of the rows by a covariance without them all, and means without each alone."""
     metric = Metric.of(statistics.less(Statistics.of(probed)), shrinkage)
     X, counts, n_classes = to_dense(probed.X, float), statistics.counts, probed.n_classes
-    left = counts[probed.y] - probed.weight
-    left[left < 1e-9 * probed.weight] = 0
-    shares = np.divide(probed.weight, left, out=np.zeros(len(X)), where=left > 0)[:, None]
+    weight = np.bincount(probed.originals, probed.weight)[probed.originals]  # with its copies
+    left = counts[probed.y] - weight
+    left[left < 1e-9 * weight] = 0
+    shares = np.divide(weight, left, out=np.zeros(len(X)), where=left > 0)[:, None]
     means = np.vstack([statistics.means, (1 + shares) * statistics.means[probed.y] - shares * X])
     scorers = metric.scorers(means, np.append(counts, left) / counts.sum())
     # From the centre, float32 keeps the scores' differences.

@@ -68,6 +68,9 @@ def _part(X: Rows, corpus: Corpus, estimator: Any, n_jobs: int | None) -> _Part:
     model = default_estimator(X, corpus.y) if estimator is None else clone(estimator)
     if getattr(model, "n_jobs", 1) is None:
         model.set_params(n_jobs=n_jobs)
+    if isinstance(by_label := getattr(model, "class_weight", None), dict):
+        labels = enumerate(corpus.classes.tolist())
+        model.class_weight = {number: by_label.get(label, 1) for number, label in labels}
     weighting = {} if np.all(corpus.weight == 1) else {"sample_weight": corpus.weight}
     head = head_of(model.fit(X, corpus.y, **weighting))
     places = np.ones(head.n_classes, np.float32), head.classes, np.arange(head.n_classes + 1)

@@ -39,6 +39,9 @@ class Corpus:
             raise ValueError(f"There are {len(texts):,} texts, but y has {len(starts) - 1:,} rows.")
         weight = check_sample_weight(sample_weight, len(texts)) if texts else np.ones(0)
 
+        if len(labels) and described and isinstance(labels[0], str) != isinstance(codes[0], str):
+            some = codes[:1].tolist() + labels[:1].tolist()
+            raise ValueError("descriptions has keys like {!r}, but y has {!r}.".format(*some))
         columns = sets.classes if sets else labels[:0]  # which may have no text
         given = joined(joined(labels, codes), columns) if len(labels) else codes
         classes, numbers = encode_labels(given)
@@ -78,7 +81,7 @@ def _described(descriptions: Any) -> tuple[Array, list[str]]:
         raise TypeError(f"descriptions must be a dict of label to text, not {descriptions!r:.40}.")
     codes, texts = list[Any](), list[str]()
     for code, given in descriptions.items():
-        own = list(given) if isinstance(given, list | tuple) else [given]
+        own = list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
         if not own or not all(isinstance(text, str) and text.strip() for text in own):
             raise ValueError(f"The description of {code!r} is {given!r:.40}, which is no text.")
         codes += [code] * len(own)

@@ -44,6 +44,7 @@ class Embedder(Stored):
     def encode_batch(self, texts: list[str]) -> Array:
         # Blank texts may have no tokens, and a network cannot run on none at all.
         batch = texts if any(map(str.strip, texts)) else [*texts, "a"]
+        batch = [text.encode(errors="replace").decode() for text in batch]  # half of an emoji
         with _RUNNING:
             rows = _network(self).encode(batch, batch_size=len(batch), show_progress_bar=False)
         return rows[: len(texts)]

@@ -15,6 +15,7 @@ from ..index.links import Link
 from ..runtime.logistic import fit_logistic
 from ..runtime.rows import Array, Rows
 from ..solvers.calibration import MIN_PROBES, calibrated, choose_probes
+from ..solvers.data import Examples
 from ..solvers.temperature import DEFAULT_TEMPERATURE
 from .corpus import Corpus
 
@@ -65,7 +66,8 @@ def trial_for(corpus: Corpus, rng: np.random.Generator) -> Trial | None:
         return None
     y = np.zeros(len(weight), int) if corpus.label_form else corpus.y
     # A listed code keeps its description, so its last example may go too.
-    probes = choose_probes(np.where(is_listed[y], is_listed.argmax(), y), weight, rng)
+    y = np.where(is_listed[y], is_listed.argmax(), y)
+    probes = choose_probes(Examples(corpus.texts, y, weight, len(is_listed)), rng)
     if len(probes) < MIN_PROBES:
         return None
     codes = rng.permutation(np.flatnonzero(is_listed * n_examples))

@@ -12,7 +12,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
 from ..heads.acceptance import Acceptance, PrecisionReport, evidence
-from ..runtime.labels import as_labels, joined
+from ..runtime.labels import as_labels, is_missing, joined
 from ..runtime.logistic import fit_logistic
 from ..runtime.rows import Array
 from .certifier import Certifier, rows_to_certify
@@ -55,7 +55,7 @@ def lineage_of(classes: Array, parents: Mapping[Any, Any]) -> tuple[Array, Array
 def ancestry(label: Any, parents: Mapping[Any, Any]) -> list[Any]:
     """The label, its parent, and so on. A root has none, or None, or itself."""
     line = [label]
-    while (parent := parents.get(line[-1])) is not None and parent == parent != line[-1]:
+    while not is_missing(parent := parents.get(line[-1])) and parent != line[-1]:
         if parent in line:
             raise ValueError(f"parents goes round in a circle through {parent!r}.")
         line.append(parent)
@@ -76,21 +76,26 @@ def certified_acceptance(
     report = PrecisionReport(min_precision, None, None, 0.0, len(test))
     numbers, thresholds = np.zeros((n_levels, 6)), np.full(n_levels, _NEVER)
     found = Acceptance(labels, lineage, numbers, thresholds, *_rivals(rows, fit), report)
-    if not (len(fit) and len(test)):
-        return _refusing(found, n_rows)
 
     nodes, truths = found.nodes_of(rows.best), [ancestry(y, parents) for y in rows.y.tolist()]
     is_right = np.array(
         [list(map(list.__contains__, truths, labels[n[:, 0]].tolist())) for n in nodes]
     )
     is_right[0] = rows.best[:, 0].astype(object) == rows.y.astype(object)
-    for level in range(n_levels):
-        if len(known := fit[nodes[level, fit, 0] >= 0]):
-            features = evidence(
-                nodes[level, known], rows.scores[known], rows.n_read[known], found.temperature
-            )
-            numbers[level] = fit_logistic(features, is_right[level, known], np.ones(len(known)))[0]
 
+    def fit_chances(some: Array) -> None:
+        for level in range(n_levels):
+            if len(known := some[nodes[level, some, 0] >= 0]):
+                parts = nodes[level, known], rows.scores[known], rows.n_read[known]
+                features = evidence(*parts, found.temperature)
+                best, gap, _, _, n_read = features.T
+                tie, weight = (
+                    [np.median(best - gap), 0, 0, 0, np.median(n_read)],
+                    np.ones(len(known)),
+                )
+                numbers[level] = fit_logistic(features, is_right[level, known], weight, tie)[0]
+
+    fit_chances(fit)
     chances = found.chances(rows.best, rows.scores, rows.n_read)[1]
     levels = np.where(rows.n_read > 0, -1, -2)
     for level, (chance, wrong) in enumerate(zip(chances, ~is_right, strict=True)):
@@ -100,6 +105,7 @@ def certified_acceptance(
         levels[is_open & (chance >= thresholds[level])] = level
 
     if not len(answered := test[levels[test] >= 0]):
+        fit_chances(np.arange(n_rows))  # none is certified, so all can make the probabilities true
         return _refusing(found, n_rows)
     at = levels[answered], answered
     bound = _certifier(chances[at], rows.groups, answered).bound(~is_right[at])
@@ -126,7 +132,9 @@ def _threshold(
         if _certifier(chance[accepted], groups, accepted).bound(wrong[accepted]) > limit:
             break
         threshold = float(step)
-    return threshold
+    # Any threshold in the gap below accepts the same rows, and one at its edge would hang on noise.
+    below = chance[test].max(where=chance[test] < threshold, initial=min(threshold, 1 - limit))
+    return threshold if threshold == _NEVER else float(threshold + below) / 2
 
 
 def _certifier(chances: Array, groups: Array | None, rows: Array) -> Certifier:

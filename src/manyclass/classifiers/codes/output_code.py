@@ -93,7 +93,7 @@ class OutputCodeClassifier(CodeClassifier):
             bank = Bank.one_vs_all(examples.n_classes, share_two=False)
             self.verifiers_ = learner.train(examples, bank)
 
-        probes = choose_probes(examples.y, examples.weight, rng)
+        probes = choose_probes(examples, rng)
         loss = self.loss if self.decoding == "loss" else "hamming"
         scorers, probe_scores = learner.train_with_probes(examples, Bank.of(self.code_.T), probes)
         self._set_decoder(self.code_, loss)

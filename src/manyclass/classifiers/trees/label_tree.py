@@ -11,7 +11,7 @@ from sklearn.base import clone
 from ...index.best import Best, best_of
 from ...runtime.rows import Array, Rows, check_count, values_a_row
 from ...runtime.threads import blas_threads
-from ...solvers.calibration import MIN_PROBES, choose_probes
+from ...solvers.calibration import MIN_PROBES, spare_probes
 from ...solvers.data import Examples
 from ...solvers.problems import Objective
 from ...solvers.scorers import Scorers
@@ -83,9 +83,7 @@ class LabelTreeClassifier(RuleClassifier):
         self._fit(X, y, sample_weight, None)
         if self._has_probabilities():
             examples = self._labelled(X, y, sample_weight, reset=False)[1].local()
-            rng = np.random.default_rng(self.random_state)
-            # A tree has no place for a class without rows.
-            probes = examples.hold_out(len(choose_probes(examples.y, examples.weight, rng)), rng)
+            probes = spare_probes(examples, np.random.default_rng(self.random_state))
             if len(probes) >= MIN_PROBES:
                 early = clone(self).set_params(class_weight=None, tol=max(self.tol, 0.05))
                 early._fit(
