@@ -145,7 +145,11 @@ def test_many_clients_get_the_answers_that_predict_gives(run, folder, served):
     assert client.base_url.host == "127.0.0.1"
 
     def ask(row, seconds):
-        end = time.monotonic() + seconds
+        options = {"trust_env": False, "timeout": 30, "verify": False}  # or each loads certificates
+        with httpx.Client(base_url=client.base_url, **options) as own_client:
+            keep_asking(own_client, row, time.monotonic() + seconds)
+
+    def keep_asking(client, row, end):
         while time.monotonic() < end:
             row = (row + 37) % 400
             body = {"texts": [TEXTS[1200 + row]], "top": 3}

@@ -9,8 +9,8 @@ _TRACE = 1e-3  # of the old probabilities, which keeps the classes in their orde
 
 def doubted(coder: Any, probabilities: Array, n_read: Array, n_classes: int) -> Array:
     """Give such a text about the same probability of every class, whatever the intercepts say."""
-    is_blank = n_read == 0
-    if is_blank.any() and not getattr(getattr(coder, "ngrams", coder), "trusts_intercepts", False):
-        own = probabilities[is_blank]
+    rules = getattr(coder, "ngrams", coder)
+    if 0 in n_read.tolist() and not getattr(rules, "trusts_intercepts", False):
+        own = probabilities[is_blank := n_read == 0]
         probabilities[is_blank] = (own > 0) * (1 - _TRACE) / n_classes + _TRACE * own
     return probabilities
