@@ -158,13 +158,14 @@ def _plain(label: Any) -> Label:
 
 async def _explain(request: Request, error: Any) -> JSONResponse:
     """In words, and without the input, which may be large or no JSON at all."""
-    found = ((".".join(map(str, one["loc"][1:])), one["msg"]) for one in error.errors()[:5])
-    faults = (f"{where:.60}: {what}" for where, what in found)
-    detail = "; ".join(fault.removeprefix(": ") for fault in faults)
-    if error.errors()[0]["type"] == "json_invalid" or error.errors()[0]["loc"] == ("body",):
-        detail = "The body must be one whole JSON object"
+    errors = error.errors()[:5]
     if "json" not in request.headers.get("content-type", ""):
         detail = "The body must be JSON, with the header Content-Type: application/json"
+    elif errors[0]["type"] == "json_invalid" or errors[0]["loc"] == ("body",):
+        detail = "The body must be one whole JSON object"
+    else:
+        found = ((".".join(map(str, one["loc"][1:])), one["msg"]) for one in errors)
+        detail = "; ".join(f"{where:.60}: {what}".removeprefix(": ") for where, what in found)
     return JSONResponse({"detail": f"{detail}.".encode(errors="replace").decode()}, 422)
 
 

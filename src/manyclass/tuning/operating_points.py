@@ -84,11 +84,19 @@ class Margins:
     """The margins at which a screen passes some trials."""
 
     def __init__(self, index: Index, trials: list[Trial], chance: float) -> None:
-        """No margin is narrower than the one that is proved for this chance."""
+        """An agreement's margins are no narrower than the one that is proved for this chance."""
+        assert index.screen is not None
+        self._trials, self._needs, spreads = trials, [], []
+        for trial in trials:
+            estimates = Estimates(index, trial.truth.X, trial.truth.winners)
+            shortfalls = estimates.shortfalls(trial.truth.rival_score)
+            self._needs.append([Needs(stage.max(axis=1)) for stage in shortfalls])
+            spreads.append(estimates.row_spreads)
         self._must_stand_drift = not all(trial.is_certified for trial in trials)
-        self.index = _wary(index, trials[0].truth.X) if self._must_stand_drift else index
-        self.chance, self._trials = chance, trials
-        self._needs = [[Needs(n.max(axis=1)) for n in shortfalls(index, t.truth)] for t in trials]
+        if self._must_stand_drift:  # what is fitted to these rows says little of much larger ones
+            most = POLICY.unlike_spread * float(np.quantile(spreads[0], POLICY.unlike_quantile))
+            index = index.with_screen(index.screen.with_scan(max_spread=most))
+        self.index, self.chance = index, chance
 
     def at(self, share: float = 1.0) -> Index:
         """Return the index that misses this share of the rates aimed at."""
@@ -115,31 +123,19 @@ class Margins:
         return map(self.at, shares)
 
 
-def _wary(index: Index, X: Rows) -> Index:
-    """What is fitted to rows like X says little of much larger ones."""
-    assert index.screen is not None
-    usual = float(np.quantile(index.encode(X)[1], POLICY.unlike_quantile))
-    return index.with_screen(index.screen.with_scan(max_spread=POLICY.unlike_spread * usual))
-
-
-def shortfalls(index: Index, truth: Truth) -> list[Array]:
-    """Return the margin that each winner needs, (n, k): in the scan, and then in any routes."""
-    return Estimates(index, truth.X, truth.winners).shortfalls(truth.rival_score)
-
-
 class Estimates:
     """What each of a screen's tables makes of some classes for each row."""
 
     def __init__(self, index: Index, X: Rows, classes: Array) -> None:
         screen = index.screen
         assert screen is not None
-        (rows, spreads), shift = index.encode(X), X @ screen.mean_class
+        (rows, self.row_spreads), shift = index.encode(X), X @ screen.mean_class
 
         def of_table(table: Table, positions: Array) -> tuple[Array, Array]:
             entries, places = np.unique(positions, return_inverse=True)
             weights, places = weights_at(table, entries), places.reshape(positions.shape)
             products = np.column_stack([np.vecdot(weights[at], rows) for at in places.T])
-            spread = spreads[:, None].astype(float) * table.spread[positions]
+            spread = self.row_spreads[:, None].astype(float) * table.spread[positions]
             return products + table.offset[positions] + shift[:, None], spread.clip(1e-70)
 
         positions = np.argsort(screen.order)[classes]
@@ -147,7 +143,7 @@ class Estimates:
         self._routes = [of_table(r.table, positions // r.bucket_size) for r in screen.routes]
 
     def shortfalls(self, rival_score: Array, k: int | None = None) -> list[Array]:
-        """Of each row's first k classes."""
+        """The margins that each row's first k classes need: in the scan, then in any routes."""
         by_class, *by_level = (
             ((rival_score[:, None] - estimates[:, :k]) / spreads[:, :k]).clip(-1e6, 1e6)
             for estimates, spreads in (self._scan, *self._routes)

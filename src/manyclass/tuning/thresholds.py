@@ -89,10 +89,8 @@ def certified_acceptance(
                 parts = nodes[level, known], rows.scores[known], rows.n_read[known]
                 features = evidence(*parts, found.temperature)
                 best, gap, _, _, n_read = features.T
-                tie, weight = (
-                    [np.median(best - gap), 0, 0, 0, np.median(n_read)],
-                    np.ones(len(known)),
-                )
+                tie = [np.median(best - gap), 0, 0, 0, np.median(n_read)]
+                weight = np.ones(len(known))
                 numbers[level] = fit_logistic(features, is_right[level, known], weight, tie)[0]
 
     fit_chances(fit)
