@@ -3,11 +3,18 @@
 `python tests/released.py COMMIT` adds that release's folder. A folder is never rewritten.
 """
 
+import contextlib
+import io
 import json
 import pickle
+import shutil
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
+import indexes
 import joblib
 import numpy as np
 import pandas as pd
@@ -20,7 +27,9 @@ from texts import topics
 
 import manyclass as mc
 from manyclass.classifiers import catalogue
-from manyclass.text import TextClassifier
+from manyclass.cli.main import main
+from manyclass.text import NgramEncoder, TextClassifier
+from manyclass.tuning.workbench import Workbench
 
 FOLDERS = sorted((stored.FOLDER / "releases").glob("*"))
 
@@ -51,6 +60,60 @@ def saved_models():
     texts, labels = topics(4, 16, n_labels=2)
     yield "text", TextClassifier().fit(texts, [first for first, *_ in labels])
     yield "text-sets", TextClassifier().fit(texts, labels)
+    yield from screened_models()
+    yield from confident_models()
+    yield from command_line_models()
+
+
+def screened_models():
+    """Heads this small get signs only where the tuner is told that they pay."""
+    head, X = clustered(1024, 128, 4000, noise=0.3)
+    head = mc.LinearHead(head.weights.astype(np.float16), head.bias)
+    yield "no-rows", indexes.compressed(head, indexes.in_signs(head, None), None)
+    with (
+        indexes.policy(max_left_out=0),
+        mock.patch.object(Workbench, "budget", return_value=np.inf),
+        mock.patch.object(Workbench, "is_dearer_than_proved", return_value=False),
+    ):
+        fast = mc.compress(head, X / 8)  # so that the rows which are recorded are unlike these
+        gallery = mc.CentroidClassifier().fit(head.weights.astype(np.float32), range(1024))
+    yield "default", fast.remove_classes([5]).add_classes(X[:3], None, [-1, -2, -3])
+    yield "gallery", gallery.remove_classes([2]).partial_fit(X[:2], [7, 1024])
+
+
+def confident_models():
+    X, y = blobs(12, 6, 100, spread=1.5)
+    yield "gallery-calibrated", mc.CentroidClassifier().fit(X, y)
+    parents = {label: 100 + label % 3 for label in range(12)}
+    yield "selective", mc.SelectiveClassifier(min_precision=0.8, parents=parents).fit(X, y)
+    texts, labels = topics(4, 240)
+    labels = [label for (label,) in labels]
+    yield "selective-text", mc.SelectiveClassifier(TextClassifier(), 0.8).fit(texts, labels)
+    encoders = [NgramEncoder(char_ngrams=None), NgramEncoder(word_ngrams=1)]
+    yield "text-encoders", TextClassifier(encoders).fit(texts[:40], labels[:40])
+
+
+def command_line_models():
+    """The paths of files, which also hold columns and names."""
+    folder, (texts, labels) = Path(tempfile.mkdtemp()), topics(4, 240)
+    codes = pd.factorize(np.ravel(labels))[0] + 110
+    pd.DataFrame({"title": texts, "town": "Leeds", "code": codes}).to_csv(
+        folder / "t.csv", index=False
+    )
+    listed = [(f"0{code}", f"job {code}", f"kin {code % 2}") for code in range(110, 114)]
+    pd.DataFrame(listed, columns=["code", "name", "parent"]).to_csv(folder / "c.csv", index=False)
+    X, y = blobs(5, 4, 60)
+    pd.DataFrame(X, columns=list("abcd")).assign(label=y).to_csv(folder / "x.csv", index=False)
+    coded = "{0}/t.csv --text title town --label code --codes {0}/c.csv"
+    for name, line in {
+        "command-codes": coded,
+        "command-codes-selective": coded + " --min-precision 0.8",
+        "command-table": "{0}/x.csv",
+        "command-table-selective": "{0}/x.csv --min-precision 0.8",
+    }.items():
+        with contextlib.suppress(SystemExit):
+            main(["train", *line.format(folder).split(), "-o", str(folder / name)])
+        yield name, folder / name
 
 
 def other_values(models):
@@ -69,6 +132,8 @@ def other_values(models):
         "plan": models["compressed"].report.plan,
         "decomposition": mc.decompose(X, np.eye(9)[y], 2),
         "bounds": mc.error_bounds(models["ovo-vote"], X, y),
+        "selective-report": models["selective"].report_,
+        "evaluation": mc.evaluate(models["ova"], X, y),
         "functions": [getattr(mc, name) for name in mc.__all__],
     }
 
@@ -77,6 +142,7 @@ def torch_values():
     import torch
     from language_models import TEXTS, tokenizer
 
+    from manyclass.integrations.decoding.hooks import Hook
     from manyclass.integrations.torch import FastLinear
     from manyclass.integrations.transformers import accelerate, stats
 
@@ -87,8 +153,24 @@ def torch_values():
     layer = FastLinear.calibrate(linear, torch.tensor(X), agreement=0.9, rank=16).eval()
     accelerate(model := stored.language_model(), tokenizer, TEXTS, top_k=50, rank=32, shortlist=300)
     # Our parts alone, since a pickle of transformers' own would age with that library.
-    parts = {"lm_head": model.lm_head, "generate": model.generate.func}
-    return {"layer": layer, "stats": stats(model), **parts}
+    model.generate(torch.arange(3, 9)[None], max_new_tokens=2)
+    pickler = pickle._Pickler(parts := io.BytesIO())
+    pickler.persistent_id = lambda value: "model" if value is model else None
+    hooks = {name: hook for name, hook in vars(model).items() if isinstance(hook, Hook)}
+    pickler.dump({"lm_head": model.lm_head, **hooks})
+    return {"layer": layer, "stats": stats(model), "parts": parts.getvalue()}
+
+
+def with_parts(model, values):
+    """Give a plain model our pickled parts, and return its `generate`."""
+    if "parts" not in values:
+        model.lm_head = values["lm_head"]
+        return partial(values["generate"], model)
+    unpickler = pickle._Unpickler(io.BytesIO(values["parts"]))
+    unpickler.persistent_load = lambda _: model
+    for name, part in unpickler.load().items():
+        setattr(model, name, part)
+    return model.generate
 
 
 def answers(value):
@@ -115,9 +197,9 @@ def torch_answers(values):
     with torch.no_grad():
         classes = values["layer"].topk(rows)[1]
     prompt = {"input_ids": torch.arange(3, 9)[None], "max_new_tokens": 8, "do_sample": False}
-    (model := stored.language_model()).lm_head = values["lm_head"]
+    generate = with_parts(model := stored.language_model(), values)
     before = stats(model).fast_steps
-    tokens = values["generate"](model, **prompt)
+    tokens = generate(**prompt)
     n_fast = stats(model).fast_steps - before
     return [classes.tolist(), tokens.tolist(), n_fast, str(values["stats"].report.plan)]
 
@@ -128,7 +210,11 @@ def store(folder):
     folder.mkdir(parents=True)
     models = dict(saved_models())
     for name, model in models.items():
-        mc.save(model, folder / f"{name}.safetensors")
+        path = folder / f"{name}.safetensors"
+        if isinstance(model, Path):
+            models[name] = mc.load(shutil.copy(model, path))
+        else:
+            mc.save(model, path)
     values = models | {f"pickled-{name}": value for name, value in other_values(models).items()}
     recorded = {name: answers(value) for name, value in values.items()}
     (folder / "values.pickle").write_bytes(pickle.dumps(values))

@@ -121,9 +121,10 @@ def answers(model):
     if isinstance(model, EmbeddingEncoder):
         return {"source": [model.coder_.source, model.coder_.revision]}
     if isinstance(model, mc.SelectiveClassifier):
-        X = rows_for(model.estimator_)
+        is_text = isinstance(model.estimator_, TextClassifier)
+        X = [*TEXTS, *topics(4, 12)[0]] if is_text else rows_for(model.estimator_)
         return {
-            "answers": model.predict(X, unknown=-1).tolist(),
+            "answers": model.predict(X, unknown="?" if is_text else -1).tolist(),
             "chances": model.top_k(X, 1, True)[1].round(4).tolist(),
         }
     if isinstance(model, TextClassifier):
