@@ -38,6 +38,7 @@ from .base import check_choice, with_parameters
 from .distances import Distances, origin_for, radius_of
 from .linear import WithHead
 from .renewal import Renewal
+from .snapshots import changes, reads
 
 _MIN_SCREENED_WEIGHTS = 2**17
 _MIN_SCREENED_CLASSES = 256
@@ -95,11 +96,13 @@ class CentroidClassifier(WithHead):
     radius_: float = field(init=False)  # these two are as in `Distances`
     remainders_: LinearHead | None = field(init=False)
 
+    @changes
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""
         self._forget()
         return self.partial_fit(X, y, sample_weight=sample_weight)
 
+    @changes
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add examples of old classes and of new ones, which go last in `classes_`.
 
@@ -116,6 +119,7 @@ class CentroidClassifier(WithHead):
             self._enrol(labels, examples.local(), keep_old=True)
         return self
 
+    @changes
     def add_classes(self, X: Any, y: Any, *, replace: bool = False) -> Self:
         """Add new classes. With `replace`, an old class in y forgets its earlier examples."""
         check_is_fitted(self)
@@ -123,6 +127,7 @@ class CentroidClassifier(WithHead):
         self._enrol(labels, examples.local(), keep_old=False, replace=replace)
         return self
 
+    @changes
     def remove_classes(self, labels: Any) -> Self:
         """Forget these classes."""
         check_is_fitted(self)
@@ -130,6 +135,7 @@ class CentroidClassifier(WithHead):
         self._apply(edit, self.sizes_, None, len(self.classes_) - len(edit.classes))
         return self
 
+    @reads
     @over_partitions
     def top_k(
         self,
@@ -149,6 +155,7 @@ class CentroidClassifier(WithHead):
             X, k, probabilities, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
         )
 
+    @reads
     @over_partitions
     def predict(
         self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None

@@ -12,6 +12,7 @@ from ..runtime.rows import Array, Rows
 from ..solvers.calibration import MIN_PROBES
 from ..solvers.data import MAX_GRAM_FEATURES, Examples, Statistics
 from .linear import LinearClassifier
+from .snapshots import changes
 
 
 class WithClosedForm(LinearClassifier):
@@ -23,6 +24,7 @@ class WithClosedForm(LinearClassifier):
     _closed_form: str  # the loss that has one
 
     @available_if(lambda self: self.loss == self._closed_form)
+    @changes
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch, with the result of one fit on all batches so far.
 

@@ -18,6 +18,7 @@ from ..solvers.scorers import Scorers
 from ..solvers.softmax import softmax
 from .base import check_choice, check_objective, with_parameters
 from .closed_form import WithClosedForm
+from .snapshots import changes
 
 _PROBE_TOLERANCE = 0.02
 
@@ -64,6 +65,7 @@ class DiscriminantClassifier(WithClosedForm):
     random_state: Any = 0
     n_jobs: int | None = None
 
+    @changes
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""
         objective = self._check_parameters()

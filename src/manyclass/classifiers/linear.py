@@ -25,28 +25,39 @@ from ..solvers.lda import Metric
 from ..solvers.new_classes import scorers_for
 from ..solvers.scorers import Scorers
 from .base import Classifier
+from .snapshots import changes, locks, reads
 
 
 class WithHead(Classifier):
-    """An estimator that ends in one linear layer, `head_`."""
+    """An estimator that ends in one linear layer, `head_`.
+
+    Threads may share one while it changes: each public method either `reads` or `changes`.
+    """
 
     head_: LinearHead
     n_jobs: int | None
     random_state: Any
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        with locks.of(self):  # or a change that is under way would undo it
+            super().__setattr__(name, value)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "head_")
 
     @property
+    @reads
     def coef_(self) -> Array:
         """Shape (n_classes, n_features), or (1, n_features) for two classes."""
         return self._as_scikit_learn(self.head_.weights)
 
     @property
+    @reads
     def intercept_(self) -> Array:
         """Shape (n_classes,), or (1,) for two classes."""
         return self._as_scikit_learn(self.head_.bias)
 
+    @reads
     @over_partitions
     def predict(
         self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
@@ -57,6 +68,7 @@ class WithHead(Classifier):
             X, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
         )
 
+    @reads
     @over_partitions
     def top_k(
         self,
@@ -74,6 +86,7 @@ class WithHead(Classifier):
             X, k, probabilities, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
         )
 
+    @reads
     @over_partitions
     def decision_function(self, X: Any) -> Array:
         """Return exact scores: (n, n_classes), or (n,) for two classes."""
@@ -82,6 +95,7 @@ class WithHead(Classifier):
         return scores[:, 0] if self._is_binary() else scores
 
     @available_if(lambda self: self._has_probabilities())
+    @reads
     @over_partitions
     def predict_proba(self, X: Any) -> Array:
         """Return exact probabilities: (n, n_classes)."""
@@ -89,6 +103,7 @@ class WithHead(Classifier):
         return self._exact().predict_proba(X)
 
     @available_if(lambda self: self._has_probabilities())
+    @reads
     def sample(
         self,
         X: Any,
@@ -109,11 +124,13 @@ class WithHead(Classifier):
             n_jobs=self.n_jobs,
         )
 
+    @reads
     def dot_products(self, X: Any) -> float:
         """Return the mean number of scorers that `predict` evaluates for a row of X."""
         X = self._rows(X)
         return self._predictor().dot_products(X)
 
+    @changes
     def rename_classes(self, names: Mapping[Any, Any]) -> Self:
         """Give classes other labels, as {old: new}."""
         self._adopt_edited(self._editable().rename_classes(names), names)
@@ -192,6 +209,7 @@ class LinearClassifier(WithHead):
     background_: Background  # one of these two, where the model can learn more classes
     metric_: Metric
 
+    @changes
     def add_classes(
         self,
         X: Any = None,
@@ -230,6 +248,7 @@ class LinearClassifier(WithHead):
         self._follow(head, placed(self.classes_, labels, replace)[1], background)
         return self
 
+    @changes
     def remove_classes(self, labels: Any) -> Self:
         """Take classes out of `classes_`. The other classes' scores stay as they are."""
         labels = label_list(labels)

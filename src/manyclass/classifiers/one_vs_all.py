@@ -21,6 +21,7 @@ from .base import with_parameters
 from .closed_form import WithClosedForm
 from .learner import AnyScorers, Learner, NonLinearHead, NonLinearScorers
 from .multi_label import LabelSets, share_right
+from .snapshots import changes, reads
 
 _MOST_MEANS = 512  # to add classes against: all of them would dwarf a pruned head
 
@@ -84,6 +85,7 @@ class OneVsAllClassifier(WithClosedForm):
         tags.classifier_tags.multi_label = True
         return tags
 
+    @changes
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and for each row a label, a list of labels, or a row of an
         indicator matrix."""
@@ -102,6 +104,7 @@ class OneVsAllClassifier(WithClosedForm):
             self._remember(examples, None if self.prune is None else _MOST_MEANS)
         return self
 
+    @reads
     @over_partitions
     def predict(
         self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
@@ -116,6 +119,7 @@ class OneVsAllClassifier(WithClosedForm):
         found = passing(self.head_, self._rows(X), self.n_jobs, allowed, min_score)
         return in_form(self.label_form_, *found, self.classes_)
 
+    @reads
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose label, or whole set of labels, is right."""
         if getattr(self, "label_form_", None) == AS_LISTS:

@@ -39,12 +39,14 @@ class Renewal:
 
     def advanced(self, now: CompressedHead) -> tuple[CompressedHead | None, Self | None]:
         """Return the new head for the gallery as it is now, or else what is to bring one."""
+        if self.job.is_cancelled:  # by a copy of the gallery, or by a change that then failed
+            return None, None
         if self.job.is_running:
             return None, self
         if not self.job.outcome.done():  # this process was forked
             return None, None
         if error := self.job.outcome.exception():
-            warnings.warn(f"The gallery keeps its old screen for now: {error}", stacklevel=5)
+            warnings.warn(f"The gallery keeps its old screen for now: {error}", stacklevel=6)
             return None, None
         catch_up = partial(_caught_up, self.job.outcome.result(), self.source, now)
         if np.count_nonzero(self.source < 0) <= _FEW_CHANGES:

@@ -30,6 +30,7 @@ from .learner import fit_weighted
 from .linear import LinearClassifier, follow_labels, take_memory
 from .linear_models import head_of
 from .one_vs_all import OneVsAllClassifier
+from .snapshots import changes, draft_of
 
 _HELD_OUT_SHARE = 0.2
 _MAX_HELD_OUT = 20_000
@@ -91,6 +92,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
     n_jobs: int | None = None
     estimator_: Any = field(init=False)  # the fitted estimator, where it is one of ours
 
+    @changes
     def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,). A frozen estimator needs labels only for a
         promise on accuracy.
@@ -141,6 +143,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
             self.estimator = clone(self.estimator)
             follow_labels(self.estimator, self.classes_, names)
         if self.estimator_ is not None:
+            self.estimator_ = draft_of(self.estimator_)
             self.estimator_._adopt_edited(self.head_, names)
 
     def _is_frozen(self) -> bool:

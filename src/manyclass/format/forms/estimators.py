@@ -19,6 +19,7 @@ from ...classifiers.one_vs_all import OneVsAllClassifier
 from ...classifiers.one_vs_one import OneVsOneClassifier
 from ...classifiers.score_decomposition import ScoreDecompositionClassifier
 from ...classifiers.selective import SelectiveClassifier
+from ...classifiers.snapshots import snapshot
 from ...classifiers.trees.label_tree import LabelTreeClassifier
 from ...classifiers.trees.tree import Tree
 from ...heads.acceptance import Acceptance
@@ -46,6 +47,7 @@ def _estimator(
     """`write` and `restore` see to what a fitted estimator has learned."""
 
     def write_all(model: Any) -> Fields:
+        model = snapshot(model)  # another thread may be changing it
         return Fields(
             parameters=_parameters(model), fitted=write(model) if _is_fitted(model) else None
         )
