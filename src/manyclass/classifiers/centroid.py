@@ -1,6 +1,6 @@
 """The nearest centroid, for galleries of embeddings that keep changing."""
 
-from dataclasses import KW_ONLY, field, replace
+from dataclasses import KW_ONLY, field
 from functools import partial
 from typing import Any, Self
 
@@ -33,21 +33,16 @@ from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, frozen, is_sparse, to_dense
 from ..solvers.calibration import MIN_PROBES, link_for, spare_probes
 from ..solvers.data import Examples
-from ..tuning.compress import compress
 from .base import check_choice, with_parameters
 from .distances import Distances, origin_for, radius_of
+from .gallery_screen import is_large, screened
 from .linear import WithHead
 from .renewal import Renewal
 from .snapshots import changes, reads
 
-_MIN_SCREENED_WEIGHTS = 2**17
-_MIN_SCREENED_CLASSES = 256
 # Every row scans the classes that came after its screen, so these many changes begin a new one.
 _STALE_SHARE, _STALE_CHANGES = 1 / 32, 256
 _BULK_SHARE = 1 / 4  # a call that changes this many of the classes waits for its new screen
-_SIMULATED_ROWS = 8000
-_NOISE_LEVELS = (0.25, 4.0)
-_SIMULATED = "The calibration rows were simulated from the centroids: a Guard checks real ones."
 
 
 @with_parameters
@@ -252,7 +247,7 @@ class CentroidClassifier(WithHead):
             self.remainders_ = LinearHead(
                 edited(weights_of(self.remainders_), edit.source, remainders)
             )
-        if n_changes > _BULK_SHARE * len(self.classes_) and _is_large(self.head_):
+        if n_changes > _BULK_SHARE * len(self.classes_) and is_large(self.head_):
             self._build(self._stored(slice(None)), self.classes_, is_double=bool(self.remainders_))
         else:
             self._renew(edit, n_changes)
@@ -266,7 +261,7 @@ class CentroidClassifier(WithHead):
             if fresh:
                 self._adopt(fresh)
                 self.n_changes_ = followed.n_changes
-        elif is_stale and _is_large(head):
+        elif is_stale and is_large(head):
             renewal = Renewal.begun(partial(self._compressed, head, None), head.n_classes)
         if renewal:
             self._renewal = renewal
@@ -293,28 +288,10 @@ class CentroidClassifier(WithHead):
         self.n_changes_ = 0
 
     def _compressed(self, head: LinearHead, n_jobs: int | None) -> CompressedHead:
-        rng = np.random.default_rng(self.random_state)
-        X = self._simulated_rows(weights_of(head), rng) if _is_large(head) else None
-        fast = compress(head, X, agreement=self.agreement, random_state=rng, n_jobs=n_jobs)
-        index, note = index_of(fast), "The gallery is too small for a screen to pay."
-        if index.profile is not None:  # real rows cannot be said to drift from these
-            index = replace(index, profile=replace(index.profile, distance=None, gap=None))
-            note = _SIMULATED if not index.is_proved else fast.report.note
-        return certified(head, index, request_of(fast), replace(fast.report, note=note))
+        def as_rows(points: Array) -> Array:
+            return self._scaled(points) if self.origin_ is None else points + self.origin_
 
-    def _simulated_rows(self, weights: Weights, rng: np.random.Generator) -> Array:
-        """From near copies of a centroid to strangers, by white noise or the classes' own."""
-        n_rows = min(_SIMULATED_ROWS, 2**26 // weights.n_features)
-        mean = weights.mean(axis=0, dtype=float)
-
-        def some_classes() -> Array:
-            return weights[rng.integers(weights.n_classes, size=n_rows)] - mean
-
-        noise: Any = sum(some_classes() * rng.choice([-0.5, 0.5], (n_rows, 1)) for _ in range(4))
-        noise[::3] = rng.normal(scale=noise.std(), size=noise[::3].shape)
-        levels = rng.permutation(np.geomspace(*_NOISE_LEVELS, n_rows))[:, None]
-        X = mean + (some_classes() + levels * noise) / np.hypot(1, np.maximum(levels - 1, 0))
-        return (self._scaled(X) if self.origin_ is None else X + self.origin_).astype(np.float32)
+        return screened(head, as_rows, self.agreement, self.random_state, n_jobs)
 
     def _rows(self, X: Any) -> Rows:
         return self._scaled(super()._rows(X))
@@ -350,8 +327,3 @@ class CentroidClassifier(WithHead):
 
 def _remainders(offsets: Array) -> Weights:
     return weights_for((offsets - offsets.astype(np.float32)).astype(np.float32))
-
-
-def _is_large(head: Head) -> bool:
-    n_weights = head.n_classes * head.n_features
-    return head.n_classes >= _MIN_SCREENED_CLASSES and n_weights >= _MIN_SCREENED_WEIGHTS
