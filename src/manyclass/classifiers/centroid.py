@@ -43,6 +43,8 @@ from .snapshots import changes, reads
 # Every row scans the classes that came after its screen, so these many changes begin a new one.
 _STALE_SHARE, _STALE_CHANGES = 1 / 32, 256
 _BULK_SHARE = 1 / 4  # a call that changes this many of the classes waits for its new screen
+# Were every probability wrong for the classes that changed, their mean would be off by this much.
+_MOST_UNCALIBRATED = 0.1
 
 
 @with_parameters
@@ -53,7 +55,12 @@ class CentroidClassifier(WithHead):
     gallery is screened, on rows that are simulated from its centroids. Changes take effect at
     once. As they mount up, a new screen is built in the background, and a later change adopts it.
 
-    It has probabilities if its first fit has enough classes with several examples.
+    It has probabilities if its first fit has enough classes with several examples. It keeps no
+    examples to calibrate on, so they end once a tenth of it has changed. A call that itself brings
+    nine tenths of the classes, each with several examples, calibrates them again.
+
+    Threads may share a gallery. Changes take turns, and each takes effect whole or not at all.
+    Predictions, copies and saves do not wait for them.
 
     The centroids are the model: a saved gallery holds them, and one example is its own centroid.
 
@@ -88,6 +95,7 @@ class CentroidClassifier(WithHead):
     origin_: Any = field(init=False)  # what distances are counted from, or None for cosines
     sizes_: Array = field(init=False)
     n_changes_: int = field(init=False)
+    uncalibrated_: float = field(init=False)  # the share that its probabilities do not speak for
     radius_: float = field(init=False)  # these two are as in `Distances`
     remainders_: LinearHead | None = field(init=False)
 
@@ -127,7 +135,8 @@ class CentroidClassifier(WithHead):
         """Forget these classes."""
         check_is_fitted(self)
         edit = Edit.removing(self.classes_, labels, fewest=1)
-        self._apply(edit, self.sizes_, None, len(self.classes_) - len(edit.classes))
+        self._outgrow(n_removed := len(self.classes_) - len(edit.classes))
+        self._apply(edit, self.sizes_, None, n_removed)
         return self
 
     @reads
@@ -144,6 +153,8 @@ class CentroidClassifier(WithHead):
     ) -> tuple[Array, Array]:
         """Return each row's k nearest labels and their scores: (n, k) each."""
         X = self._rows(X)
+        if probabilities and not self._has_probabilities():
+            raise ValueError(self._why_no_probabilities())
         if self.origin_ is not None and not probabilities:
             return self._nearest(X, k, allowed, min_score, unknown, needs_scores=True)
         return self.compressed_.top_k(
@@ -188,36 +199,68 @@ class CentroidClassifier(WithHead):
         sums, counts, labels = self._sums(labels, examples)
         centroids, self.sizes_ = self._centroids(sums, counts)
         self._build(centroids, labels, is_double=examples.X.dtype != np.float32)
-        if link := self._link(examples):
-            fast = self.compressed_
-            self._adopt(
-                certified(with_link(fast.head, link), index_of(fast), request_of(fast), fast.report)
-            )
-
-    def _link(self, examples: Examples) -> Link | None:
-        """A gallery has probabilities only where classes can spare rows to calibrate them on."""
-        probes = spare_probes(examples, np.random.default_rng(self.random_state))
-        if len(probes) < MIN_PROBES or not examples.counts().all() or examples.n_classes < 2:
-            return None
-        sums, counts, _ = self._sums(self.classes_, examples.without(probes))
-        weights, bias = self._scorers(self._centroids(sums, counts)[0])
-        scores = self._scaled(examples.X[probes]) @ weights.T + bias
-        return link_for(scores, examples, probes, None)
+        self.uncalibrated_ = 0.0
+        if len(labels) == examples.n_classes:
+            self._set_link(self._link(examples))
 
     def _enrol(
         self, labels: Array, examples: Examples, keep_old: bool, replace: bool = True
     ) -> None:
-        sums, counts, labels = self._sums(labels, examples)
+        sums, counts, seen = self._sums(np.arange(len(labels)), examples)
+        labels, kept = labels[seen], np.zeros(len(seen))
+        added = self._centroids(sums, counts)[1].copy()
         for row, old in enumerate(bearers(self.classes_, labels).values() if keep_old else ()):
             for index in old:
                 sums[row] += self._stored(np.array([index]))[0] * self.sizes_[index]
                 counts[row] += self.sizes_[index]
+                kept[row] += self.sizes_[index]
         centroids, sizes = self._centroids(sums, counts)
         weights, bias = self._scorers(centroids)
         edit = Edit.adding(self.classes_, self.n_features_in_, weights, bias, labels, replace)
         self.radius_ = max(self.radius_, radius_of(weights))
         remainders = _remainders(centroids - self.origin_) if self.remainders_ else None
+        self._outgrow(np.divide(added, added + kept, out=np.ones(len(seen)), where=kept > 0).sum())
         self._apply(edit, np.append(self.sizes_, sizes), remainders, len(labels))
+        # An old class's rows are no probes: its centroid may have seen them in an earlier call.
+        can_spare = (kept == 0) & (examples.n_rows()[seen] > 1)
+        self._calibrate_again(labels[can_spare], examples, seen[can_spare])
+
+    def _outgrow(self, n_changed: float) -> None:
+        """A class that only gains examples counts by their share of its centroid."""
+        if self._has_probabilities():
+            self.uncalibrated_ += float(n_changed) / len(self.classes_)
+            if self.uncalibrated_ > _MOST_UNCALIBRATED:
+                self._set_link(None)
+
+    def _calibrate_again(self, labels: Array, examples: Examples, classes: Array) -> None:
+        """On these classes of the examples, which have these labels, if they are nearly all."""
+        if (left_out := 1 - len(labels) / len(self.classes_)) > _MOST_UNCALIBRATED:
+            return
+        if self.origin_ is not None and self.n_changes_:  # a link needs scores from a near origin
+            self._rebuild()
+        places = np.array([found[0] for found in bearers(self.classes_, labels).values()])
+        some = examples.of_classes(classes)
+        if link := self._link(Examples(some.X, places[some.y], some.weight, len(self.classes_))):
+            self._set_link(link)
+            self.uncalibrated_ = left_out
+
+    def _link(self, examples: Examples) -> Link | None:
+        """The examples are numbered as `classes_`, and are all that their classes have had."""
+        probes = spare_probes(examples, np.random.default_rng(self.random_state))
+        if len(probes) < MIN_PROBES or examples.n_classes < 2:
+            return None
+        sums, counts, places = self._sums(np.arange(examples.n_classes), examples.without(probes))
+        centroids = self._stored(slice(None))
+        centroids[places] = self._centroids(sums, counts)[0]
+        weights, bias = self._scorers(centroids)
+        scores = self._scaled(examples.X[probes]) @ weights.T + bias
+        return link_for(scores, examples, probes, None)
+
+    def _set_link(self, link: Link | None) -> None:
+        fast = self.compressed_
+        head = LinearHead(weights_of(fast), None, fast.classes, None)
+        head = with_link(head, link) if link else head
+        self._adopt(certified(head, index_of(fast), request_of(fast), fast.report))
 
     def _sums(self, labels: Array, examples: Examples) -> tuple[Array, Array, Array]:
         """Return the sum, the weight and the label of each class that has any weight."""
@@ -248,7 +291,7 @@ class CentroidClassifier(WithHead):
                 edited(weights_of(self.remainders_), edit.source, remainders)
             )
         if n_changes > _BULK_SHARE * len(self.classes_) and is_large(self.head_):
-            self._build(self._stored(slice(None)), self.classes_, is_double=bool(self.remainders_))
+            self._rebuild()
         else:
             self._renew(edit, n_changes)
 
@@ -260,11 +303,15 @@ class CentroidClassifier(WithHead):
             fresh, renewal = followed.advanced(self.compressed_)
             if fresh:
                 self._adopt(fresh)
+                self._set_link(link_of(head) if head.link else None)  # it may have changed since
                 self.n_changes_ = followed.n_changes
         elif is_stale and is_large(head):
             renewal = Renewal.begun(partial(self._compressed, head, None), head.n_classes)
         if renewal:
             self._renewal = renewal
+
+    def _rebuild(self) -> None:
+        self._build(self._stored(slice(None)), self.classes_, is_double=bool(self.remainders_))
 
     def _build(self, centroids: Array, labels: Array, is_double: bool) -> None:
         """`is_double` says whether the examples had more digits than float32 holds."""
@@ -315,6 +362,15 @@ class CentroidClassifier(WithHead):
 
     def _has_probabilities(self) -> bool:
         return hasattr(self, "head_") and self.head_.link is not None
+
+    def _why_no_probabilities(self) -> str:
+        why = "its classes had too few examples to calibrate them on"
+        if getattr(self, "uncalibrated_", 0) > _MOST_UNCALIBRATED:
+            why = "over a tenth of it has changed since they were calibrated"
+        return (
+            f"This gallery has no probabilities: {why}. Use its scores, or fit it on all "
+            "examples at once, with several for each class."
+        )
 
     def _verify(self) -> None:
         super()._verify()

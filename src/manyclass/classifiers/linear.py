@@ -1,10 +1,9 @@
 """Estimators that end in one linear layer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..heads.base import Head, is_head
@@ -26,6 +25,19 @@ from ..solvers.new_classes import scorers_for
 from ..solvers.scorers import Scorers
 from .base import Classifier
 from .snapshots import changes, locks, reads
+
+
+class _IfProbabilities:
+    """As scikit-learn's `available_if`, but the error says why the method is missing."""
+
+    def __init__(self, method: Callable[..., Array]) -> None:
+        self._method = method
+
+    def __get__(self, model: "WithHead | None", kind: type) -> Callable[..., Array]:
+        if model is not None and not model._has_probabilities():
+            name, why = self._method.__name__, model._why_no_probabilities()
+            raise AttributeError(f"This {kind.__name__!r} has no attribute {name!r}. {why}")
+        return self._method.__get__(model, kind)
 
 
 class WithHead(Classifier):
@@ -94,7 +106,7 @@ class WithHead(Classifier):
         scores = self._as_scikit_learn(self._scores(X).T).T
         return scores[:, 0] if self._is_binary() else scores
 
-    @available_if(lambda self: self._has_probabilities())
+    @_IfProbabilities
     @reads
     @over_partitions
     def predict_proba(self, X: Any) -> Array:
@@ -102,7 +114,7 @@ class WithHead(Classifier):
         X = self._rows(X)
         return self._exact().predict_proba(X)
 
-    @available_if(lambda self: self._has_probabilities())
+    @_IfProbabilities
     @reads
     def sample(
         self,
@@ -167,6 +179,9 @@ class WithHead(Classifier):
 
     def _has_probabilities(self) -> bool:
         return not hasattr(self, "head_") or self.head_.link is not None
+
+    def _why_no_probabilities(self) -> str:
+        return "It was trained for scores, and not for probabilities."
 
     def _exact(self) -> Head:
         return self.head_

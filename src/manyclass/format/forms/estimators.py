@@ -177,7 +177,7 @@ _ESTIMATOR_FORMS = (
     _classifier(
         "centroid",
         CentroidClassifier,
-        *("compressed", "sizes", "origin", "radius", "remainders", "n_changes"),
+        *("compressed", "sizes", "origin", "radius", "remainders", "n_changes", "uncalibrated"),
     ),
     _classifier("one_vs_one", OneVsOneClassifier, "scorers"),
     _classifier("label_tree", LabelTreeClassifier, "scorers", "tree", "embedding", "calibration"),
