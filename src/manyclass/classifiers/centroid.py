@@ -167,10 +167,12 @@ class CentroidClassifier(WithHead):
         self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
     ) -> Array:
         """Return each row's nearest label: (n,)."""
-        X, limits = self._rows(X), {"allowed": allowed, "min_score": min_score, "unknown": unknown}
+        X = self._rows(X)
         if self.origin_ is None:
-            return self.compressed_.predict(X, self.n_jobs, **limits)
-        return self._nearest(X, 1, **limits, needs_scores=min_score is not None)[0][:, 0]
+            return self.compressed_.predict(
+                X, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
+            )
+        return self._nearest(X, 1, allowed, min_score, unknown, min_score is not None)[0][:, 0]
 
     @property
     def report_(self) -> Report:
