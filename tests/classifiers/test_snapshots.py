@@ -17,6 +17,7 @@ from sklearn.base import clone
 
 import manyclass as mc
 from manyclass.classifiers.linear import WithHead
+from manyclass.format.forms import estimators
 from manyclass.index.weights import edited
 
 X, Y = blobs(30, 20, 8)
@@ -178,8 +179,6 @@ def test_a_reader_keeps_the_state_that_it_began_with(model, read, monkeypatch):
 
 
 def test_a_file_holds_the_state_that_its_save_began_with(monkeypatch, tmp_path):
-    from manyclass.format.forms import estimators
-
     model, path = fitted(mc.OneVsAllClassifier(class_weight={0: 2.0})), tmp_path / "model"
     with paused(monkeypatch, estimators, "_parameters", lambda: mc.save(model, path)):
         model.remove_classes([0])
@@ -195,6 +194,18 @@ def test_two_first_batches_and_a_parameter_all_count(model, monkeypatch):
             second.result(0.05)
     second.result()
     assert len(model.classes_) == 30 and model.n_jobs == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_failed_screen_stops_one_change_at_most():
+    faces = np.random.default_rng(0).normal(size=(1401, 128))
+    gallery = mc.CentroidClassifier(agreement=1.0).fit(faces[:1100], range(1100))
+    gallery._compressed = lambda *_: 1 / 0
+    gallery.partial_fit(faces[1100:1400], range(1100, 1400))._renewal.job._thread.join()
+    with pytest.raises(UserWarning, match="keeps its old screen"):
+        gallery.partial_fit(faces[1400:], [1400])
+    assert len(gallery.classes_) == 1400
+    assert gallery.partial_fit(faces[1400:], [1400]).predict(faces[1400:]) == 1400
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -46,6 +46,7 @@ class Renewal:
         if not self.job.outcome.done():  # this process was forked
             return None, None
         if error := self.job.outcome.exception():
+            self.job.cancel()  # where a warning raises, it must not undo every later change
             warnings.warn(f"The gallery keeps its old screen for now: {error}", stacklevel=6)
             return None, None
         catch_up = partial(_caught_up, self.job.outcome.result(), self.source, now)
