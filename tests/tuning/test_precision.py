@@ -22,11 +22,16 @@ def test_the_promise_and_the_error_are_against_the_original_head(small):
     assert report.score_error == pytest.approx(error, rel=0.15) and "int8: a score" in str(report)
 
 
-def test_the_file_holds_no_float32_weights(small, tmp_path):
+def test_a_large_heads_whole_file_is_under_four_tenths_of_it(tmp_path):
+    head, rows = clustered(20_000, 384, 2500)
+    mc.save(fast := mc.compress(head, rows, agreement=0.95, precision="int8"), tmp_path / "model")
+    assert fast.report.plan.mode == "screen" and fast.report.head_bytes < 0.3 * head.weights.nbytes
+    assert (tmp_path / "model").stat().st_size < 0.4 * head.weights.nbytes
+
+
+def test_a_small_heads_whole_file_is_about_half_of_it(small, tmp_path):
     mc.save(small, tmp_path / "model")
-    assert (
-        tmp_path / "model"
-    ).stat().st_size - small.report.screen_bytes < 0.4 * HEAD.weights.nbytes
+    assert (tmp_path / "model").stat().st_size < 0.55 * HEAD.weights.nbytes
     np.testing.assert_equal(mc.load(tmp_path / "model").top_k(X, 3), small.top_k(X, 3))
 
 

@@ -80,7 +80,7 @@ BatchSize = Annotated[
 ]
 Precision = Annotated[
     str | None,
-    Option(metavar="TYPE", help="int8 keeps no float32 weights, for under 0.4 of the size."),
+    Option(metavar="TYPE", help="int8 keeps only weights that take 0.3 of the bytes."),
 ]
 DropHead = Annotated[
     bool, Option("--drop-head", help="With --shortlist 0: leave the exact weights out of the file.")

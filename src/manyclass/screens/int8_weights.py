@@ -20,7 +20,7 @@ _WINNING_ROWS = 512
 _ALL_CLASSES = 0.1
 _SHRINKAGE = 0.03
 _FEATURES_AT_ONCE = 32
-_FINE_SHARE = 1 / 6  # keeps a file, with its screen, under 0.4 of the head
+_FINE_SHARE = 1 / 6  # keeps the weights under 0.3 of their bytes in float32
 
 
 def in_int8(weights: Weights, X: Rows | None) -> Weights:

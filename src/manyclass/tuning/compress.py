@@ -66,8 +66,9 @@ def compress(
         The rows a call that plans are priced for. One row is bound by the bytes that it reads, and
         a batch by arithmetic. The default suits both, and any plan answers any batch.
     precision : "int8", optional
-        Keep only int8 weights, for under 0.4 of the size. The promise is still measured against
-        `head`, but their rounding only on rows like X.
+        Keep only int8 weights, which take 0.3 of the bytes. With its screen, a large head's file
+        is then under 0.4 of the head, and a small one's about half. The promise is still measured
+        against `head`, but their rounding only on rows like X.
         If it cannot be certified, the weights stay as they are, and the report says why.
     groups : array of shape (n,), optional
         Equal values mark rows that are not independent, such as one document's tokens. By default,
