@@ -1,6 +1,5 @@
 """`sample` against NumPy, and whole models' `generate` with and without a fast head."""
 
-import copy
 import io
 import subprocess
 import sys
@@ -19,7 +18,8 @@ from manyclass.integrations.transformers import accelerate, calibrating, save_he
 from .clock import micros, print_header, print_row, race, singles, timed
 from .features import wikitext
 
-GPT2, T5, WHISPER = "distilbert/distilgpt2", "google/flan-t5-small", "openai/whisper-tiny"
+WRITERS = ("distilbert/distilgpt2", "openai-community/gpt2")  # the second's head is unaligned
+T5, WHISPER = "google/flan-t5-small", "openai/whisper-tiny"
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LOAD = """
 import sys, time, psutil, torch, transformers as hf
@@ -37,9 +37,13 @@ print(f"A saved head loads in {seconds:.2f} s, and adds {share:.2f} of the head'
 
 
 def run(store, names):
+    """A name is a part's, or one of WRITERS for that model alone."""
     hf.logging.set_verbosity_error()
     for name in names or ("sampling", "writing", "translating", "listening", "chatting"):
-        globals()[name](store)
+        if name in WRITERS:
+            writing(store, [name])
+        else:
+            globals()[name](store)
 
 
 def sampling(store):
@@ -77,8 +81,9 @@ def sentences(store, part, n):
     return [found[at] for at in np.random.default_rng(0).permutation(len(found))[:n]]
 
 
-def with_saved_head(store, name, plain, calibrate):
-    fast, path = copy.deepcopy(plain), store.cache / f"{name.split('/')[1]}.head"
+def with_saved_head(store, name, fast, calibrate):
+    """Load `fast` as a user would: a copy of a model has its weights at other addresses."""
+    path = store.cache / f"{name.split('/')[1]}.head"
     if not path.exists():
         torch.set_num_threads(2)
         calibrate(fast)
@@ -97,14 +102,17 @@ def with_saved_head(store, name, plain, calibrate):
     return fast, path
 
 
-def writing(store):
-    tokenizer, plain = (
-        hf.AutoTokenizer.from_pretrained(GPT2),
-        hf.AutoModelForCausalLM.from_pretrained(GPT2),
-    )
+def writing(store, names=WRITERS):
+    for name in names:
+        write_with(store, name)
+
+
+def write_with(store, name):
+    load = partial(hf.AutoModelForCausalLM.from_pretrained, name)
+    tokenizer, plain = hf.AutoTokenizer.from_pretrained(name), load()
     text = wikitext(store.data, "valid")[:100_000]
     fast, path = with_saved_head(
-        store, GPT2, plain, lambda m: accelerate(m, tokenizer, text, n_jobs=-1)
+        store, name, load(), lambda m: accelerate(m, tokenizer, text, n_jobs=-1)
     )
     prompts = [tokenizer(own[:60], return_tensors="pt") for own in sentences(store, "test", 20)]
     options = {"max_new_tokens": 48, "pad_token_id": 0}
@@ -118,14 +126,12 @@ def writing(store):
         repetition_penalty=1.2,
         **options,
     )
-    subprocess.run([sys.executable, "-c", LOAD, GPT2, path], check=True)
+    subprocess.run([sys.executable, "-c", LOAD, name, path], check=True)
 
 
 def translating(store):
-    tokenizer, plain = (
-        hf.AutoTokenizer.from_pretrained(T5),
-        hf.AutoModelForSeq2SeqLM.from_pretrained(T5),
-    )
+    load = partial(hf.AutoModelForSeq2SeqLM.from_pretrained, T5)
+    tokenizer, plain = hf.AutoTokenizer.from_pretrained(T5), load()
     options = {"num_beams": 4, "max_new_tokens": 48}
 
     def asked(texts):
@@ -137,7 +143,7 @@ def translating(store):
             for texts in np.reshape(sentences(store, "valid", 128), (-1, 16)):
                 model.generate(**asked(texts), **options)
 
-    fast, _ = with_saved_head(store, T5, plain, calibrate)
+    fast, _ = with_saved_head(store, T5, load(), calibrate)
     compare(
         "Four beams", plain, fast, [asked([own]) for own in sentences(store, "test", 60)], **options
     )
@@ -146,10 +152,8 @@ def translating(store):
 def listening(store):
     """The speech is synthetic: eSpeak NG reads Wikipedia."""
     extractor = hf.AutoFeatureExtractor.from_pretrained(WHISPER)
-    plain, options = (
-        hf.AutoModelForSpeechSeq2Seq.from_pretrained(WHISPER),
-        {"language": "en", "max_new_tokens": 100},
-    )
+    load = partial(hf.AutoModelForSpeechSeq2Seq.from_pretrained, WHISPER)
+    plain, options = load(), {"language": "en", "max_new_tokens": 100}
 
     def spoken(texts):
         sounds = []
@@ -167,7 +171,7 @@ def listening(store):
             for texts in np.reshape(sentences(store, "valid", 288), (-1, 48)):
                 model.generate(**spoken(texts), **options)
 
-    fast, _ = with_saved_head(store, WHISPER, plain, calibrate)
+    fast, _ = with_saved_head(store, WHISPER, load(), calibrate)
     clips = [spoken(own) for own in np.reshape(sentences(store, "test", 30), (-1, 3))]
     compare("Greedy", plain, fast, clips, **options)
     compare("With timestamps", plain, fast, clips[:4], return_timestamps=True, **options)
@@ -175,20 +179,20 @@ def listening(store):
 
 def chatting(store):
     tokenizer = hf.AutoTokenizer.from_pretrained(CHAT)
-    plain = hf.AutoModelForCausalLM.from_pretrained(CHAT, dtype=torch.bfloat16)
+    load = partial(hf.AutoModelForCausalLM.from_pretrained, CHAT, dtype=torch.bfloat16)
     chats = [
         [{"role": "user", "content": "Explain this."}, {"role": "assistant", "content": own}]
         for own in sentences(store, "valid", 30)
     ]
     fast, _ = with_saved_head(
-        store, CHAT, plain, lambda m: accelerate(m, tokenizer, chats, agreement=1.0, n_jobs=-1)
+        store, CHAT, load(), lambda m: accelerate(m, tokenizer, chats, agreement=1.0, n_jobs=-1)
     )
     asked = partial(tokenizer.apply_chat_template, add_generation_prompt=True, return_tensors="pt")
     prompts = [
         asked([{"role": "user", "content": f"Explain: {own}"}])
         for own in sentences(store, "test", 10)
     ]
-    compare("Greedy, in bfloat16", plain, fast, prompts, max_new_tokens=48)
+    compare("Greedy, in bfloat16", load(), fast, prompts, max_new_tokens=48)
 
 
 def compare(name, plain, fast, prompts, **options):

@@ -59,7 +59,8 @@ class Watch:
         start = max(0, min(self._turn, len(self._marks) - n_marks))
         turn = slice(start, start + n_marks)
         self._turn = turn.stop if turn.stop < len(self._marks) else 0
-        same = self._weights.take(self._places[turn]).tobytes() == self._marks[turn].tobytes()
+        # Not `take`, which first copies all the weights if they lie at an odd address.
+        same = self._weights[self._places[turn]].tobytes() == self._marks[turn].tobytes()
         return not same or self._bias_before != np.ascontiguousarray(self._bias).data
 
 

@@ -135,8 +135,11 @@ def is_frozen(array: Any) -> bool:
 
 
 def owned(array: Array, dtype: DTypeLike, given: Any) -> Array:
-    """Return what was made of a caller's `given` array as one that never changes."""
-    array = np.ascontiguousarray(array, dtype)
+    """Return what was made of a caller's `given` array as one that never changes.
+
+    It is aligned, as the kernels assume. NumPy would otherwise copy it for every product.
+    """
+    array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
     is_new = isinstance(given, np.ndarray) and not np.may_share_memory(array, given)
     return frozen(array if is_new or is_frozen(array) else array.copy())
 

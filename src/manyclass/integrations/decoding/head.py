@@ -14,22 +14,24 @@ from ...format.legacy.layers import upgrade_decoding_head
 from ...heads.compressed import index_of
 from ...heads.decoding_plan import DecodingPlan
 from ...heads.guard import Guard
+from ...heads.report import Report
 from ...index.links import Link
 from ...index.weights.dense import DroppedWeights
 from ...runtime.rows import Array
 from ..torch import FastLinear, to_numpy
+from ..watch import layout_of
 from . import after_head
 from .hooks import listener
 from .rules import NeedsAllLogitsError, Rules
 from .seat import obstacle_around
-from .shared import checksum, shared_head
+from .shared import checksum, shared_head, why_copied
 
 is_greedy: ContextVar[bool] = ContextVar("is_greedy", default=False)
 _CHANGED = "the weights have changed"
 
 
 class DecodingHead(FastLinear):
-    """Exact, but in the steps of `generate` and under `greedy()`. It copies no weights."""
+    """Exact, but in the steps of `generate` and under `greedy()`."""
 
     def __init__(self, linear: nn.Linear, plan: DecodingPlan, audit: float | None) -> None:
         if plan.index.shape != linear.weight.shape or checksum(linear) != plan.checksum:
@@ -52,6 +54,14 @@ class DecodingHead(FastLinear):
         index = index_of(self.compressed)
         index = replace(index, weights=DroppedWeights(*index.shape))
         return DecodingPlan(index, self.compressed.report, self._checksum, self.after, self.top_k)
+
+    @property
+    def report(self) -> Report:
+        report = super().report
+        if not (self.weight.is_cpu and (cause := why_copied(self.weight))):
+            return report
+        note = f"The head's weights {cause}, so the search keeps a copy of them."
+        return replace(report, note=f"{report.note or ''} {note}".lstrip())
 
     def count(self, reason: str = "") -> None:
         """Count a step: a fast one, unless there is a reason."""
@@ -146,7 +156,7 @@ class DecodingHead(FastLinear):
         """If they have only moved, the search follows them."""
         if checksum(self) != self._checksum:
             return False
-        if self.compressed.head.weights.ctypes.data != self.weight.data_ptr():
+        if not self._watch or self._watch.layout != layout_of(self.weight, self.bias):
             self.compressed = self.plan.applied_to(shared_head(self, self.after))
             self.guard = None if self._audit is None else Guard(self.compressed, self._audit)
         return True

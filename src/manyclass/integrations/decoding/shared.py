@@ -1,4 +1,4 @@
-"""A head over a layer's own memory."""
+"""A head over a layer's own memory, where the kernels can read that."""
 
 import numpy as np
 import torch
@@ -21,8 +21,17 @@ def shared_head(linear: nn.Linear, after: AfterHead) -> LinearHead:
     weights = weight.view(torch.int16).numpy().view(bfloat16) if is_bfloat else weight.numpy()
     bias = np.zeros(len(weights)) if linear.bias is None else to_numpy(linear.bias)
     bias = bias if after.offset is None else bias + after.offset / after.scale
-    # The layer watches its weights, so the head needs no copy.
+    # The layer watches its weights, so the head needs no copy for fear of a change.
     return LinearHead(frozen(weights), bias, temperature=1 / after.scale)
+
+
+def why_copied(weight: torch.Tensor) -> str:
+    """Return what keeps :func:`shared_head` from reading these weights in place, if anything."""
+    if not weight.is_contiguous():
+        return "are strided"
+    if weight.data_ptr() % weight.element_size():
+        return "lie at an odd address"
+    return "are float64" if weight.dtype == torch.float64 else ""
 
 
 def checksum(linear: nn.Linear) -> int:
