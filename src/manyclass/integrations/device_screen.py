@@ -1,5 +1,7 @@
 """Run a plan of fixed shapes on a GPU. No value is read back, so the host never waits."""
 
+import os
+import shutil
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from importlib.util import find_spec
@@ -100,6 +102,8 @@ def obstacle(weight: Tensor) -> str:
     """Return why the kernels cannot run on this weight, or nothing if they can."""
     if not weight.is_cuda or not _has_kernels(weight.get_device()):
         return f"The kernels need PyTorch {_OLDEST_TORCH}, Triton and an NVIDIA GPU from Ampere on."
+    if fault := _triton_fault():
+        return fault
     if weight.dtype not in _TYPES or not weight.is_contiguous():
         return "The kernels need contiguous weights of 16 or 32 bits."
     return ""
@@ -109,6 +113,21 @@ def obstacle(weight: Tensor) -> str:
 def _has_kernels(device: int) -> bool:
     is_recent = torch.version.cuda and torch.cuda.get_device_capability(device) >= _OLDEST_GPU
     return bool(is_recent and torch.__version__ >= _OLDEST_TORCH and find_spec("triton"))
+
+
+@cache
+def _triton_fault() -> str:
+    """Triton builds its driver and its launchers from C, when each is first used."""
+    try:
+        import triton
+
+        compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+        if not (any(map(shutil.which, compilers)) or triton.knobs.build.impl):
+            return "Triton needs a C compiler: install gcc or clang, or name one in CC."
+        triton.runtime.driver.active.get_current_target()
+    except Exception as error:  # no one type covers missing headers, libraries and drivers
+        return f"Triton cannot start, and may lack Python's C headers: {error!r:.200}."
+    return ""
 
 
 @cache

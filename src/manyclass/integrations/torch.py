@@ -22,7 +22,7 @@ from ..runtime.rows import Array, check_count
 from ..tuning.compress import compress
 from ..tuning.rows.sample import Sample
 from . import exported, operator
-from .device_screen import DeviceScreen, plan_for_device
+from .device_screen import DeviceScreen, obstacle, plan_for_device
 from .watch import Watch, layout_of
 
 __all__ = ["FastLinear"]
@@ -123,9 +123,10 @@ class FastLinear(nn.Linear):
         on_cpu = self.compressed.report
         if self.weight.is_cpu:
             return on_cpu
-        if self._device_report is not None:
+        note = obstacle(self.weight) if self._device_screen else ""  # as on another machine
+        if self._device_report is not None and not note:
             return self._device_report
-        note = "The layer has no plan for this device: calibrate it there."
+        note = note or "The layer has no plan for this device: calibrate it there."
         return Report(
             Plan("plain"), on_cpu.head_bytes, 0, agreement_at=on_cpu.agreement_at, note=note
         )
