@@ -1,4 +1,7 @@
-"""With a screen that never misses, any fast decoding must write what the plain model does."""
+"""With a screen that never misses, fast decoding must write what the plain model does.
+
+Beams may also part at a near tie, since their normalisers are estimated.
+"""
 
 import copy
 import pickle
@@ -13,7 +16,9 @@ import transformers as hf
 from language_models import TEXTS, prompts, tokenizer
 
 import manyclass as mc
+from manyclass.integrations.decoding.head import DecodingHead
 from manyclass.integrations.decoding.recording import Recorder
+from manyclass.integrations.decoding.step import Stepper
 from manyclass.integrations.transformers import (
     accelerate,
     calibrating,
@@ -71,6 +76,43 @@ def assert_same_and_fast(plain, fast, inputs=None, **settings):
 )
 def test_fast_decoding_writes_the_same(pair, settings):
     assert_same_and_fast(*pair, **settings)
+
+
+@pytest.mark.parametrize("penalty", [1.3, 1.5])
+@pytest.mark.parametrize("n_beams", [2, 3, 4])
+def test_only_their_estimated_normalisers_can_part_beams(pair, n_beams, penalty, monkeypatch):
+    """Three beams meet a near tie on these prompts. Given true normalisers, none may differ."""
+    search, errors = DecodingHead.best, []
+
+    def with_true_normalisers(head, states, k, normalises):
+        tokens, logits, estimated = search(head, states, k, normalises)
+        true = pair[0].lm_head(states).logsumexp(1, keepdim=True)
+        errors.append((estimated - true).abs())
+        return tokens, logits, true
+
+    monkeypatch.setattr(DecodingHead, "best", with_true_normalisers)
+    settings = {"num_beams": n_beams, "repetition_penalty": penalty, "no_repeat_ngram_size": 2}
+    assert_same_and_fast(*pair, **settings, num_return_sequences=n_beams)
+    assert torch.cat(errors).mean() < 0.005 and torch.cat(errors).max() < 0.02
+
+
+@pytest.mark.parametrize("penalty", [1.3, 1.5])
+def test_each_of_three_beams_gets_nearly_the_models_best_scores(pair, penalty, monkeypatch):
+    step, steps = Stepper.scores, []
+
+    def noted(stepper, sequences, states):
+        steps.append((sequences, found := step(stepper, sequences, states)))
+        return found
+
+    monkeypatch.setattr(Stepper, "scores", noted)
+    written(pair[1], num_beams=3, repetition_penalty=penalty, no_repeat_ngram_size=2)
+    shaping = [hf.RepetitionPenaltyLogitsProcessor(penalty), hf.NoRepeatNGramLogitsProcessor(2)]
+    assert len(steps) == 12
+    for sequences, found in steps:
+        exact = pair[0](sequences).logits[:, -1].detach().log_softmax(1)
+        exact, (scores, tokens) = hf.LogitsProcessorList(shaping)(sequences, exact), found.topk(6)
+        for true in (exact.gather(1, tokens), exact.topk(6).values):
+            assert (scores - true).abs().max() < 0.02 * penalty
 
 
 @pytest.mark.parametrize(
@@ -195,6 +237,14 @@ def test_chats_go_through_the_template():
     chats = [[{"role": "user", "content": text}] for text in TEXTS]
     for given in (chats, chats[0]):
         assert accelerate(lm.causal(), Chatty(), given, **SURE).plan.rank == 32
+
+
+def test_beams_are_the_models_own_under_full_agreement():
+    plain, fast, settings = lm.causal(), lm.causal(), {"num_beams": 3, "repetition_penalty": 1.5}
+    accelerate(fast, tokenizer, TEXTS, agreement=1.0)
+    with pytest.warns(UserWarning, match="scoring every token"):
+        texts = written(fast, **settings, no_repeat_ngram_size=2)
+    assert texts == written(plain, **settings, no_repeat_ngram_size=2)
 
 
 def test_a_saved_head_suits_only_its_own_weights(pair, tmp_path):
