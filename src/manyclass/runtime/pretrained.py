@@ -8,17 +8,28 @@ from pathlib import Path
 from typing import Any
 
 _LOADING = threading.RLock()
+# Whatever can be loaded has one of these at its top: a network, a sentence model or an adapter.
+_ENTRY_FILES = ("config.json", "modules.json", "adapter_config.json")
 
 
-def pinned(model: str, revision: str | None) -> tuple[str, str | None]:
+def pinned(model: str, revision: str | None, cache: str | None = None) -> tuple[str, str | None]:
     """Return a folder's full path, or a hub id and its commit."""
     require_torch()
     if Path(model).is_dir():
         return str(Path(model).resolve()), None
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import errors, hf_hub_download
 
-    config = hf_hub_download(str(model), "config.json", revision=revision)
-    return str(model), Path(config).parent.name
+    absences = []
+    for name in _ENTRY_FILES:
+        try:
+            path = hf_hub_download(str(model), name, revision=revision, cache_dir=cache)
+        except errors.EntryNotFoundError as error:
+            absences.append(error)
+        else:
+            return str(model), Path(path).parent.name
+    if isinstance(absences[0], errors.LocalEntryNotFoundError):  # the hub could not be asked
+        raise absences[0]
+    raise ValueError(f"{model} is not a model: it has none of {', '.join(_ENTRY_FILES)}.")
 
 
 def require_torch(*others: str) -> None:

@@ -1,16 +1,17 @@
 """A sentence model, run by Sentence Transformers."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from threading import Lock
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..runtime.blocks import slices
 from ..runtime.caches import memory_of
-from ..runtime.pretrained import refusing_pickles, require_torch
+from ..runtime.pretrained import pinned, refusing_pickles, require_torch
 from ..runtime.progress import track
 from ..runtime.rows import Array
 from ..runtime.services import Stored
@@ -29,6 +30,11 @@ class Embedder(Stored):
     device: str | None
 
     takes_text = True
+
+    @classmethod
+    def pinning(cls, model: str, revision: str | None, batch_size: int, device: str | None) -> Self:
+        cache = os.environ.get("SENTENCE_TRANSFORMERS_HOME")  # where the library will look
+        return cls(*pinned(model, revision, cache), batch_size, device)
 
     def encode(self, texts: Sequence[str], n_jobs: int | None = None) -> Array:
         known = memory_of(self)

@@ -7,7 +7,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..runtime.caches import memory_of
-from ..runtime.pretrained import pinned
 from ..runtime.rows import Array, Rows, check_count
 from ..runtime.services import Stored
 from .embeddings import Embedder
@@ -124,7 +123,7 @@ class EmbeddingEncoder(_TextEncoder):
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Fetch the model. Nothing is learned from X."""
         batch_size = check_count(self.batch_size, "batch_size")
-        coder = Embedder(*pinned(self.model, self.revision), batch_size, self.device)
+        coder = Embedder.pinning(self.model, self.revision, batch_size, self.device)
         if not memory_of(coder):  # or else this fit has run it already
             coder.fetch()
         self.coder_ = coder

@@ -1,17 +1,19 @@
 """Features from a pretrained CNN or vision transformer."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from inspect import signature
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from ..datasets.images import UnreadableImageError, open_image
 from ..runtime.blocks import slices
-from ..runtime.pretrained import pinned, require_torch
+from ..runtime.pretrained import pinned, refusing_pickles, require_torch
 from ..runtime.rows import Array, Rows, check_count
 from ..runtime.threads import map_threads
 from .batches import sort_out
@@ -30,6 +32,7 @@ class BackboneEncoder(ImageEncoder):
         is small enough for a CPU, and was trained for linear classifiers on frozen features.
     revision : str, optional
         Of a hub model. `fit` pins the commit, and a saved encoder holds only the id and that.
+        Of an adapter, only its own commit is pinned, and not its base model's.
     batch_size : int
     device : str, optional
         By default a GPU if there is one.
@@ -132,15 +135,13 @@ class _Backbone:
 def _load(source: str, revision: str | None, device: str | None) -> _Backbone:
     require_torch()
     import torch
-    from transformers import AutoModel
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-    where: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
-        processor = AutoImageProcessor.from_pretrained(source, **where)
-        network, loaded = AutoModel.from_pretrained(
-            source, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **where
+        processor = AutoImageProcessor.from_pretrained(
+            source, revision=revision, trust_remote_code=False
         )
+        network, missing = _network(source, revision)
     except (ImportError, ValueError) as error:
         if not (package := re.search("torchvision|timm", str(error).lower())):
             raise
@@ -150,10 +151,31 @@ def _load(source: str, revision: str | None, device: str | None) -> _Backbone:
     network = getattr(network, "vision_model", network)
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     # A classifier's checkpoint may lack the pooler, which is then random.
-    has_pooler = not any("pooler" in name for name in loaded["missing_keys"])
+    has_pooler = not any("pooler" in name for name in missing)
     backbone = _Backbone(processor, network.to(device).eval(), has_pooler)
     noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
     picture = processor(images=[open_image(noise, "RGB")], return_tensors="pt")
     if np.ptp(backbone.features([picture, picture]), axis=0).max() > 1e-3:
         raise ValueError(f"{source} gives one picture other features each time.")
     return backbone
+
+
+def _network(source: str, revision: str | None) -> tuple[Any, list[str]]:
+    """Return it with the names of the weights that its checkpoint lacks."""
+    from transformers import AutoModel, utils
+
+    options: dict[str, Any] = {"use_safetensors": True, "dtype": "float32", "revision": revision}
+    missing = []
+    if utils.is_peft_available() and (
+        adapter := utils.find_adapter_config_file(source, revision=revision)
+    ):
+        # transformers would look for the adapter's commit in its base, and not say what that lacks.
+        options |= {"revision": None, "adapter_kwargs": {"revision": revision}}
+        if not Path(source, "config.json").exists():  # or else the folder is its own base
+            base = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"]
+            missing = _network(base, None)[1]
+    with refusing_pickles(source):
+        network, loaded = AutoModel.from_pretrained(
+            source, trust_remote_code=False, output_loading_info=True, **options
+        )
+    return network, [*missing, *loaded["missing_keys"]]
