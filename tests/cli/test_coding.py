@@ -9,6 +9,8 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -196,6 +198,26 @@ def test_a_bad_request_is_told_why(served, body, status, message):
         "/predict", content=content, headers={"content-type": "application/json"}
     )
     assert (answer.status_code, message in answer.json()["detail"]) == (status, True)
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+@pytest.mark.parametrize(("path", "status"), [("predict", 413), ("health", 405), ("nowhere", 404)])
+def test_a_refusal_reaches_a_client_that_sends_all_before_it_reads(
+    served, path, status, is_chunked
+):
+    parts = [b" " * 2**20] * 40
+    body = iter(parts) if is_chunked else b"".join(parts)
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError) as refusal:
+        opener.open(str(served[1].base_url.join(path)), body, timeout=30)
+    assert refusal.value.code == status and json.load(refusal.value)["detail"]
+
+
+def test_a_client_that_asks_first_is_refused_before_it_sends(served):
+    with socket.create_connection(("127.0.0.1", served[1].base_url.port), timeout=10) as client:
+        head = f"POST /predict HTTP/1.1\r\nHost: a\r\nContent-Length: {2**30}\r\n"
+        client.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
+        assert client.recv(1000).startswith(b"HTTP/1.1 413")
 
 
 def test_the_server_describes_itself_truly(served):

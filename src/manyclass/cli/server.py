@@ -12,11 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from .. import __version__
 from ..runtime.labels import as_text
 from .answers import Answer, Question
+from .body_limit import MAX_BYTES, BodyLimit
 from .encoding import kind_for
 from .live import rows_of
 from .models import Predictor
 
-MAX_BYTES = 8 * 2**20
 MAX_ROWS = 1000
 MAX_TOP = 100
 
@@ -94,7 +94,7 @@ class Refusal(BaseModel):
 def application(predictor: Predictor) -> FastAPI:
     # The interactive pages would load scripts from elsewhere.
     app = FastAPI(title="manyclass", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(_BodyLimit)
+    app.add_middleware(BodyLimit)
     app.add_exception_handler(RequestValidationError, _explain)
     takes_text, acceptance = kind_for(predictor.encoder) == "text", predictor.acceptance
     body: Any = Texts if takes_text else Rows
@@ -167,23 +167,3 @@ async def _explain(request: Request, error: Any) -> JSONResponse:
         found = ((".".join(map(str, one["loc"][1:])), one["msg"]) for one in errors)
         detail = "; ".join(f"{where:.60}: {what}".removeprefix(": ") for where, what in found)
     return JSONResponse({"detail": f"{detail}.".encode(errors="replace").decode()}, 422)
-
-
-class _BodyLimit:
-    """Refuses a long body by its stated length, or else as soon as that much has come."""
-
-    def __init__(self, app: Any) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        stated, n_bytes = int(dict(scope.get("headers", ())).get(b"content-length", 0)), 0
-
-        async def counted() -> Any:
-            nonlocal n_bytes
-            if stated <= MAX_BYTES:
-                n_bytes += len((message := await receive()).get("body", b""))
-                if n_bytes <= MAX_BYTES:
-                    return message
-            raise HTTPException(413, f"The body is past the limit of {MAX_BYTES:,} bytes.")
-
-        await self.app(scope, counted, send)
