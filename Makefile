@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MINIMUMS ?= build/minimums
 SANITISERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 SOURCES := pyproject.toml CMakeLists.txt $(shell find native src -type f -not -name '*.pyc')
 
@@ -17,14 +18,14 @@ test: .venv/test-tools
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2 --dist loadgroup
 
-# On the oldest releases that pyproject.toml allows, without the extras.
+# On the oldest releases that pyproject.toml allows. The tests' own tools are the newest that fit.
 test-minimums: | $(BIN)/pip
 	$(BIN)/pip install -q uv
-	$(PYTHON) -m venv --clear build/minimums
-	$(BIN)/uv pip install -q --python build/minimums --resolution lowest-direct -r pyproject.toml
-	build/minimums/bin/pip install -q . hypothesis pandas pytest pytest-xdist
-	build/minimums/bin/pytest -q -n 2 tests/cli tests/datasets tests/heads tests/text/test_[cn]*.py \
-		tests/classifiers/test_linear_models.py tests/classifiers/test_score_decomposition.py
+	$(PYTHON) -m venv --clear $(MINIMUMS)
+	$(BIN)/uv pip compile -q --python $(MINIMUMS) --resolution lowest-direct pyproject.toml \
+		--extra dask --extra onnx --extra serve --extra torch -o $(MINIMUMS)/floors.txt
+	$(BIN)/uv pip install -q --python $(MINIMUMS) -r $(MINIMUMS)/floors.txt '.[test-tools]'
+	MANYCLASS_MINIMUMS=1 $(MINIMUMS)/bin/pytest -q -n 2 --dist loadgroup
 
 sanitise: .venv/test-tools
 	$(BIN)/pip install -q --no-deps --upgrade --target build/sanitised . \
