@@ -29,8 +29,8 @@ def upgrade_estimator(model: Any) -> None:
         model.__dict__.pop("statistics_", None)
     if isinstance(model, CentroidClassifier) and not hasattr(model, "radius_"):
         model.radius_, model.remainders_ = radius_of(model.head_.weights), None
-    if isinstance(model, CentroidClassifier):
-        vars(model).setdefault("uncalibrated_", 0.0)
+    if isinstance(model, CentroidClassifier) and not hasattr(model, "uncalibrated_"):
+        model.uncalibrated_ = 0.0
     is_renamed = inner is not None and not np.array_equal(inner.classes_, model.classes_)
     settle(model, is_edited or is_renamed)
 
