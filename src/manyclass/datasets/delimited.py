@@ -2,9 +2,9 @@
 
 import csv
 import re
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,12 +13,12 @@ from typing import Any
 from .columns import LABEL_NAMES, folded
 from .dataset import Schema
 from .grid import Grid, Row, find_header, text_names
+from .stray_quotes import BrokenRows
 from .text import MAX_LINE_LENGTH, first_lines, lines_of, suffix_of
 
 _SNIFF = "SELECT Delimiter FROM sniff_csv(?, all_varchar=1, null_padding=1, strict_mode=0)"
 _DECIMAL_COMMA = re.compile(r"\d,\d+;")
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-_MANY_LINES = 5
 
 SEPARATORS = ",\t;|"
 NO_SEPARATOR = "\x1f"
@@ -40,36 +40,42 @@ def read_delimited(path: Path, schema: Schema) -> Grid:
     n_above = first[start - 1].line + "".join(first[start - 1].cells).count("\n") if start else 0
     # Lines above the data become blank, so that a title's quotes do not matter.
     below = (line * (at > n_above) for at, line in enumerate(every_line, 1))
-    return Grid(str(path), header, rows_of(below, separator, path))
+    return Grid(str(path), header, _checked_rows(below, separator, path, schema.encoding))
 
 
-def rows_of(lines: Iterable[str], separator: str, whole: Path | None = None) -> Iterator[Row]:
-    """Yield the rows that hold anything. As in pandas, a row of empty cells takes a place.
+def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """For a file's first lines, which may end inside quotes."""
+    with suppress(_QuoteError):
+        yield from _rows(lines, separator, None)
 
-    Quotes are checked in a `whole` file, and not in its first lines, which may end anywhere.
-    """
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=bool(whole))
+
+def _checked_rows(
+    lines: Iterable[str], separator: str, path: Path, encoding: str | None
+) -> Iterator[Row]:
+    try:
+        yield from _rows(lines, separator, broken := BrokenRows(separator))
+    except _QuoteError as error:
+        raise ValueError(f"{path}, line {error} has a stray quote or a huge cell.") from error
+    broken.check(str(path), rows_of(lines_of(path, encoding), separator))
+
+
+class _QuoteError(ValueError):
+    """Holds the line."""
+
+
+def _rows(lines: Iterable[str], separator: str, broken: BrokenRows | None) -> Iterator[Row]:
+    """Yield the rows that hold anything. As in pandas, a row of empty cells takes a place."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=bool(broken))
     last = place = 0
     try:
         for cells in reader:
+            if broken and reader.line_num > last + 1:
+                broken.add(last + 1, cells)
             if is_filled := any(map(str.strip, cells)):
                 yield Row(last + 1, place, cells)
-            if whole and reader.line_num - last > _MANY_LINES:
-                _warn_of_rows_in_quotes(cells, separator, f"{whole}, line {last + 1}")
             last, place = reader.line_num, place + (len(cells) > 1 or is_filled)
     except csv.Error as error:
-        if whole:
-            raise ValueError(
-                f"{whole}, line {last + 1} has a stray quote or a huge cell."
-            ) from error
-
-
-def _warn_of_rows_in_quotes(cells: list[str], separator: str, place: str) -> None:
-    """CSV allows them, but two stray quotes are the likelier cause."""
-    text = "".join(cells)
-    if text.count(separator) == (n_rows := text.count("\n")) * (len(cells) - 1):
-        message = f"{place}: quotes make one cell of {n_rows + 1:,} lines that look like rows."
-        warnings.warn(message, stacklevel=2)
+        raise _QuoteError(last + 1) from error
 
 
 def _has_stray_quotes(path: Path, encoding: str | None) -> bool:
