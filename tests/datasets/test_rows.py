@@ -38,8 +38,8 @@ def test_a_spreadsheets_tsv_keeps_its_cells(read, order, odd):
     assert read(spreadsheet(rows), "a.tsv").X.tolist() == texts
 
 
-def test_rows_between_stray_quotes_in_a_csv_are_reported(read):
-    with pytest.warns(UserWarning, match="line 2: quotes make one cell of 11 lines"):
+def test_rows_between_stray_quotes_in_a_csv_are_refused(read):
+    with pytest.raises(ValueError, match="line 2: quotes make one cell of lines"):
         read('text,label\n"a,x\n' + "b,y\n" * 9 + 'c",z\n')
 
 
