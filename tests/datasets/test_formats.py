@@ -190,3 +190,43 @@ def test_json_fields_are_one_column_whatever_their_case(read):
     content = '{"text": "p", "label": "x"}\n{"Text": "q", "LABEL": "y"}\n'
     data = read(content, "a.jsonl")
     assert (data.X.tolist(), data.y.tolist()) == (["p", "q"], ["x", "y"])
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"text": "An export", "items": RECORDS},
+        {"text": "An export", "links": [{"to": "a"}, {"to": "b"}], "data": {"items": RECORDS}},
+        {"label": "May", "rows": ROWS},
+        {"text": "An export", "data": FRAME.to_dict("list")},
+        {"text": "An export", "items": dict(zip("abc", RECORDS, strict=True))},
+        {"meta": {"page": 1}, "result": {"items": RECORDS}},
+        *(
+            json.loads(FRAME.set_axis(["T-1", "T-2", "T-3"]).rename_axis("id").to_json(orient=way))
+            for way in ("columns", "index", "split", "table")
+        ),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"schema": MODEL}])
+def test_records_are_found_inside_a_json_document(read, document, options):
+    data = read(json.dumps(document), "a.json", **options)
+    assert (data.X.tolist(), data.y.tolist()) == (TEXTS, LABELS)
+
+
+def test_json_that_is_one_record_or_cannot_be_told(read):
+    for record in ({"text": "p", "tags": ["a", "b"]}, {"text": "p", "user": {"id": 1}}):
+        assert read(json.dumps(record), "a.json", schema=MODEL).X.tolist() == ["p"]
+    record = json.dumps({"text": "p", "replies": [{"id": 1}, {"id": 2}]})
+    assert read(record, "a.jsonl", schema=MODEL).X.tolist() == ["p"]
+    for content, message in (
+        (record, "records are in 'replies'"),
+        (json.dumps({"train": RECORDS, "test": RECORDS}), "records are in 'train', 'test'"),
+        ('{"a": {"c": "p", "d": "q"}, "b": {"c": "r", "d": "s"}}', "its columns or its rows"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            read(content, "a.json", schema=MODEL)
+
+
+def test_half_an_emoji_is_read_as_a_replacement(read):
+    data = read(json.dumps([{"text": "p \ud83d", "label": "\udc80😀"}]), "a.json")
+    assert (data.X.tolist(), data.y.tolist()) == (["p \ufffd"], ["\ufffd😀"])
