@@ -12,7 +12,8 @@ from .grid import header_naming_text, text_names
 from .labels import labels_of
 from .text import first_lines, lines_of, quoted
 
-_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+_LETTER = r"[^ \t\r\n\v\f\0]"  # fastText ends a word at these alone, and at no wider space
+_LABEL = re.compile(rf"(?<!{_LETTER})__label__({_LETTER}+)")
 
 
 def is_fasttext(path: Path, schema: Schema) -> bool:
