@@ -158,3 +158,67 @@ def test_a_text_is_not_cut_up_for_what_it_holds(read):
 
 def test_a_title_may_be_as_wide_as_the_header(read):
     assert read("Report,May\ntext,label\np,x\nq,y\n").X.tolist() == ["p", "q"]
+
+
+CODED = "text,label\n" + "nurse,2221\ncook,5120\n" * 15
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CODED + '",2221\n",2221\n',
+        CODED + '"big,2221\nscreen 32",5120\n',
+        'id,text\nT1,a\nT2,"b\nT3,c"\n',
+        'text,town\n"a,Leeds\nb,York\nc",Hull\n',
+        'text\na\n"\n"\nb\n',
+    ],
+)
+def test_a_few_rows_between_stray_quotes_are_refused(read, content):
+    with pytest.raises(ValueError, match=r"line \d+: quotes make one cell"):
+        read(content, schema=MODEL)
+
+
+@pytest.mark.parametrize(
+    "text", ["Hello,\nhelp", "Room, 12\nLeeds", "Hi,\nit broke, help\nBob", "\nalone\n"]
+)
+def test_a_real_cell_of_several_lines_is_kept(read, text):
+    assert read(CODED + spreadsheet([(text, "2221")], ",")).X[-1] == text
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Total,30",
+        "\nTotal:,31",
+        "\nGrand total,110115\n\nSource: ONS,2024",
+        "\nExported by,admin",
+        "\n,see the notes",
+        ",end of report",
+    ],
+)
+def test_a_footer_is_no_row(read, footer):
+    with pytest.warns(UserWarning, match="is left out"):
+        assert read(CODED + footer).y.tolist() == ["2221", "5120"] * 15
+
+
+def test_a_footer_under_numbers_or_under_rows_to_answer(read):
+    assert len(read("a,b,label\n" + "1,2,x\n3,4,y\n" * 9 + "\nMade in May\n")) == 18
+    assert len(read("id,text,town\n" + "1,a,b\n" * 20 + "\nMade in May\n", schema=MODEL)) == 20
+    assert len(read("id,text\n1,a\n\n2,\n3,Note: call\n4,total\n5,\n", schema=MODEL)) == 5
+
+
+def test_a_last_row_is_kept_or_refused_if_it_may_be_real(read):
+    for last in ("midwife,2222", "\nTotal,2221", "\nmidwife,2222\nmidwife,2222"):
+        assert read(CODED + last).y[-1] == last[-4:]
+    with pytest.raises(ValueError, match="line 33: 'Checked by' may be a note"):
+        read(CODED + "\nChecked by,Ann")
+    for last in ("Checked by,Ann", "Source: ONS,2024", "Total,31"):
+        with pytest.raises(ValueError, match=r"line 32: .* may be a note"):
+            read(CODED + last)
+    asked = {"schema": Schema(labels_as_typed=True), "labelled": True}
+    assert read(CODED + "\nChecked by,Ann", **asked).y[-1] == "Ann"
+
+
+def test_a_fasttext_label_ends_only_where_fasttext_ends_it(read):
+    data = read("__label__New\u00a0York p\nq __label__東京\u3000本店\n", "a.txt")
+    assert (data.X.tolist(), data.y.tolist()) == (["p", "q"], ["New\u00a0York", "東京\u3000本店"])

@@ -39,6 +39,7 @@ def compare(
     features: options.Features = None,
     ignore: options.Ignore = None,
     text: options.Text = None,
+    labels_as_typed: options.LabelsAsTyped = False,
     encoding: options.Encoding = None,
     encoder: options.Encoder = None,
     cost: options.Cost = None,
@@ -61,7 +62,8 @@ def compare(
         raise ValueError("-o names the HTML page, and the JSON goes beside it.")
     for path in (output, beside):
         options.check_output(path, data)
-    dataset = labelled_rows(read_to_learn([data], label, features, ignore, text, encoding))
+    columns = label, features, ignore, text
+    dataset = labelled_rows(read_to_learn([data], *columns, encoding, as_typed=labels_as_typed))
     if are_sets(dataset.y):
         raise ValueError("The methods that are compared learn one label a row, and not several.")
     parts = _parts(dataset, encoder, paper, seed, jobs)

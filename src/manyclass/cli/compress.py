@@ -29,6 +29,7 @@ def compress(
         str | None, Option(metavar="NAME", help="Which of a checkpoint's tensors is the head.")
     ] = None,
     label: options.Label = None,
+    labels_as_typed: options.LabelsAsTyped = False,
     encoding: options.Encoding = None,
     agreement: options.Agreement = None,
     agreement_at: options.AgreementAt = 1,
@@ -56,11 +57,14 @@ def compress(
     predictor, dataset, y = _read_head(head, tensor), None, None
     needs_labels = max_accuracy_loss is not None
     if calibrate is not None:
-        dataset = predictor.read(calibrate, encoding, label).first_part("val")
+        uses_labels = needs_labels or screen == "ranking"
+        dataset = predictor.read(
+            calibrate, encoding, label, as_typed=labels_as_typed, uses_labels=uses_labels
+        ).first_part("val")
         if needs_labels or (screen == "ranking" and dataset.y is not None):
             dataset = labelled_rows(dataset)
         dataset = predictor.encoded(dataset, jobs)
-        if dataset.y is not None and (needs_labels or screen == "ranking"):
+        if dataset.y is not None and uses_labels:
             y = predictor.model_labels(dataset)
         if predictor.schema == Schema():
             predictor = replace(predictor, schema=dataset.schema)

@@ -19,6 +19,7 @@ def evaluate(
     label: options.Label = None,
     text: options.Text = None,
     multi_label: options.MultiLabel = None,
+    labels_as_typed: options.LabelsAsTyped = False,
     encoding: options.Encoding = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="PAGE", help="Write a report as HTML.")
@@ -50,7 +51,9 @@ def evaluate(
         options.check_output(output, model, data, against)
     predictor = Predictor.of(read_verified(model), bare_encoder=True)
     old = against and Predictor.of(read_verified(against), bare_encoder=True)
-    given = _test_rows(predictor.read(data, encoding, label, None, text, multi_label))
+    given = _test_rows(
+        predictor.read(data, encoding, label, None, text, multi_label, labels_as_typed)
+    )
     if output or against:
         given.require_labels()
     dataset = predictor.encoded(given, jobs)
@@ -67,7 +70,8 @@ def evaluate(
         if old:
             if len({(p.schema.features, kind_for(p.encoder)) for p in (old, predictor)}) > 1:
                 label = label or predictor.schema.label
-                given = _test_rows(old.read(data, encoding, label, None, None, multi_label))
+                again = old.read(data, encoding, label, None, None, multi_label, labels_as_typed)
+                given = _test_rows(again)
             change = Change(
                 _evaluation(old, predictor, given, old.encoded(given, jobs), jobs), result
             )
@@ -129,13 +133,17 @@ def _evaluation(
     """`rows` are those `given`, encoded. Labels are compared as `spelling` writes them."""
     import numpy as np
 
+    from ..datasets.spellings import respelling
     from ..evaluation.evaluation import Evaluation, confidence_of
     from ..evaluation.metrics import TOP
-    from ..runtime.labels import are_sets
+    from ..runtime.labels import are_sets, as_text
     from .answers import Question
 
+    codes = respelling(predictor.classes.tolist(), spelling.classes.tolist())
+
     def spelt(labels: Any) -> Any:
-        return spelling.comparable(np.array(labels, object), rows)
+        same = np.frompyfunc(lambda label: codes.get(as_text(label), label), 1, 1)
+        return spelling.comparable(same(np.array(labels, object)), rows)
 
     is_probable, y = predictor.has_probabilities, rows.require_labels()
     answers = Question(predictor, TOP, is_probable, None, jobs).answers(rows.X, rows.n_read)

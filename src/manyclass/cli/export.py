@@ -31,7 +31,8 @@ def export(
         raise ValueError(
             f"{model} takes {kind_for(predictor.encoder)}, and ONNX has no such encoder."
         )
-    rows = None if calibrate is None else predictor.encoded(predictor.read(calibrate, encoding), -1)
+    given = calibrate and predictor.read(calibrate, encoding, uses_labels=False)
+    rows = None if given is None else predictor.encoded(given, -1)
     report = export_onnx(predictor.model, output, rows and rows.X, top, groups=rows and rows.groups)
     with beside(output):
         print_report(report, as_json)

@@ -12,6 +12,7 @@ from .printing import print_figures
 def inspect(
     path: Annotated[Path, Argument(metavar="MODEL_OR_DATA")],
     label: options.Label = None,
+    labels_as_typed: options.LabelsAsTyped = False,
     encoding: options.Encoding = None,
     as_json: options.Json = False,
 ) -> None:
@@ -28,7 +29,7 @@ def inspect(
             raise ValueError(f"{error} Give it to manyclass compress.") from error
         predictor = None
     if predictor is None:
-        return print_figures(_describe_data(path, label, encoding), as_json)
+        return print_figures(_describe_data(path, label, encoding, labels_as_typed), as_json)
     figures: dict[str, Any] = {
         "model": type(predictor.model).__name__,
         "classes": len(predictor.classes),
@@ -46,12 +47,16 @@ def inspect(
     return None
 
 
-def _describe_data(path: Path, label: str | None, encoding: str | None) -> dict[str, Any]:
+def _describe_data(
+    path: Path, label: str | None, encoding: str | None, as_typed: bool
+) -> dict[str, Any]:
     from ..datasets.data import read_data
     from ..datasets.dataset import PARTS, Schema
+    from ..datasets.spellings import in_one_spelling
     from ..runtime.labels import are_sets
 
-    dataset = read_data(path, label, Schema(encoding=encoding))
+    dataset = read_data(path, label, Schema(encoding=encoding, labels_as_typed=as_typed))
+    (dataset,) = in_one_spelling([(path, dataset)], as_typed=as_typed)
     figures: dict[str, Any] = {
         "rows": len(dataset),
         "features": None if dataset.needs_encoding else dataset.X.shape[1],

@@ -1,6 +1,6 @@
 """One view of whatever a model file holds."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ from ..datasets.data import read_data
 from ..datasets.dataset import Dataset, Schema
 from ..datasets.joining import read_all
 from ..datasets.labels import warn_of_lookalikes
+from ..datasets.spellings import in_one_spelling
 from ..datasets.text import listing, quoted
 from ..format.file import ModelFile, read, save_with_inputs
 from ..heads.acceptance import Acceptance
@@ -53,6 +54,8 @@ def read_to_learn(
     text: list[str] | None,
     encoding: str | None,
     separator: str | None = None,
+    as_typed: bool = False,
+    codes: Collection[str] = (),
 ) -> Dataset:
     """Read labelled rows, and say which columns were taken for what."""
     if features and text:
@@ -66,6 +69,8 @@ def read_to_learn(
         ignored=tuple(ignored or ()),
         text_is_chosen=bool(text),
         encoding=encoding,
+        labels_as_typed=as_typed,
+        classes=codes,
     )
     found = (dataset := read_all(paths, label, asked)).schema
     warn_of_lookalikes(dataset.y)
@@ -179,8 +184,10 @@ class Predictor:
         ids: list[str] | None = None,
         text: list[str] | None = None,
         separator: str | None = None,
+        as_typed: bool = False,
+        uses_labels: bool = True,
     ) -> Dataset:
-        """Read a file as the training file was read."""
+        """Read a file as the training file was read, with its labels spelt as the classes are."""
         if not (takes_text := kind_for(self.encoder) == "text") and text:
             raise ValueError(f"This model takes {kind_for(self.encoder)}, and not text.")
         schema = replace(
@@ -192,12 +199,16 @@ class Predictor:
             label_separator=separator or self.schema.label_separator,
             text_is_chosen=bool(text),
             encoding=encoding,
+            labels_as_typed=as_typed or not uses_labels,
+            skips_labels=not uses_labels,
             classes=self.classes,
         )
         found = (dataset := read_data(path, label, schema)).schema.text
         if found and not text and folded(found[0]) not in map(folded, schema.text or ()):
             tell(f"Text: column {quoted(found[0])}.")
-        return dataset
+        if dataset.y is None:
+            return dataset
+        return in_one_spelling([(path, dataset)], self.classes.tolist(), schema.labels_as_typed)[0]
 
     def comparable(self, labels: Array, dataset: Dataset) -> Array:
         """Where either side has numbers, as LIBSVM text does, "+1", "1.0" and 1 are one class."""

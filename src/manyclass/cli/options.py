@@ -48,6 +48,13 @@ MultiLabel = Annotated[
     str | None,
     Option(metavar="SEPARATOR", help="A row may have several labels, with this between."),
 ]
+LabelsAsTyped = Annotated[
+    bool,
+    Option(
+        "--labels-as-typed",
+        help="Each label is a class as it stands, though it looks like a date or another code.",
+    ),
+]
 ENCODER_HELP = (
     "sift-llc (the default) or backbone for images, ngrams (the default) or embedding for text, or "
     "a model's hub id or folder."

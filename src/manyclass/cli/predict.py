@@ -53,7 +53,7 @@ def predict(
     question = Question(predictor, top, probabilities, min_score, jobs)
     if lines:
         return answer_lines(question, data, encoding)
-    dataset = predictor.read(data, encoding, ids=ids, text=text)
+    dataset = predictor.read(data, encoding, ids=ids, text=text, uses_labels=False)
     dataset = predictor.encoded(dataset, jobs, only_to_search=scheduler is None)
     require_finite(dataset.X)  # before any output, so that a failure leaves no partial table
     if ids and dataset.ids is not None and dataset.ids.shape[1] > len(ids):

@@ -16,6 +16,7 @@ def train(
     ignore: options.Ignore = None,
     text: options.Text = None,
     multi_label: options.MultiLabel = None,
+    labels_as_typed: options.LabelsAsTyped = False,
     encoding: options.Encoding = None,
     method: Annotated[
         str,
@@ -70,7 +71,8 @@ def train(
     asked = catalogue.method_named(method), cost, encoder or [], listed, min_precision
     job, dataset = Job(*asked, request, seed, jobs, scheduler), None
     if data:
-        dataset = read_to_learn(data, label, features, ignore, text, encoding, multi_label)
+        columns, known = (label, features, ignore, text), listed.names if listed else ()
+        dataset = read_to_learn(data, *columns, encoding, multi_label, labels_as_typed, known)
         dataset = labelled_rows(dataset.first_part("train"))  # val and test are left for evaluate
     with remembering():
         predictor, report = job.trained(dataset)

@@ -1,6 +1,5 @@
 """From what `train` was asked to a model."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..datasets.code_lists import CodeList
 from ..datasets.dataset import Dataset, Schema
 from ..heads.compressed import compressed_part, linear_part, weights_of
 from ..heads.promise import Request
-from ..runtime.labels import are_sets, as_number, as_text, label_sets, text_labels
+from ..runtime.labels import are_sets, as_text, label_sets, text_labels
 from ..runtime.rows import is_sparse
 from ..text.classifier import TextClassifier
 from ..text.defaults import default_estimator, rounded
@@ -61,7 +60,7 @@ class Job:
                 raise ValueError("--min-precision needs labelled examples to be certified on.")
             dataset = Dataset(np.empty(0, object), np.empty(0, str), schema=Schema(text=()))
         elif self.codes:
-            dataset = replace(dataset, y=_as_listed(dataset.require_labels(), self.codes))
+            dataset = replace(dataset, y=_as_texts(dataset.require_labels()))
         is_blend = dataset.kind == "text" and (self.codes or len(self.encoders) > 1)
         predictor, report = (self._blended if is_blend else self._plain)(dataset)
         if predictor.acceptance:
@@ -153,25 +152,11 @@ class Job:
         return ScoreDecompositionClassifier(inner, **vars(self.request), **shared)
 
 
-def _as_listed(y: Any, codes: CodeList) -> Any:
-    """Return the labels as texts. Saved as a number, the code 0110 may have become 110 or 110.0."""
-    spellings, matched = defaultdict(list), dict[str, str]()
-    for code in codes.names:
-        spellings[as_number(code)].append(code)
-
-    def listed(label: Any) -> str:
-        if (text := as_text(label)) in codes.names or len(same := spellings[as_number(text)]) != 1:
-            return text
-        return matched.setdefault(text, same[0])
-
+def _as_texts(y: Any) -> Any:
+    """A list's codes are text, whatever type a file gives its labels."""
     if are_sets(y):
-        y = label_sets(map(listed, labels) for labels in y)
-    else:
-        y = text_labels(list(map(listed, y.tolist())))
-    if matched:
-        example = "{} as {}".format(*next(iter(matched.items())))
-        tell(f"Labels are read as the codes of equal value, such as {example}: {len(matched):,}.")
-    return y
+        return label_sets(map(as_text, labels) for labels in y)
+    return text_labels(list(map(as_text, y.tolist())))
 
 
 def _plan_of(model: Any) -> list[Any]:

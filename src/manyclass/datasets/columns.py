@@ -17,6 +17,8 @@ from .text import listing, quoted
 LABEL_NAMES = ("label", "labels", "class", "target", "category")
 _ROW_NUMBERS = re.compile(r"|id|index|unnamed: 0|__index_level_\d+__")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|no|num|number|row))$|[a-z]I[dD]$")
+_CODE_NAME = re.compile(r"(?i:(^|[\W_])codes?)$|[a-z]Codes?$")
+_FEW_COLUMNS = 5  # more are measurements, some of which may well go with the class
 _TELLING_ROWS = 20  # fewer may all differ by chance
 
 
@@ -69,16 +71,43 @@ class Columns:
         found = replace(found, label=label_name, label_separator=schema.label_separator)
         return inputs, label, ids, found
 
-    def check_labels(self, y: Array | None, schema: Schema) -> None:
+    def check_labels(self, X: Array, y: Array | None, schema: Schema) -> None:
         """Where the label was a guess, all of its values must bear that out."""
-        if y is None or schema.label or len(y := y[y != NO_LABEL]) < _TELLING_ROWS or are_sets(y):
+        if y is None or schema.label:
+            return
+        y = y[has_label := y != NO_LABEL]
+        is_named = bool(set(LABEL_NAMES) & set(map(folded, self.names)))
+        is_open = X.ndim == 2 and X.shape[1] <= _FEW_COLUMNS and not (is_named or schema.features)
+        if is_open and self._may_be_coded_texts(X[has_label], y):
+            raise ValueError(
+                f"{self.source} may hold texts and their codes, or numbers and their classes: "
+                f"choose among {self._all} with --label, and with --text for a text.{self._hint}"
+            )
+        if len(y) < _TELLING_ROWS or are_sets(y):
             return
         counts = Counter(y.tolist())
-        if len(counts) > 0.9 * len(y) and not set(LABEL_NAMES) & set(map(folded, self.names)):
+        if len(counts) > 0.9 * len(y) and not is_named:
             raise self._ask(f"has a column like {quoted(str(y[0]))} that names rows, it seems")
         if not self.has_header and counts[y[0]] == 1 and len(y) > 5 * len(counts):
             message = f"Only the first row has the label {quoted(str(y[0]))}. If that is a header, "
             warnings.warn(message + "give that name to --label.", stacklevel=2)
+
+    def _may_be_coded_texts(self, X: Array, y: Array) -> bool:
+        """A column of codes is called so, stands alone, or has one value for several texts."""
+        if all(self.numeric) or "y" in map(folded, self.names):
+            return False
+        named = zip(self.names, self.numeric, strict=True)
+        if any(is_numeric and _CODE_NAME.search(name) for name, is_numeric in named):
+            return True
+        n_texts = len(set(texts := y.tolist()))
+        for column in X.T:
+            n_codes = len(set(codes := column.tolist()))
+            if X.shape[1] == 1 and (n_codes <= n_texts or not (column % 1).any()):
+                return True
+            n_miscoded = len(set(zip(texts, codes, strict=True))) - n_texts
+            if 1 < n_codes < n_texts and n_miscoded < 0.1 * min(len(y) - n_texts, 5 * n_texts):
+                return True
+        return False
 
     def _is_laid_out_otherwise(self, schema: Schema) -> bool:
         """A model's numbers for its text mean nothing under a header, nor its names without one."""

@@ -1,6 +1,6 @@
 """Rows with whatever else their file says of them."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -31,7 +31,9 @@ class Schema:
     takes_text: bool = False
     text_is_chosen: bool = False  # by --text, and not by the model
     encoding: str | None = None
-    classes: Container[Any] = field(default=(), compare=False)  # the model's, which stay as typed
+    labels_as_typed: bool = False
+    skips_labels: bool = False  # so that no fault in them keeps a row from its answer
+    classes: Collection[Any] = field(default=(), compare=False)  # the model's, or the code list's
 
     def to_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _SAVED}
@@ -66,6 +68,7 @@ class Dataset:
     ids: Array | None = None  # (n, columns)
     n_read: Array | None = None  # of each text, once it is encoded: 0 if it gives nothing to go by
     schema: Schema = field(default_factory=Schema)
+    stored_as: Mapping[str, type] = field(default_factory=dict)  # labels in cells that are no text
 
     def __len__(self) -> int:
         return self.X.shape[0]

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
@@ -32,19 +32,22 @@ class Grid:
     rows: Iterator[Row]  # those that hold anything
     unit: str = "line"
     has_nulls: bool = False  # as JSON has, so that no word stands for a missing label
+    sheet_columns: Sequence[int] = ()  # where each stands in a sheet, whose empty ones are skipped
 
 
 def filled_rows(rows: Iterable[list[str]]) -> Iterator[Row]:
     return (Row(at + 1, at, cells) for at, cells in enumerate(rows) if _n_filled(cells))
 
 
-def grid_of(source: str, rows: Iterator[Row], schema: Schema, unit: str) -> Grid:
+def grid_of(
+    source: str, rows: Iterator[Row], schema: Schema, unit: str, sheet_columns: Sequence[int] = ()
+) -> Grid:
     """For rows that may start with titles and a header."""
     first = list(islice(rows, SAMPLE_LINES))
     start, header = find_header(source, first, schema)
     n_above = first[start - 1].place + 1 if start else 0
-    below = chain(first[start:], rows)
-    return Grid(source, header, (Row(n, at - n_above, cells) for n, at, cells in below), unit)
+    below = (Row(line, at - n_above, cells) for line, at, cells in chain(first[start:], rows))
+    return Grid(source, header, below, unit, sheet_columns=sheet_columns)
 
 
 def find_header(source: str, rows: list[Row], schema: Schema) -> tuple[int, list[str]]:

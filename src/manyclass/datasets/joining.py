@@ -11,19 +11,21 @@ from ..runtime.rows import Array, is_sparse, stack_rows
 from .data import read_data
 from .dataset import NO_LABEL, Dataset, Schema
 from .libsvm import one_spelling
+from .spellings import in_one_spelling
 
 
 def read_all(paths: Sequence[Path], label: str | None, schema: Schema) -> Dataset:
     """Read rows to learn from. The first file's columns are looked up in the others by name."""
     first = read_data(paths[0], label, schema, labelled=True)
     if len(paths) == 1:
-        return first
+        return in_one_spelling([(paths[0], first)], schema.classes, schema.labels_as_typed)[0]
     later = replace(
         schema, label=first.schema.label, text=first.schema.text, takes_text=first.kind == "text"
     )
     if first.schema.features:
         later = replace(later, features=first.schema.features, n_features=first.X.shape[1])
     sets = [first, *(read_data(path, None, later, labelled=True) for path in paths[1:])]
+    sets = in_one_spelling([*zip(paths, sets, strict=True)], schema.classes, schema.labels_as_typed)
     if first.schema.first_index is not None:
         sets = _equally_wide(sets)
     for path, data in zip(paths, sets, strict=True):

@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from typing import Any
 from unicodedata import is_normalized, normalize
 
@@ -12,12 +13,14 @@ import numpy as np
 
 from ..runtime.labels import text_labels
 from ..runtime.rows import Array
+from .cells import is_error
 from .dataset import NO_LABEL, Schema
 from .text import listing, quoted
 
 MAX_LABEL_LENGTH = 256
 # What programs write for a missing value. NA and None are too often real classes.
 NULL_WORDS = frozenset({"nan", "NaN", "NAN", "null", "NULL", "<NA>", "#N/A", "\\N"})
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # so that a spreadsheet leaves a CSV's code alone
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ITEM = re.compile(rf"(?:np\.\w+\()?({_QUOTED}|[\d.+-]++|None|null|nan|NaN)(?:\)(?!\Z))?")
 # Lists as Python, JSON and NumPy write them. The last has no commas.
@@ -32,20 +35,32 @@ def labels_of(
 ) -> Array | None:
     """A cell is text, or a tuple of labels. `place` says where a row is, for messages."""
     distinct = [cell for cell in dict.fromkeys(cells) if cell != NO_LABEL]
-    if nulls := [cell for cell in distinct if cell in null_words and cell not in schema.classes]:
-        message = f"A label cell that reads {listing(list(map(quoted, nulls)))} counts as empty."
-        warnings.warn(message, stacklevel=2)
-    if not (distinct := [cell for cell in distinct if cell not in nulls]):
-        return None
-    is_multi_label = schema.label_separator or _are_lists(distinct, schema)
+    nulls: dict[str, None] = {}
+
+    def is_null(label: Any) -> bool:
+        is_word = isinstance(label, str) and (label in null_words or is_error(label))
+        if is_word and label not in schema.classes:
+            nulls[label] = None
+        return label in nulls
+
+    distinct = [cell for cell in distinct if not is_null(cell)]
+    is_multi_label = bool(distinct) and (schema.label_separator or _are_lists(distinct, schema))
     meant: dict[Any, Any] = {}
     for cell in distinct:
         try:
-            meant[cell] = (
-                label_set(cell, schema.label_separator) if is_multi_label else checked(cell)
-            )
+            if not is_multi_label:
+                meant[cell] = checked(kept[1] if (kept := _KEPT_AS_TEXT.fullmatch(cell)) else cell)
+                continue
+            written = label_set(cell, schema.label_separator)
+            if (real := frozenset(filterfalse(is_null, written))) or not written:
+                meant[cell] = real
         except (SyntaxError, ValueError) as error:
             raise ValueError(f"{place(cells.index(cell))}: {error}.") from None
+    if nulls:
+        message = f"A label cell that reads {listing(list(map(quoted, nulls)))} counts as empty."
+        warnings.warn(message, stacklevel=2)
+    if not meant:
+        return None
     for cell in () if is_multi_label else distinct:
         # An accent is typed as part of its letter, or on a Mac perhaps after it.
         if is_normalized("NFD", cell) and cell != (joined := normalize("NFC", cell)):

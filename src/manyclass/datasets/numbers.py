@@ -5,12 +5,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from .cells import UNCOMPUTED, is_error
 from .text import quoted
 
 LARGEST = float(np.finfo(np.float32).max)
 _PLAIN_SIGNS = str.maketrans("−\u00a0\u202f\u2019", "-  '")
 _TRUTHS = {"true": 1.0, "false": 0.0}
-_SHEET_ERRORS = ("", "na", "n/a", "nan", "null", "#n/a", "?", "-")
+_NO_VALUE = ("", "na", "n/a", "nan", "null", "#n/a", "?", "-", UNCOMPUTED)
 _STYLES = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other} ']\d{{3}})+)([{mark}]\d*)?(e[+-]?\d+)?"
@@ -32,7 +33,8 @@ def is_number(cell: str) -> bool:
 
 
 def is_numeric(cells: Iterable[str]) -> bool:
-    filled = [cell for cell in cells if cell.strip().lower() not in _SHEET_ERRORS]
+    filled = [cell for cell in cells if cell.strip().lower() not in _NO_VALUE]
+    filled = [cell for cell in filled if not is_error(cell)]
     return 2 * sum(all(map(is_number, items(cell)[:5])) for cell in filled) >= len(filled)
 
 

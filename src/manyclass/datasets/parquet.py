@@ -9,6 +9,7 @@ import numpy as np
 
 from ..runtime.memory import require_memory
 from ..runtime.rows import Array
+from .cells import Date
 from .columns import Columns
 from .dataset import NO_LABEL, Dataset, Schema
 from .labels import labels_of
@@ -59,11 +60,13 @@ class _Table:
             raise ValueError(f"{self.path} has no rows.")
         X = self._texts(features) if found.text else self._features(features, n_rows)
         y = None if label is None else self._labels(label, schema)
-        columns.check_labels(y if labelled else None, schema)
+        columns.check_labels(X, y if labelled else None, schema)
         carried = np.full((n_rows, len(ids)), "", object)
         for column, at in zip(carried.T, ids, strict=True):
             column[:] = "" if at is None else self._cells([at])[0]
-        return Dataset(X, y, ids=carried, schema=found)
+        is_dated = label is not None and self.kinds[label].id.startswith(("date", "time"))
+        dates = dict.fromkeys(y.tolist(), Date) if is_dated and y is not None else {}
+        return Dataset(X, y, ids=carried, schema=found, stored_as=dates)
 
     def _features(self, features: list[int], n_rows: int) -> Array:
         lists = {at for at in features if self.kinds[at].id in _LISTS}

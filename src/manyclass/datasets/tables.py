@@ -13,8 +13,10 @@ import numpy as np
 from ..runtime.memory import require_memory
 from ..runtime.rows import Array
 from . import numbers
+from .cells import UNCOMPUTED
 from .columns import Columns
 from .dataset import Dataset, Schema
+from .footers import TOTAL, Footer
 from .grid import Grid, Row
 from .labels import NULL_WORDS, labels_of
 from .text import SAMPLE_LINES, quoted
@@ -32,15 +34,22 @@ def read_table(grid: Grid, schema: Schema, labelled: bool) -> Dataset:
             require_memory(2 * len(blocks) * blocks[0].nbytes, f"Reading {grid.source}")
     X = np.concatenate(blocks)
     # A class may be called "total" too, so the numbers must add up.
-    is_total = len(X) > 2 and kept[-1][2].lower().rstrip("s:") in ("total", "grand total", "sum")
+    is_total = len(X) > 2 and TOTAL.fullmatch(kept[-1][2])
     if is_total and X.ndim == 2 and np.allclose(X[-1], X[:-1].sum(axis=0, dtype=float), rtol=1e-3):
         warnings.warn(f"{grid.source} ends in a row of totals, which is left out.", stacklevel=2)
         X, kept = X[:-1], kept[:-1]
     lines, places, cells, ids = zip(*kept, strict=True)
     null_words = frozenset() if grid.has_nulls else NULL_WORDS
     y = labels_of(cells, schema, lambda at: table.place(lines[at], table.label), null_words)
-    table.columns.check_labels(y if labelled else None, schema)
-    return Dataset(X, y, places=np.array(places), ids=np.array(ids, object), schema=table.schema)
+    table.columns.check_labels(X, y if labelled else None, schema)
+    return Dataset(
+        X,
+        y,
+        places=np.array(places),
+        ids=np.array(ids, object),
+        schema=table.schema,
+        stored_as=table.stored_as,
+    )
 
 
 class Table:
@@ -54,7 +63,9 @@ class Table:
         cells = list(zip_longest(*sample, [""] * width, fillvalue=""))
         names = [name.strip() for name in header] or [""] * width
         used = [at for at in range(width) if names[at] or any(map(str.strip, cells[at]))]
-        self.names = {at: names[at] if header else str(at + 1) for at in used}
+        self.names = {at: names[at] if header else str(self._number(at)) for at in used}
+        if UNCOMPUTED in names:
+            raise _uncomputed(f"{grid.source}, header")
         samples = [cells[at][:-1] for at in used]
         numeric = list(map(numbers.is_numeric, samples))
         self.columns = Columns(
@@ -72,10 +83,18 @@ class Table:
         figures = () if self.schema.text else self.features
         self.mark = numbers.decimal_mark(cell for at in figures for cell in cells[at])
         self.n_values = sum(len(numbers.items(cells[at][0])) for at in figures)
+        self.asked, self.stored_as = schema, dict[str, type]()
 
     def rows(self) -> Iterator[Row]:
         """Yield rows of the table's width. Files that were joined repeat their header."""
-        for line, place, cells in chain(self.first, self.grid.rows):
+        rows: Iterator[Row] = chain(self.first, self.grid.rows)
+        if is_sheet := bool(self.grid.sheet_columns):
+            rows = self._within_table(rows)
+        are_texts = bool(self.schema.text)
+        footer = Footer(self.grid, self.asked, self.features, are_texts, self.label, self.width)
+        for line, place, cells in footer.rows_above(rows):
+            if is_sheet:
+                self._note_stored(line, cells)
             spare = cells[self.width :] + [cells[at] for at in self.unused if at < len(cells)]
             is_short = len(cells) < self.width - (self.label == self.width - 1)
             if is_short or any(map(str.strip, spare)):
@@ -85,6 +104,29 @@ class Table:
                 warnings.warn(f"{self.grid.source} repeats its header: left out.", stacklevel=2)
             else:
                 yield Row(line, place, cells + [""] * (self.width - len(cells)))
+
+    def _within_table(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """In a sheet, unlike in CSV, a cell beside the table cannot have shifted the others."""
+        beside = [at for at in range(len(self.grid.sheet_columns)) if at not in self.names]
+        has_told = False
+        for row in rows:
+            for at in filter(row.cells.__getitem__, beside):
+                if not has_told:
+                    message = "cells beside the table, such as this, are left out."
+                    warnings.warn(f"{self.place(row.line)}: {message}", stacklevel=2)
+                row.cells[at], has_told = "", True
+            if any(row.cells):
+                yield row
+
+    def _note_stored(self, line: int, cells: list[str]) -> None:
+        """A label counts as text if any of its cells is."""
+        label = () if self.label is None or self.asked.skips_labels else (self.label,)
+        for at in (*self.features, *self.ids, *label) if UNCOMPUTED in cells else ():
+            if at is not None and cells[at] == UNCOMPUTED:
+                raise _uncomputed(self.place(line, at))
+        for cell in (cells[at] for at in label):
+            if self.stored_as.get(cell) is not str:
+                self.stored_as[cell] = type(cell)
 
     def numbers(self, block: list[Row]) -> Array:
         pick = itemgetter(*self.features)
@@ -128,7 +170,16 @@ class Table:
         if column is None:
             return row
         name = f" ({quoted(self.names[column])})" * self.columns.has_header
-        return f"{row}, column {column + 1}{name}"
+        return f"{row}, column {self._number(column)}{name}"
+
+    def _number(self, column: int) -> int:
+        return 1 + (self.grid.sheet_columns[column] if self.grid.sheet_columns else column)
+
+
+def _uncomputed(place: str) -> ValueError:
+    return ValueError(
+        f"{place}: a formula has no stored value. Open the workbook in a spreadsheet and save it."
+    )
 
 
 def _first_rows(rows: Iterator[Row]) -> list[Row]:
