@@ -95,6 +95,7 @@ def test_the_kernels_score_exactly_once_one_class_has_changed(changed, n_rows):
     assert host_alarm
 
 
+@pytest.mark.skipif(torch.__version__ < "2.10", reason="The kernels are compiled from 2.10 on.")
 def test_every_launch_fits_the_least_shared_memory_of_any_gpu(tmp_path):
     """In a process of its own, where Triton compiles and does not interpret."""
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}

@@ -95,6 +95,7 @@ def test_graphs_stay_fast_and_are_exact_without_their_layer(pair, tmp_path):
 
 
 @torch.no_grad()
+@pytest.mark.skipif(torch.__version__ < "2.7", reason="An export is noticed from PyTorch 2.7 on.")
 @pytest.mark.parametrize("strict", [False, True])
 def test_an_export_has_a_certified_screen_in_stock_operators(strict):
     head, rows = decaying(16_000, 256, 3000)
