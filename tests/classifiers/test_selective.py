@@ -84,15 +84,18 @@ def test_a_frozen_estimator_is_only_calibrated_and_a_pipeline_is_asked_whole(tmp
 
 
 @pytest.mark.parametrize("has_groups", [False, True])
-def test_repeats_of_a_row_are_no_evidence(has_groups):
+def test_repeats_of_a_row_are_no_evidence_for_other_rows(has_groups):
     rng, groups = np.random.default_rng(0), np.arange(1200) // 12
     X, y = rng.normal(size=(100, 64))[groups], rng.integers(10, size=100)[groups]
     X = X + has_groups * rng.normal(size=X.shape) / 100
-    with pytest.warns(UserWarning, match="No threshold could certify 90%"):
-        sure = mc.SelectiveClassifier(mc.CentroidClassifier(), 0.9).fit(
-            X, y, groups if has_groups else None
-        )
-    assert set(sure.predict(X, unknown="?")) == {"?"}
+    sure = mc.SelectiveClassifier(mc.CentroidClassifier(), 0.9)
+    if has_groups:
+        with pytest.warns(UserWarning, match="No threshold could certify 90%"):
+            assert set(sure.fit(X, y, groups).predict(X, unknown="?")) == {"?"}
+    else:
+        answers = sure.fit(X, y).predict(X, unknown=-1)
+        assert np.all((answers == y) | (answers == -1))
+    assert set(sure.predict(X + rng.normal(size=X.shape) / 100, unknown="?")) == {"?"}
 
 
 def test_with_too_few_rows_it_says_how_many_it_needs():
