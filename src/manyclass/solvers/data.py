@@ -62,7 +62,10 @@ class Examples:
         if isinstance(self.X, Partitioned):
             return rows
         firsts = first_copies(self.X, np.where(self.weight > 0, self.y, -1))
-        return np.where(np.bincount(firsts)[firsts] > _MOST_COPIES, rows, firsts)
+        equal = first_copies(self.X, self.weight > 0)
+        # Copies whose labels differ were labelled apart, so they too are a row that comes again.
+        recurs = (np.bincount(equal) > _MOST_COPIES) | (np.bincount(equal, firsts != equal) > 0)
+        return np.where(recurs[equal], rows, firsts)
 
     def distinct(self) -> Self:
         return self.without(self.originals != np.arange(len(self.y)))
