@@ -29,6 +29,7 @@ def run(store, names):
         for name in names or (
             "probabilities",
             "precision",
+            "traffic",
             "seeds",
             "code_list",
             "growth",
@@ -114,6 +115,31 @@ def precision(store):
         parts = answers != "?", among(answers, y)
         shares = (share for part in parts for share in (part.mean(), is_right[part].mean()))
         print_row(name, f"{asked:.0%}", *map("{:.1%}".format, shares))
+
+
+def traffic(store, n_rows=30_000, asked=0.95):
+    """Titles recur by Zipf's law, and 2% of the rows get a code at random."""
+    X, y, *others = esco(store)
+    order = (rng := np.random.default_rng(0)).permutation(len(y) + len(others[1]))
+    titles, codes = np.append(X, others[0])[order], np.append(y, others[1])[order]
+    shares = 1 / np.arange(1, len(titles) + 1)
+
+    def draw():
+        rows = rng.choice(len(titles), n_rows, p=shares / shares.sum())
+        is_miscoded = rng.random(n_rows) < 0.02
+        return titles[rows], np.where(is_miscoded, rng.choice(np.unique(y), n_rows), codes[rows])
+
+    (X, y), (test, truth) = draw(), draw()
+    sure = mc.SelectiveClassifier(TextClassifier(), asked).fit(X, y)
+    print_header("Fresh rows", "Share", "Accepted", "Right", "Calibration error", "Plain model's")
+    for name, rows in (("All", np.ones(n_rows, bool)), ("Of unseen titles", ~among(test, X))):
+        found, plain = (mc.evaluate(m, test[rows], truth[rows]) for m in (sure, sure.estimator_))
+        print_row(
+            name,
+            *(f"{share:.1%}" for share in (rows.mean(), found.coverage)),
+            f"{found.precision:.1%}" if found.coverage else "",
+            *(f"{result.calibration_error:.3f}" for result in (found, plain)),
+        )
 
 
 def seeds(store, n_seeds=100, n_rows=1000):

@@ -85,6 +85,14 @@ def new_models():
         "selective",
         mc.SelectiveClassifier(small, 0.8, {c: 100 + c % 3 for c in range(40)}).fit(X, y),
     )
+    titles, codes = topics(4, 12)
+    titles, codes = (
+        [*titles * 9, *TEXTS[:1] * 9],
+        [*np.ravel(codes * 9), *["topic 0", "topic 1"] * 4, "topic 0"],
+    )
+    yield "known-texts", mc.SelectiveClassifier(TextClassifier(), 0.8).fit(titles, codes)
+    X = np.tile(rows_for(small)[:20], (6, 1))
+    yield "known-rows", mc.SelectiveClassifier(small, 0.8).fit(X, small.predict(X))
     (sentences := EmbeddingEncoder()).coder_ = Embedder("a/model", "0" * 40, 64, None)
     yield "sentence-transformer", sentences
 

@@ -7,22 +7,30 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, has_fit_parameter
+from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from ..heads.acceptance import DEPTH, Acceptance, PrecisionReport
 from ..heads.base import is_head
 from ..runtime.caches import remembering
-from ..runtime.copies import first_copies
 from ..runtime.labels import as_labels, numbered, single_labels, type_for_both
 from ..runtime.progress import track
 from ..runtime.rows import Array, check_count
-from ..tuning.policy import POLICY
-from ..tuning.thresholds import HeldOut, ancestry, certified_acceptance
-from .asking import ask, classes_of
-from .base import with_parameters
+from ..tuning.certifier import RISK
+from ..tuning.precision.folds import Folds
+from ..tuning.precision.known import HALF_RISK, certified_known
+from ..tuning.precision.lineage import ancestry, lineage_of
+from ..tuning.precision.near_copies import bigrams, near_copies
+from ..tuning.precision.new import HeldOut, certified_new
+from ..tuning.precision.report import report_of
+from ..tuning.precision.thresholds import rows_to_accept
+from ..tuning.precision.traffic import Traffic
+from .asking import as_read, ask, ask_to_accept, classes_of, hashes_of
+from .base import check_sample_weight, with_parameters
+from .fit_options import addressed, for_rows, given_to_a_step
 from .linear import follow_labels
 from .multi_label import LabelSets
 from .score_decomposition import ScoreDecompositionClassifier
@@ -34,9 +42,10 @@ _REFITTED = "Each row was held out from a model of the others. This one has lear
 class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     """Answers where it is sure, and certifies how often those answers are right.
 
-    Rows are held out a tenth at a time, until 16,000 have been. So the estimator is fitted up to
-    eleven times, and the final one learns from every row. The promise is for rows like these,
-    with 95% confidence.
+    A row that training saw at least twice is accepted if its copies' labels back the answer, and
+    the model keeps its hash. Any other is accepted by its scores. To certify those, rows are held
+    out a tenth at a time, so the estimator is fitted up to eleven times. The promise is for rows
+    like these, in any mix of the two kinds, with 95% confidence.
 
     Parameters
     ----------
@@ -71,29 +80,60 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     _: KW_ONLY
     random_state: Any = 0
 
-    def fit(self, X: Any, y: Any, groups: Any = None, **options: Any) -> Self:
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), self.estimator
+        if hasattr(inner, "__sklearn_tags__"):
+            tags.input_tags = get_tags(inner).input_tags
+        else:
+            tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "acceptance_" in state:
+            state["acceptance_"] = self.acceptance_.forgetting_all_but(self.classes_)
+        return state
+
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None, **options: Any
+    ) -> Self:
         """Fit on rows or texts, with a label each.
 
-        Equal `groups` mark rows that are not independent; by default, repeats of a row and its
-        label are. `options`, such as `descriptions`, go to the estimator's `fit`.
+        Equal `groups` mark rows that are not independent. The promise is for the rows as
+        `sample_weight` weighs them. Both go to the estimator's `fit`, or to a pipeline's last
+        step, with `options` such as `descriptions`.
         """
         parents = self._checked_parents(y := _checked_labels(y))
+        options = {name: value for name, value in options.items() if value is not None}
+        weight = (
+            given_to_a_step(options, "sample_weight") if sample_weight is None else sample_weight
+        )
+        groups = given_to_a_step(options, "groups") if groups is None else groups
         check_consistent_length(X, y, groups)
-        X, rng = X.tocsr() if hasattr(X, "tocsr") else X, np.random.default_rng(self.random_state)
+        X, weight = X.tocsr() if hasattr(X, "tocsr") else X, check_sample_weight(weight, len(y))
         groups = None if groups is None else numbered(np.asarray(groups))[1]
-        together = _repeats(X, y) if groups is None else groups
-        if is_frozen := isinstance(self.estimator, FrozenEstimator) or is_head(self.estimator):
-            model = getattr(self.estimator, "estimator", self.estimator)
-            rows = HeldOut(*ask(model, X, DEPTH), y, together)
-        else:
-            with remembering():
-                model = self._fitted(self._unfitted(), X, y, groups, options)
-                rows = self._held_out(X, y, together, groups, options, model, rng)
-        found = certified_acceptance(classes_of(model), parents, rows, self.min_precision, rng)
-        if not found.report.coverage:
+        with remembering():
+            if self._is_frozen():
+                model = getattr(self.estimator, "estimator", self.estimator)
+            else:
+                model = self._unfitted()
+                options = (
+                    addressed(model, None if sample_weight is None else weight, groups) | options
+                )
+                model = model.fit(X, y, **options)
+            if len(rows := np.flatnonzero(weight)) < len(y):
+                options, groups = (
+                    for_rows(options, rows, len(y)),
+                    None if groups is None else groups[rows],
+                )
+                X, y, weight = _safe_indexing(X, rows), y[rows], weight[rows]
+            traffic = Traffic(hashes_of(model, X), y, weight, groups)
+            found = self._certified(model, X, traffic, parents, options)
+        if found.report.precision_bound is None:
             warnings.warn(found.report.note, stacklevel=2)
-        elif not is_frozen:
-            found = replace(found, report=replace(found.report, note=_REFITTED))
+        elif not self._is_frozen():
+            note = f"{found.report.note} {_REFITTED}".lstrip()
+            found = replace(found, report=replace(found.report, note=note))
         self.estimator_: Any = model
         self.acceptance_: Acceptance = found
         return self
@@ -113,7 +153,8 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any, *, unknown: Any = None) -> Array:
         """Return each row's label, or else its nearest sure parent, or else `unknown`: (n,)."""
         check_is_fitted(self)
-        levels, labels = self.acceptance_.answers(*ask(self.estimator_, X, DEPTH))
+        found = ask_to_accept(self.estimator_, self.acceptance_, X)
+        levels, labels = self.acceptance_.answers(*found)
         labels = labels.astype(type_for_both(labels, unknown))
         labels[levels < 0] = unknown
         return labels
@@ -121,9 +162,12 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     def top_k(self, X: Any, k: int = 5, probabilities: bool = False) -> tuple[Array, Array]:
         """Return suggestions for every row, accepted or not: k labels and their scores, (n, k)."""
         check_is_fitted(self)
-        labels, scores, n_read = ask(self.estimator_, X, max(check_count(k, "k"), DEPTH))
-        if probabilities:
-            scores = self.acceptance_.probabilities(labels, scores, n_read)
+        depth = max(check_count(k, "k"), DEPTH)
+        found = ask_to_accept(self.estimator_, self.acceptance_, X, depth)
+        labels, scores = (
+            found[0],
+            self.acceptance_.probabilities(*found) if probabilities else found[1],
+        )
         return labels[:, :k], scores[:, :k]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -156,43 +200,49 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     def _unfitted(self) -> Any:
         return ScoreDecompositionClassifier() if self.estimator is None else clone(self.estimator)
 
-    def _fitted(
-        self, model: Any, X: Any, y: Array, groups: Array | None, options: dict[str, Any]
-    ) -> Any:
-        if groups is not None and has_fit_parameter(model, "groups"):
-            options = options | {"groups": groups}
-        return model.fit(X, y, **options)
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator) or is_head(self.estimator)
+
+    def _certified(
+        self,
+        model: Any,
+        X: Any,
+        traffic: Traffic,
+        parents: Mapping[Any, Any],
+        options: dict[str, Any],
+    ) -> Acceptance:
+        classes, asked = classes_of(model), self.min_precision
+        rng, lineage = np.random.default_rng(self.random_state), lineage_of(classes, parents)[1]
+        truths, answers = _places(traffic.y, classes), _known_answers(model, X, traffic)
+        known, on_known = certified_known(traffic, truths, answers, lineage, asked, rng)
+        risk = RISK if on_known is None else HALF_RISK
+        rare, copies = traffic.rare_rows(rows_to_accept(asked, risk)), _copies(model, X, traffic)
+        folds = Folds.of(traffic, rare, copies, self._is_frozen(), rng)
+        rows, held_out = self._held_out(model, X, folds, options)
+        trial = folds.trial(rows, risk, rng)
+        found, on_new = certified_new(classes, parents, held_out, trial, asked)
+        share = float(np.average(traffic.is_known, weights=traffic.weight))
+        return replace(found, known=known, report=report_of(asked, on_new, on_known, share, trial))
 
     def _held_out(
-        self,
-        X: Any,
-        y: Array,
-        together: Array | None,
-        groups: Array | None,
-        options: dict[str, Any],
-        whole: Any,
-        rng: np.random.Generator,
-    ) -> HeldOut:
-        """Ask each fold's rows of a model that learned from the other folds."""
-        owners = together if together is not None and together.any() else np.arange(len(y))
-        folds = rng.permutation(owners.max() + 1)[owners] % POLICY.n_folds
-        n_run = 1 + np.searchsorted(np.bincount(folds).cumsum(), POLICY.enough_held_out)
-        asked, answers = [], []
-        for fold in track(range(min(n_run, folds.max() + 1)), "Holding out"):
-            held, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        self, whole: Any, X: Any, folds: Folds, options: dict[str, Any]
+    ) -> tuple[Array, HeldOut]:
+        """Ask each fold's rows of a model that has not seen them. Return those rows too."""
+        y, asked, answers = folds.traffic.y, [], []
+        for held, kept in track(list(folds), "Holding out"):
             asked.append(held)
-            if len(set(y[kept].tolist())) < 2:
+            if self._is_frozen():
+                model = whole
+            elif len(set(y[kept].tolist())) < 2:
                 answers.append(_no_answers(whole, len(held)))
                 continue
-            parts = _safe_indexing(X, kept), y[kept], None if groups is None else groups[kept]
-            weights = {n: np.asarray(v)[kept] for n, v in options.items() if "sample_weight" in n}
-            follow_labels(model := self._unfitted(), y[kept], {})  # a fold may lack a class
-            model = self._fitted(model, *parts, options | weights)
+            else:
+                follow_labels(model := self._unfitted(), y[kept], {})  # a fold may lack a class
+                model.fit(_safe_indexing(X, kept), y[kept], **for_rows(options, kept, len(y)))
             answers.append(ask(model, _safe_indexing(X, held), DEPTH))
         rows, depth = np.concatenate(asked), min(best.shape[1] for best, _, _ in answers)
         best, scores = (np.concatenate([part[at][:, :depth] for part in answers]) for at in (0, 1))
-        n_read = np.concatenate([part[2] for part in answers])
-        return HeldOut(best, scores, n_read, y[rows], None if together is None else together[rows])
+        return rows, HeldOut(best, scores, np.concatenate([part[2] for part in answers]), y[rows])
 
 
 def with_acceptance(model: Any, acceptance: Acceptance) -> SelectiveClassifier:
@@ -216,7 +266,28 @@ def _checked_labels(y: Any) -> Array:
     return as_labels(single_labels(y)).ravel()
 
 
-def _repeats(X: Any, y: Array) -> Array | None:
-    """Return a number for each row that its repeats share, if there are any."""
-    firsts, numbers = np.unique(first_copies(X, y), return_inverse=True)
-    return numbers if len(firsts) < len(y) else None
+def _places(labels: Array, classes: Array) -> Array:
+    numbers = {label: at for at, label in enumerate(classes.tolist())}
+    return np.array([numbers.get(label, -1) for label in labels.tolist()])
+
+
+def _known_answers(model: Any, X: Any, traffic: Traffic) -> Array:
+    """Return the number of the model's class for each known row, and −1 for any other."""
+    firsts = np.unique(traffic.distinct, return_index=True)[1]
+    answers, is_known = np.full(len(firsts), -1), traffic.is_known[firsts]
+    if is_known.any():
+        best, _, n_read = ask(model, _safe_indexing(X, firsts[is_known]), 1)
+        answers[is_known] = np.where(n_read > 0, _places(best[:, 0], classes_of(model)), -1)
+    return answers[traffic.distinct]
+
+
+def _copies(model: Any, X: Any, traffic: Traffic) -> Array:
+    """Return a number for each row that its copies and near copies share."""
+    _, firsts, counts = np.unique(traffic.distinct, return_index=True, return_counts=True)
+    rows, coder = as_read(model, _safe_indexing(X, firsts))
+    if coder is not None:
+        rows = bigrams(list(map(getattr(coder, "normalised", str), rows)))
+    elif not issparse(rows):
+        rows = np.asarray(rows)
+        rows = rows if rows.dtype in (np.float32, np.float64) else rows.astype(np.float32)
+    return near_copies(rows, numbered(traffic.y[firsts])[1], counts)[traffic.distinct]

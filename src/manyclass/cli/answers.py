@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..heads.acceptance import DEPTH
+from ..runtime.hashes import row_hashes, text_hashes
 from ..runtime.rows import Array, Rows
 from ..text.unread import doubted
 from .models import Predictor
@@ -32,8 +33,11 @@ class Question:
     min_score: float | None = None
     n_jobs: int = 1
 
-    def answers(self, X: Rows, n_read: Array | None, spread: Any = None) -> Iterator[Answer]:
-        """`spread` may hold the same rows on a cluster."""
+    def answers(
+        self, X: Rows, n_read: Array | None, given: Any, spread: Any = None
+    ) -> Iterator[Answer]:
+        """`given` has the rows before they were encoded. `spread` may hold X on a cluster."""
+        hashes = self._hashes(X, given)
         n_read = np.ones(X.shape[0]) if n_read is None else n_read
         lengths = self._lengths(X)
         if self.min_score is not None:
@@ -43,12 +47,20 @@ class Question:
         blocks = self.predictor.top_k_by_block(X if spread is None else spread, *asked, self.n_jobs)
         for first, (labels, scores) in blocks:
             rows = slice(first, first + len(labels))
-            scores, verdicts = self._judged(labels, scores, n_read[rows])
+            theirs = None if hashes is None else hashes[rows]
+            scores, verdicts = self._judged(labels, scores, n_read[rows], theirs)
             if self.min_score is not None:
                 lengths[rows] = np.minimum(lengths[rows], (scores >= self.min_score).sum(axis=1))
             columns = labels[:, :k].tolist(), scores[:, :k].tolist(), lengths[rows], verdicts
-            for best, theirs, n, verdict in zip(*columns, strict=True):
-                yield Answer(best[:n], theirs[:n], *(verdict if n or not verdict else (False,)))
+            for best, values, n, verdict in zip(*columns, strict=True):
+                yield Answer(best[:n], values[:n], *(verdict if n or not verdict else (False,)))
+
+    def _hashes(self, X: Rows, given: Any) -> Array | None:
+        """By which a promise on precision finds the rows that it knows."""
+        if not (acceptance := self.predictor.acceptance) or not acceptance.known:
+            return None
+        coder = getattr(self.predictor.encoder, "coder_", self.predictor.encoder)
+        return text_hashes(given, coder) if hasattr(coder, "takes_text") else row_hashes(X)
 
     def _lengths(self, X: Rows) -> Array:
         if self.top or not self.predictor.is_multi_label:
@@ -59,17 +71,21 @@ class Question:
         least = self.predictor.model.temperature * math.log(inside / (1 - inside))
         return self.predictor.n_reaching(X, least, self.n_jobs).clip(1)  # the best may be lifted
 
-    def _judged(self, labels: Array, scores: Array, n_read: Array) -> tuple[Array, list[Any]]:
+    def _judged(
+        self, labels: Array, scores: Array, n_read: Array, hashes: Array | None
+    ) -> tuple[Array, list[Any]]:
         """Return the scores as they were asked for, and each row's `accepted` and `parent`."""
         if (acceptance := self.predictor.acceptance) is None:
             if self.probabilities:
                 coder = getattr(self.predictor.encoder, "coder_", self.predictor.encoder)
                 scores = doubted(coder, scores, n_read, len(self.predictor.classes))
             return scores, [()] * len(labels)
-        levels, nodes = (part.tolist() for part in acceptance.answers(labels, scores, n_read))
+        levels, nodes = (
+            part.tolist() for part in acceptance.answers(labels, scores, n_read, hashes)
+        )
         verdicts = [
             (at == 0, node if at > 0 else None) for at, node in zip(levels, nodes, strict=True)
         ]
         if self.probabilities:
-            scores = acceptance.probabilities(labels, scores, n_read)
+            scores = acceptance.probabilities(labels, scores, n_read, hashes)
         return scores, verdicts

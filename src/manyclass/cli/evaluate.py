@@ -146,7 +146,9 @@ def _evaluation(
         return spelling.comparable(same(np.array(labels, object)), rows)
 
     is_probable, y = predictor.has_probabilities, rows.require_labels()
-    answers = Question(predictor, TOP, is_probable, None, jobs).answers(rows.X, rows.n_read)
+    answers = Question(predictor, TOP, is_probable, None, jobs).answers(
+        rows.X, rows.n_read, given.X
+    )
     best, scores, accepted, _ = zip(*answers, strict=True)
     truths = [tuple(sorted(spelt([*row]))) if row else () for row in y] if are_sets(y) else None
     examples = given.X if given.kind == "text" else rows.paths

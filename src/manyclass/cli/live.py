@@ -19,11 +19,11 @@ from .printing import tell
 from .worksheet import Worksheet
 
 
-def rows_of(predictor: Predictor, given: list[Any]) -> tuple[Rows, Array | None]:
-    """Takes texts, or lists of numbers. Return the model's rows, and how much of each it read."""
+def rows_of(predictor: Predictor, given: list[Any]) -> tuple[Rows, Array | None, list[Any]]:
+    """Takes texts, or lists of numbers. Return what `Question.answers` takes."""
     if kind_for(coder := predictor.encoder) == "text":
         X = coder.encode(given)
-        return for_search(predictor.model, X), coder.n_read(given, X)
+        return for_search(predictor.model, X), coder.n_read(given, X), given
     for number, row in enumerate(given):
         if len(row) != predictor.n_features:
             which = f"Row {number}" if len(given) > 1 else "The row"
@@ -31,7 +31,7 @@ def rows_of(predictor: Predictor, given: list[Any]) -> tuple[Rows, Array | None]
                 f"{which} has {len(row):,} numbers, but the model expects {predictor.n_features:,}."
             )
     require_finite(X := to_float32(np.array(given, float)), "A row")
-    return X, None
+    return X, None, given
 
 
 def warm_up(predictor: Predictor) -> None:

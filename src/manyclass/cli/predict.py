@@ -53,15 +53,15 @@ def predict(
     question = Question(predictor, top, probabilities, min_score, jobs)
     if lines:
         return answer_lines(question, data, encoding)
-    dataset = predictor.read(data, encoding, ids=ids, text=text, uses_labels=False)
-    dataset = predictor.encoded(dataset, jobs, only_to_search=scheduler is None)
+    given = predictor.read(data, encoding, ids=ids, text=text, uses_labels=False)
+    dataset = predictor.encoded(given, jobs, only_to_search=scheduler is None)
     require_finite(dataset.X)  # before any output, so that a failure leaves no partial table
     if ids and dataset.ids is not None and dataset.ids.shape[1] > len(ids):
         ids = ",".join(ids).split(",")
     sheet, keys = Worksheet(predictor, ids or ()), _keys(dataset, bool(ids))
     with on_cluster(scheduler, dataset.X) as rows:
         for key, answer in zip(
-            keys, question.answers(dataset.X, dataset.n_read, rows), strict=True
+            keys, question.answers(dataset.X, dataset.n_read, given.X, rows), strict=True
         ):
             sheet.write(key, answer)
     return None

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..classifiers.asking import ask, classes_of, has_probabilities, last_step
+from ..classifiers.asking import ask, ask_to_accept, classes_of, has_probabilities, last_step
 from ..classifiers.multi_label import LabelSets
-from ..heads.acceptance import DEPTH
 from ..heads.label_sets import AS_LISTS
 from ..runtime.labels import COLLECTIONS, cells, present
 from ..runtime.rows import Array
@@ -34,7 +33,7 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
     """
     (last, rows), is_probable = last_step(model, X), has_probabilities(model)
     if acceptance := getattr(last, "acceptance_", None):
-        found = ask(last.estimator_, rows, DEPTH)
+        found = ask_to_accept(last.estimator_, acceptance, rows)
         best, scores = found[0], acceptance.probabilities(*found)
         accepted = acceptance.answers(*found)[0] == 0
     else:

@@ -2,9 +2,10 @@
 
 It reads only a row's best scores, so it serves any classifier. A level is the classes themselves,
 or their parents, or theirs. Each has a chance that the best class's node is right, and a threshold.
+A row that training saw more than once is judged by its copies' labels instead.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from ..index.links import sigmoid
 from ..runtime.caches import WithCaches
 from ..runtime.rows import Array
 from ..runtime.services import Stored
+from .known_rows import KnownRows
 
 DEPTH = 16  # classes a row whose scores are read
 _CHANGED = "The classes have changed since the precision was certified: fit again."
@@ -29,7 +31,7 @@ class PrecisionReport(Stored):
     precision, precision_bound : as measured, and its 95% lower bound; None if none is accepted
     coverage : the share of `n_rows` held-out rows that were answered
     coverage_by_level : that share for classes, and then for each level of parents
-    note : why no answer is accepted, or which model the rows were held out from
+    note : why no answer is accepted; or how many rows recur, and how rows were held out
     """
 
     min_precision: float
@@ -84,12 +86,18 @@ class Acceptance(Stored, WithCaches):
     temperature: float
     rival_share: float  # of the wrong rows, those whose class is among the next best
     report: PrecisionReport
+    known: KnownRows | None = None
 
     def __post_init__(self) -> None:
         n_levels = len(self.lineage)
         shapes = self.lineage.ndim, self.numbers.shape, self.thresholds.shape
         if shapes != (2, (n_levels, 6), (n_levels,)) or self.lineage.max() >= len(self.labels):
             raise ValueError("The levels do not fit together.")
+        if (known := self.known) and (
+            len(known.thresholds) != n_levels
+            or not -1 <= known.classes.min() <= known.classes.max() < self.lineage.shape[1]
+        ):
+            raise ValueError("The known rows do not fit the levels.")
 
     def for_classes(self, classes: Array) -> Self:
         """Return this, unless it was certified for other classes than these."""
@@ -97,12 +105,17 @@ class Acceptance(Stored, WithCaches):
             raise ValueError(_CHANGED)
         return self
 
+    def forgetting_all_but(self, classes: Array) -> Self:
+        """Return this without the known rows of any other class."""
+        if self.known is None:
+            return self
+        kept = set(classes.tolist())
+        gone = np.array([at for label, at in self._numbers.items() if label not in kept])
+        return replace(self, known=self.known.without_classes(gone)) if len(gone) else self
+
     def nodes_of(self, best: Array) -> Array:
         """Return the nodes of each row's best labels: (levels, n, DEPTH)."""
-        numbers = [self._numbers.get(label) for label in best[:, :DEPTH].ravel().tolist()]
-        if None in numbers:
-            raise ValueError(_CHANGED)
-        return self.lineage[:, np.array(numbers).reshape(len(best), -1)]
+        return self.lineage[:, self._numbered(best[:, :DEPTH])]
 
     def chances(self, best: Array, scores: Array, n_read: Array) -> tuple[Array, Array]:
         """Return the best class's node at each level, and its chance: (levels, n) each."""
@@ -113,21 +126,50 @@ class Acceptance(Stored, WithCaches):
         ]
         return nodes[..., 0], np.where(nodes[..., 0] < 0, 0, sigmoid(np.array(logits)))
 
-    def answers(self, best: Array, scores: Array, n_read: Array) -> tuple[Array, Array]:
-        """Return each row's deepest sure level or −1, and the label there."""
+    def answers(
+        self, best: Array, scores: Array, n_read: Array, hashes: Array | None
+    ) -> tuple[Array, Array]:
+        """Return each row's deepest sure level or −1, and the label there.
+
+        The rows' `hashes` are needed if any rows are known.
+        """
         nodes, chances = self.chances(best, scores, n_read)
-        is_sure = (chances >= self.thresholds[:, None]) & (nodes >= 0) & (n_read > 0)
+        is_sure = chances >= self.thresholds[:, None]
+        if self.known and len((found := self._find(hashes))[0]):
+            rows, places = found
+            for level, least in enumerate(self.known.thresholds):
+                theirs = nodes[level, rows, None]
+                chance, is_backed = self.known.chances(places, theirs, level, self.lineage)
+                is_sure[level, rows] = (is_backed & (chance >= least))[:, 0]
+        is_sure &= (nodes >= 0) & (n_read > 0)
         levels = is_sure.argmax(axis=0)
         labels = self.labels[nodes[levels, np.arange(len(levels))]]
         return np.where(is_sure.any(axis=0), levels, -1), labels
 
-    def probabilities(self, best: Array, scores: Array, n_read: Array) -> Array:
+    def probabilities(
+        self, best: Array, scores: Array, n_read: Array, hashes: Array | None
+    ) -> Array:
         """Of each row's best classes. None passes the first."""
         chance = self.chances(best, scores, n_read)[1][0, :, None]
         chance[n_read == 0] = 1 / self.lineage.shape[1]
         odds = np.exp((scores[:, 1:] - scores[:, 1:2].clip(-1e30)) / self.temperature)
         shares = self.rival_share * odds / odds.sum(axis=1, keepdims=True).clip(1e-30)
-        return np.hstack([chance, np.minimum((1 - chance) * shares, chance)])
+        chances = np.hstack([chance, (1 - chance) * shares])
+        if self.known and len((found := self._find(hashes))[0]):
+            rows, places = found
+            classes = self._numbered(best[rows])
+            chances[rows] = self.known.chances(places, classes, 0, self.lineage)[0]
+        return np.minimum(chances, chances[:, :1])
+
+    def _find(self, hashes: Array | None) -> tuple[Array, Array]:
+        assert self.known is not None and hashes is not None
+        return self.known.find(hashes)
+
+    def _numbered(self, labels: Array) -> Array:
+        numbers = [self._numbers.get(label) for label in labels.ravel().tolist()]
+        if None in numbers:
+            raise ValueError(_CHANGED)
+        return np.array(numbers).reshape(len(labels), -1)
 
     @cached_property
     def _numbers(self) -> dict[Any, int]:

@@ -33,6 +33,9 @@ class JoinedCoders(Stored):
         parts = [coder.encode(texts, n_jobs).to_scipy() for coder in self.vocabularies]
         return scipy.sparse.hstack([*parts, *map(scipy.sparse.csr_array, dense)], format="csr")
 
+    def normalised(self, text: str) -> str:
+        return self.vocabularies[0].normalised(text) if self.vocabularies else text.casefold()
+
     def n_read(self, texts: Sequence[str], rows: Rows) -> Array:
         """Each text's known n-grams, if any encoder has some."""
         if not self.vocabularies:

@@ -88,6 +88,9 @@ class Vocabulary(Stored, WithCaches):
             return self._encode(texts)
         return PlainCsr.stacked(map_threads(self._encode, list(in_blocks(texts)), n_jobs))
 
+    def normalised(self, text: str) -> str:
+        return self.ngrams.normalised(text)
+
     def n_read(self, texts: Sequence[str], rows: Rows) -> Array:
         """Each text's known n-grams."""
         return rows.indptr[1:] - rows.indptr[:-1]

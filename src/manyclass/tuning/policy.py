@@ -68,13 +68,5 @@ class Policy:
     # Up to this error in a probability, one search is preferred to a truer second pass.
     max_probability_error: float = 0.005
 
-    # Precision. This share of the held-out rows fits the chances, which have few numbers.
-    confidence_share: float = 0.2
-    n_thresholds: int = 400
-    # Rows are held out in this many folds, and no more of those are run once this many rows are.
-    # A model that lacks more rows is less like the final one, and asks too much of it.
-    n_folds: int = 10
-    enough_held_out: int = 16_000
-
 
 POLICY = Policy()

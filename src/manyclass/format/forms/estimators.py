@@ -142,7 +142,8 @@ def _restore_text_classifier(model: TextClassifier, fitted: Found) -> None:
 
 def _write_selective(model: SelectiveClassifier) -> Fields:
     is_frozen = isinstance(model.estimator, FrozenEstimator) or is_head(model.estimator)
-    return Fields(estimator=model.estimator_, acceptance=model.acceptance_, is_frozen=is_frozen)
+    acceptance = model.acceptance_.for_classes(model.classes_)  # or the file would not load
+    return Fields(estimator=model.estimator_, acceptance=acceptance, is_frozen=is_frozen)
 
 
 def _restore_selective(model: SelectiveClassifier, fitted: Found) -> None:

@@ -7,6 +7,7 @@ from ...heads.base import calibration_of, link_of, names_of
 from ...heads.certificate import ClassMisses
 from ...heads.compressed import CompressedHead, index_of, named, request_of, weights_of
 from ...heads.decoding_plan import AfterHead, DecodingPlan
+from ...heads.known_rows import KnownRows
 from ...heads.linear import LinearHead, with_link
 from ...heads.promise import Request
 from ...heads.report import Report
@@ -21,6 +22,7 @@ from ..legacy.requests import implied_request
 from .form import Fields, Form, Found, arguments, field
 from .indexes import read_index, write_index
 
+_ACCEPTANCE = "labels lineage numbers thresholds temperature rival_share report"
 _REPORT = """plan promise agreement_at head_bytes screen_bytes agreement agreement_bound n_rows
     worst_classes probability_error speedup row_speedup dot_products note max_accuracy_loss
     accuracy_loss accuracy_loss_bound multiply_adds score_error n_repeats promise_before_edits
@@ -93,9 +95,15 @@ FORMS = (
     Form("decoding_plan", DecodingPlan, _write_decoding, _read_decoding),
     Form.listing("calibrated_link", Link, "name temperature calibration"),
     Form.listing("calibration", Calibration, "intercept of_best of_gap of_root"),
+    # A reader that passed over the known rows would accept answers that were not certified.
     Form.listing(
-        "acceptance", Acceptance, "labels lineage numbers thresholds temperature rival_share report"
+        "acceptance_by_kind",
+        Acceptance,
+        f"{_ACCEPTANCE} known",
+        suits=lambda part: part.known is not None,
     ),
+    Form.listing("acceptance", Acceptance, _ACCEPTANCE),
+    Form.listing("known_rows", KnownRows, "hashes starts classes votes numbers thresholds"),
     Form.listing(
         "precision_report",
         PrecisionReport,

@@ -1,0 +1,84 @@
+"""Certify new rows, by the scores of models that had not seen them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import logsumexp
+
+from ...heads.acceptance import Acceptance, PrecisionReport, evidence
+from ...runtime.logistic import fit_logistic
+from ...runtime.rows import Array
+from .lineage import ancestry, lineage_of
+from .thresholds import NEVER, Outcome, Trial
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Rows that a classifier had not seen, with its best labels and scores for each."""
+
+    best: Array
+    scores: Array
+    n_read: Array
+    y: Array
+
+
+def certified_new(
+    classes: Array, parents: Mapping[Any, Any], rows: HeldOut, trial: Trial, min_precision: float
+) -> tuple[Acceptance, Outcome]:
+    """Return the chances and thresholds, with a report that is still empty."""
+    labels, lineage = lineage_of(classes, parents)
+    report = PrecisionReport(min_precision, None, None, 0.0, 0)
+    numbers, thresholds = np.zeros((len(lineage), 6)), np.full(len(lineage), NEVER)
+    found = Acceptance(labels, lineage, numbers, thresholds, *_rivals(rows, trial.fit), report)
+
+    nodes, truths = found.nodes_of(rows.best), [ancestry(y, parents) for y in rows.y.tolist()]
+    is_right = np.array(
+        [list(map(list.__contains__, truths, labels[n[:, 0]].tolist())) for n in nodes]
+    )
+    is_right[0] = rows.best[:, 0].astype(object) == rows.y.astype(object)
+
+    def fit_chances(some: Array) -> None:
+        for level in range(len(lineage)):
+            if len(asked := some[nodes[level, some, 0] >= 0]):
+                parts = nodes[level, asked], rows.scores[asked], rows.n_read[asked]
+                features = evidence(*parts, found.temperature)
+                best, gap, _, _, n_read = features.T
+                tie = [np.median(best - gap), 0, 0, 0, np.median(n_read)]
+                weight = trial.weight[asked]
+                numbers[level] = fit_logistic(features, is_right[level, asked], weight, tie)[0]
+
+    fit_chances(trial.fit)
+    chances = found.chances(rows.best, rows.scores, rows.n_read)[1]
+    levels = np.full(len(rows.y), -1)
+    for level, (chance, wrong) in enumerate(zip(chances, ~is_right, strict=True)):
+        is_left = (levels < 0) & (chance > 0) & (rows.n_read > 0)
+        thresholds[level] = trial.threshold(chance, wrong, is_left, 1 - min_precision)
+        levels[is_left & (chance >= thresholds[level])] = level
+    outcome = trial.outcome(chances, is_right, levels)
+    if not outcome.by_level.any():  # none is certified, so all can make the probabilities true
+        fit_chances(np.flatnonzero(trial.is_in_part))
+    return found, outcome
+
+
+def _rivals(rows: HeldOut, fit: Array) -> tuple[float, float]:
+    """Return the temperature of the best classes' softmax, and `Acceptance.rival_share`."""
+    is_true = rows.best[fit].astype(object) == rows.y[fit, None].astype(object)
+    share = (is_true[:, 1:].sum() + 1) / (len(fit) - is_true[:, 0].sum() + 2)
+    behind = (rows.scores[fit] - rows.scores[fit, :1]).astype(float)
+    behind, is_true = (
+        part[(is_true & np.isfinite(behind)).any(axis=1)] for part in (behind, is_true)
+    )
+    if not len(behind) or not (usual := -np.median(behind[np.isfinite(behind)])):
+        return 1.0, float(share)
+    true = behind[np.arange(len(behind)), is_true.argmax(axis=1)]
+
+    def loss(log: float) -> float:
+        sharpness = np.exp(-log) / usual
+        return float(np.sum(logsumexp(behind * sharpness, axis=1) - true * sharpness))
+
+    return float(usual * np.exp(minimize_scalar(loss, bounds=(-3, 2), method="bounded").x)), float(
+        share
+    )
