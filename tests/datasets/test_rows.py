@@ -203,6 +203,10 @@ def test_a_footer_is_no_row(read, footer):
 
 def test_a_footer_under_numbers_or_under_rows_to_answer(read):
     assert len(read("a,b,label\n" + "1,2,x\n3,4,y\n" * 9 + "\nMade in May\n")) == 18
+    numbers = "a,b,label\n" + "1,2,7\n3,4,8\n" * 15
+    assert len(read(numbers + "60,90,Total")) == 30
+    with pytest.raises(ValueError, match="may be a note"):
+        read(numbers.replace(",7", ",x") + "2,3,Mean")
     assert len(read("id,text,town\n" + "1,a,b\n" * 20 + "\nMade in May\n", schema=MODEL)) == 20
     assert len(read("id,text\n1,a\n\n2,\n3,Note: call\n4,total\n5,\n", schema=MODEL)) == 5
 

@@ -30,8 +30,8 @@ def sheet(request, read):
 def rewritten(content, pattern, replacement):
     with ZipFile(io.BytesIO(content)) as old, ZipFile(file := io.BytesIO(), "w") as new:
         for name in old.namelist():
-            markup = old.read(name).decode()
-            new.writestr(name, re.sub(pattern, replacement, markup) if "sheet1" in name else markup)
+            markup, is_sheet = old.read(name).decode(), "sheet1" in name or "content" in name
+            new.writestr(name, re.sub(pattern, replacement, markup) if is_sheet else markup)
     return file.getvalue()
 
 
@@ -51,15 +51,23 @@ def test_ods_is_read_as_calamine_reads_it(read):
     assert data.y.tolist() == [rows[0][2], "7"]
 
 
+def test_ods_shows_an_error_over_its_value_but_no_rounding(read):
+    content = rewritten(ods([["a", "label"], [1.5, 0], [3, "x"]]), ">1.5<", ">02<")
+    data = read(rewritten(content, ">0<", ">Err:502<"), "a.ods")
+    assert (data.X.tolist(), data.y.tolist()) == ([[1.5], [3]], ["", "x"])
+
+
 def test_xls():
     data = read_all([Path(__file__).with_name("coded.xls")], None, Schema())
     assert (data.X.tolist(), data.y.tolist()) == (["café", *"bcd"], ["0110"] * 2 + ["2221"] * 2)
 
 
-@pytest.mark.parametrize("value", [" ", "check this"])
-@pytest.mark.parametrize("place", [(0, 16383), (250, 16383), (1048575, 1), (1048575, 16383)])
+@pytest.mark.parametrize("value", [" ", 5])
+@pytest.mark.parametrize(
+    "place", [(0, 16383), (5, 16383), (250, 16383), (1048575, 1), (1048575, 16383)]
+)
 def test_a_stray_cell_costs_nothing(sheet, place, value):
-    rows = [[f"t{at}", "xy"[at % 2]] for at in range(300)]
+    rows = [[f"t{at}", "xy"[at % 2]] for at in range(260)]
     sheet([HEADER, *rows[:2]])  # for its imports
     tracemalloc.start()
     data = sheet([HEADER, *rows], [(*place, value)])

@@ -31,8 +31,9 @@ def export(
         raise ValueError(
             f"{model} takes {kind_for(predictor.encoder)}, and ONNX has no such encoder."
         )
-    given = calibrate and predictor.read(calibrate, encoding, uses_labels=False)
-    rows = None if given is None else predictor.encoded(given, -1)
+    rows = None
+    if calibrate is not None:
+        rows = predictor.encoded(predictor.read(calibrate, encoding, uses_labels=False), -1)
     report = export_onnx(predictor.model, output, rows and rows.X, top, groups=rows and rows.groups)
     with beside(output):
         print_report(report, as_json)

@@ -17,6 +17,7 @@ TOTAL = re.compile(
     r"( (of )?(rows|records|count|général|general))?\s*:?"
 )
 _NOTE = re.compile(r"(?i)(sources?|notes?|(exported|generated|printed)( \w+)?)\s*(:.*)?|.*:")
+_MEAN = re.compile(r"(?i)average|mean|median")
 _MAX_ROWS = 12
 _MANY_ROWS = 20  # among fewer, any label may be the only one of its kind
 
@@ -80,7 +81,9 @@ class Footer:
 
     def _stands_out(self, row: Row, labels: Counter[str]) -> bool:
         """Whether it reads like a note, or its label is the only number or the only word."""
-        if self.are_texts and self._reads_like_note(row):
+        if not self.are_texts and TOTAL.fullmatch(self._label(row)):
+            return False  # its numbers will tell
+        if self._reads_like_note(row) or _MEAN.fullmatch(self._label(row)):
             return True
         alike = (label for label in labels if label and _kind(label) == _kind(self._label(row)))
         return labels.total() > _MANY_ROWS and not self.grid.has_nulls and len([*alike]) == 1

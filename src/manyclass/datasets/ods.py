@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
 from ..runtime.memory import require_memory
-from .cells import UNCOMPUTED, Date, number_cell
+from .cells import UNCOMPUTED, Date, is_error, number_cell
 from .sheets import Sheet
 
 CONTENT = "content.xml"
@@ -70,12 +70,14 @@ def _value(cell: Element) -> str:
         return Date(cell.get(f"{_OFFICE}{kind}-value", shown).replace("T", " "))
     if kind == "boolean":
         return cell.get(f"{_OFFICE}boolean-value", shown).capitalize()
-    if kind != "string" and (value := cell.get(f"{_OFFICE}value")):
-        return shown if _PADDED.fullmatch(shown) else number_cell(float(value))
     stored = cell.get(f"{_OFFICE}string-value")
-    if cell.get(f"{_TABLE}formula") and not paragraphs and stored is None:
+    value = None if kind == "string" else cell.get(f"{_OFFICE}value")
+    if cell.get(f"{_TABLE}formula") and not paragraphs and stored is None and value in (None, "0"):
         return UNCOMPUTED
-    return stored or shown
+    if not value or is_error(shown):  # an error may have the value 0
+        return stored or shown
+    is_padded = _PADDED.fullmatch(shown) and float(shown.replace("-", "")) == float(value)
+    return shown if is_padded else number_cell(float(value))
 
 
 def _text(element: Element) -> str:

@@ -22,7 +22,8 @@ class Sheet:
     @classmethod
     def of(cls, read: CalamineSheet, rows: Sequence[int] = (), columns: Sequence[int] = ()) -> Self:
         """`rows` and `columns` say where those that were read belong, if they were moved."""
-        sheet, values = cls(), read.to_python(skip_empty_area=False, preserve_errors=True)
+        sheet = cls()
+        values: list[Any] = read.to_python(skip_empty_area=False, preserve_errors=True)
         for row, cells in zip(rows or count(), values, strict=False):
             sheet.put(row, zip(columns or count(), map(_as_text, cells), strict=False))
         for (top, left), (bottom, right) in read.merged_cell_ranges:

@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 from unicodedata import normalize
 
@@ -130,11 +130,13 @@ def _typed(labels: list[str], data: Dataset) -> dict[str, None]:
 
 def _refuse_converted(source: object, data: Dataset, labels: list[str], listed: _Codes) -> None:
     """Text that reads like a date is suspect among codes, unless some of those have its form."""
-    codes = (label for label in chain(labels, listed.all) if not _CONVERTED.fullmatch(label))
-    forms = {_form(code) for code in codes if re.search(r"\d", code)}
+    dates = {label for label in labels if data.stored_as.get(label) is Date}
+    if suspects := list(filter(_CONVERTED.fullmatch, labels)):
+        codes = filterfalse(_CONVERTED.fullmatch, chain(labels, listed.all))
+        forms = {_form(code) for code in codes if re.search(r"\d", code)}
+        dates.update(label for label in suspects if forms and _form(label) not in forms)
     for label in labels:
-        is_suspect = forms and _CONVERTED.fullmatch(label) and _form(label) not in forms
-        if (is_suspect or data.stored_as.get(label) is Date) and label not in listed.all:
+        if label in dates and label not in listed.all:
             raise ValueError(
                 f"{source}: the label {quoted(label)} is a date or a rounded number, which a "
                 "spreadsheet makes of codes such as 11-2021. Format the column as text, and type "

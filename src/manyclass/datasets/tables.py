@@ -62,7 +62,10 @@ class Table:
         width = len(header) or Counter(map(len, sample)).most_common(1)[0][0]
         cells = list(zip_longest(*sample, [""] * width, fillvalue=""))
         names = [name.strip() for name in header] or [""] * width
-        used = [at for at in range(width) if names[at] or any(map(str.strip, cells[at]))]
+        # In a sheet, a few cells under no name are jottings beside the table.
+        n_stray = len(sample) // 10 if header and grid.sheet_columns else 0
+        n_filled = [sum(map(bool, map(str.strip, column))) for column in cells]
+        used = [at for at in range(width) if names[at] or n_filled[at] > n_stray]
         self.names = {at: names[at] if header else str(self._number(at)) for at in used}
         if UNCOMPUTED in names:
             raise _uncomputed(f"{grid.source}, header")

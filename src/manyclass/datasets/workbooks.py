@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -33,10 +33,7 @@ def read_workbook(path: Path, sheet: str | None, schema: Schema, labelled: bool)
 
 def _sheets(path: Path, wanted: str | None) -> dict[str, Sheet]:
     """Return the sheet that is asked for, or all that are shown. A pipe has no suffix to go by."""
-    parts = []
-    if is_zipfile(path):
-        with ZipFile(path) as archive:
-            parts = archive.namelist()
+    parts = _parts(path)
     if CONTENT in parts:
         sheets, shown = read_ods(path)
         return {name: sheets[name] for name in _chosen(path, wanted, list(sheets), shown)}
@@ -48,6 +45,12 @@ def _sheets(path: Path, wanted: str | None) -> dict[str, Sheet]:
             else Sheet.of(book.get_sheet_by_name(name, load_merged_cells=True))
             for name in _chosen(path, wanted, book.sheet_names, shown)
         }
+
+
+def _parts(path: Path) -> list[str]:
+    """An xls has none, though `is_zipfile` may find the archive of its theme inside it."""
+    with path.open("rb") as file:
+        return ZipFile(file).namelist() if file.read(2) == b"PK" else []
 
 
 def _chosen(path: Path, wanted: str | None, names: list[str], shown: list[str]) -> Sequence[str]:
