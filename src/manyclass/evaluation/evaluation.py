@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import bdtr, betaincinv
 
 from ..heads.certificate import plain
+from ..runtime.caches import WithCaches
 from ..runtime.rows import Array
 from .evaluation_page import write_page
 
@@ -48,7 +49,7 @@ class Bin(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(WithCaches):
     """What :func:`evaluate` returns. It prints well.
 
     With several labels a row, an answer is right if it is any of them.
