@@ -12,7 +12,7 @@ import stored
 import manyclass as mc
 from manyclass import text, vision
 
-PUBLIC = {*mc.__all__, *text.__all__, *vision.__all__, "restore"}
+PUBLIC = {*mc.__all__, *text.__all__, *vision.__all__, "Evaluation", "restore"}
 
 
 def names_in(content):
