@@ -9,7 +9,7 @@ from manyclass.heads.certificate import Certificate
 from manyclass.heads.compressed import weights_of
 from manyclass.heads.promise import Request
 from manyclass.index.index import Index
-from manyclass.screens.builder import Builder
+from manyclass.screens.builder import Builder, LowRank
 from manyclass.tuning.measure.figures import measured
 from manyclass.tuning.policy import POLICY
 from manyclass.tuning.workbench import Workbench
@@ -25,22 +25,18 @@ def builder_of(head, X):
 
 
 def projected(head, X, rank, rule=None, *, route_margin=None, refined=False, **design):
-    """`design` is for `Builder.projected`."""
+    """`design` is for `LowRank`."""
     factors = (builder := builder_of(head, X)).factors(rank)
     buckets = None if route_margin is None else builder.buckets(factors)
-    screen = builder.projected(factors, rank, buckets=buckets, **design).routed_at(route_margin)
+    screen = builder.projected(factors, LowRank(rank, **design), buckets).routed_at(route_margin)
     screen = screen.keeping(rule) if rule else screen
     return Index(weights_of(head), builder.refined(screen) if refined else screen)
 
 
-def in_signs(head, X, n_signs=None, route_margin=None, chance=5e-4):
-    """The screen for any row, or with `n_signs` a quicker one."""
-    builder = builder_of(head, X)
-    if n_signs is None:
-        return Index(weights_of(head), builder.proved(chance))
-    buckets = None if route_margin is None else builder.buckets(None)
-    screen = builder.in_signs(n_signs, chance, buckets).routed_at(route_margin)
-    return Index(weights_of(head), screen)
+def in_signs(head, X, delta=5e-4, seed=0):
+    """The screen for any row. With rows, or with few features, it has a sieve."""
+    builder = Builder(weights_of(head), X, np.random.default_rng(seed))
+    return Index(weights_of(head), builder.proved(delta))
 
 
 def exact(head, X, bits=8):

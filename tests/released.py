@@ -12,7 +12,6 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import indexes
 import joblib
@@ -29,7 +28,6 @@ import manyclass as mc
 from manyclass.classifiers import catalogue
 from manyclass.cli.main import main
 from manyclass.text import NgramEncoder, TextClassifier
-from manyclass.tuning.workbench import Workbench
 
 FOLDERS = sorted((stored.FOLDER / "releases").glob("*"))
 
@@ -66,19 +64,14 @@ def saved_models():
 
 
 def screened_models():
-    """Heads this small get signs only where the tuner is told that they pay."""
-    head, X = clustered(1024, 128, 4000, noise=0.3)
+    head, X = clustered(4096, 64, 4000, noise=0.3)
     head = mc.LinearHead(head.weights.astype(np.float16), head.bias)
     yield "no-rows", indexes.compressed(head, indexes.in_signs(head, None), None)
-    with (
-        indexes.policy(max_left_out=0),
-        mock.patch.object(Workbench, "budget", return_value=np.inf),
-        mock.patch.object(Workbench, "is_dearer_than_proved", return_value=False),
-    ):
-        fast = mc.compress(head, X / 8)  # so that the rows which are recorded are unlike these
-        gallery = mc.CentroidClassifier().fit(head.weights.astype(np.float32), range(1024))
+    yield "measured", mc.compress(head, X, proved=False)
+    fast = mc.compress(head, X)
+    gallery = mc.CentroidClassifier().fit(head.weights.astype(np.float32), range(4096))
     yield "default", fast.remove_classes([5]).add_classes(X[:3], None, [-1, -2, -3])
-    yield "gallery", gallery.remove_classes([2]).partial_fit(X[:2], [7, 1024])
+    yield "gallery", gallery.remove_classes([2]).partial_fit(X[:2], [7, 4096])
 
 
 def confident_models():

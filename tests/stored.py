@@ -46,6 +46,8 @@ def new_models():
     wide, rows = decaying(130, 64, 400, decay=0.97)
     index = indexes.in_signs(wide, rows)
     yield "signs", indexes.compressed(wide, index, rows).add_classes(rows[:2] / 4)
+    sieved = indexes.compressed(wide, indexes.in_signs(wide, rows), rows).remove_classes([4])
+    yield "sieved", sieved.add_classes(rows[:2] / 4)
     for dtype in (np.float16, bfloat16):
         yield dtype.__name__, mc.LinearHead(head.weights.astype(dtype), head.bias)
     head, X = decaying(400, 48, 2000)

@@ -8,6 +8,7 @@ add_library(manyclass_core STATIC
   matrices.cpp
   probabilities.cpp
   scorers.cpp
+  sieve.cpp
   stages.cpp
   verifier.cpp
   kernels/dispatch.cpp

@@ -2,6 +2,7 @@
 
 #include "flat_walk.h"
 #include "routed_walk.h"
+#include "sieved_walk.h"
 
 namespace manyclass {
 namespace {
@@ -44,7 +45,7 @@ void run_blocks(Verifier& verifier) {
   Queries queries(verifier.kernels, *screen.scan.encoder, screen.scan.table.width, block_rows);
   std::vector<RowState> states(block_rows);
   std::vector<RowState*> screened;
-  const bool is_rigorous = screen.is_rigorous();
+  const bool is_proved = screen.is_proved();
   for (int64_t first = 0; first < rows.size; first += block_rows) {
     const Rows block = rows.slice(first, block_rows);
     queries.encode(block);
@@ -57,11 +58,11 @@ void run_blocks(Verifier& verifier) {
       state.query = &queries[slot];
       const float ratio = queries[slot].spread / screen.scan.max_spread.value_or(INFINITY);
       state.is_unlike = ratio > 1;
-      if (state.is_unlike && screen.scan.table.bits != 1) queries[slot].spread *= ratio * ratio;
+      if (state.is_unlike && !traits(screen.scan.table).has_signs)
+        queries[slot].spread *= ratio * ratio;
       state.shift = block.dot(verifier.kernels, slot, screen.mean_class);
       state.is_screened = screen.in_range(queries[slot]) && std::isfinite(state.shift);
-      // Other margins only keep a winner above its rivals, and not above any score.
-      const bool may_prune = state.is_screened && is_rigorous;
+      const bool may_prune = state.is_screened && is_proved;
       state.floor =
           std::max(may_prune ? collector.least(state.row) - state.shift : -FLT_MAX, -FLT_MAX);
       scanner.rule.start(state);
@@ -77,14 +78,18 @@ void run_blocks(Verifier& verifier) {
 }  // namespace
 
 Work Cascade::run(const Rows& rows, const Question& question) const {
-  require(!question.collector.tail() || !(screen.scan.shortlist || screen.scan.ranks),
+  const bool is_routed = !screen.routes.empty() && (!question.margins || question.margins->route);
+  const bool has_tail = question.collector.tail(), perturbs = question.collector.perturbs();
+  require(!has_tail || !(screen.scan.shortlist || screen.scan.ranks),
           "Only the margin rule accounts for every class.");
-  require(!question.collector.perturbs() ||
-              (screen.routes.empty() && !screen.scan.ranks && screen.scan.shortlist != 0),
+  require(!perturbs || (!is_routed && !screen.scan.ranks && screen.scan.shortlist != 0),
           "A draw needs every class's own bound, and exact scores.");
   Work work;
   Verifier verifier(kernels, screen, rows, question, work);
-  if (!screen.routes.empty()) {
+  // A sieve gives no estimate of what it drops, and knows nothing of a draw's noise.
+  if (screen.sieve && !question.margins && !has_tail && !perturbs) {
+    run_blocks<SievedWalk, ByMargin>(verifier);
+  } else if (is_routed) {
     run_blocks<RoutedWalk, ByMargin>(verifier);
   } else if (!screen.scan.shortlist) {
     (screen.scan.ranks ? run_blocks<FlatWalk, NearLeaders>

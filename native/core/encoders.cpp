@@ -141,6 +141,43 @@ void TableProjector::project(const Kernels& kernels, const Rows& rows, int width
   }
 }
 
+FineProjector::FineProjector(View<const float> mean, View<const float> gain,
+                             View<const int16_t, 4> codes, View<const float> scale,
+                             View<const float> spread_weights, View<const float> errors)
+    : n_features_(mean.side(0)), mean_(mean.data), gain_(gain.shaped(n_features_)) {
+  const int width = scale.side(0), n_inputs = round_up(n_features_, kLanes);
+  require(width % kLanes == 0 && n_inputs <= kMaxSigns, "A projection's shape is out of range.");
+  projection_ = {codes.shaped(width / kLanes, n_inputs / 2, kLanes, 2), scale.data, n_inputs,
+                 width / kLanes};
+  spread_weights_ = spread_weights.shaped(width);
+  const float* weights = errors.shaped(3);
+  errors_ = {weights[0], weights[1], weights[2]};
+}
+
+bool FineProjector::fits(int n_features, int width) const {
+  return n_features == n_features_ && width == projection_.n_panels * kLanes;
+}
+
+void FineProjector::project(const Kernels& kernels, const Rows& rows, int width, float* outputs,
+                            Query* queries) const {
+  const int n_inputs = projection_.n_features;
+  const Scratch<float> balanced(n_inputs);
+  const Scratch<int16_t> codes(rows.size * n_inputs);
+  std::fill(&balanced[n_features_], &balanced[n_inputs], 0.f);
+  float steps[kRowsAtOnce];
+  for (int row = 0; row < rows.size; ++row) {
+    Query& query = queries[row];
+    kernels.balance(rows.dense(row), mean_, gain_, n_features_, balanced.data());
+    steps[row] = kernels.quantise_fine(balanced.data(), n_inputs, &codes[row * n_inputs], query);
+    query.rounding = errors_.of_row_error * query.error_norm + errors_.of_row * query.norm;
+    query.value_error = errors_.of_value * query.norm;
+  }
+  kernels.project_fine(projection_, codes.data(), steps, rows.size, outputs);
+  for (int row = 0; row < rows.size; ++row, outputs += width) {
+    queries[row].spread = kernels.weighted_norm(outputs, spread_weights_, width);
+  }
+}
+
 SignEncoder::SignEncoder(const Projecting* projector, int n_signs, View<const float> dither,
                          float sign_step_weight, float step_weight, View<const float> size_weights)
     : projector_(projector),
@@ -161,6 +198,7 @@ bool SignEncoder::fits(int n_features, int width) const {
 
 void SignEncoder::encode(const Kernels& kernels, const Rows& rows, int width, float* values,
                          Query* queries) const {
+  for (int row = 0; row < rows.size; ++row) queries[row].rounding = queries[row].value_error = 0;
   projector_->project(kernels, rows, width, values, queries);
   for (int row = 0; row < rows.size; ++row, values += width) {
     Query& query = queries[row];
@@ -169,10 +207,12 @@ void SignEncoder::encode(const Kernels& kernels, const Rows& rows, int width, fl
     kernels.quantise(values + n_signs_, dither_.data + n_signs_, width - n_signs_, whole);
     query.scale = whole.scale;
     query.norm = whole.norm + query.sign_scale;
-    const double parts[] = {
-        query.spread, sign_step_weight_ * query.sign_scale,
-        step_weight_ * (whole.scale ? whole.scale : whole.error_norm),
-        kernels.weighted_norm(rows.dense(row), size_weights_.data, rows.n_features)};
+    query.values = values;
+    query.turned_norm = query.spread;
+    query.rounding += kernels.weighted_norm(rows.dense(row), size_weights_.data, rows.n_features);
+    const double parts[] = {query.spread, sign_step_weight_ * query.sign_scale,
+                            step_weight_ * (whole.scale ? whole.scale : whole.error_norm),
+                            query.rounding};
     query.spread = float(std::sqrt(std::inner_product(parts, std::end(parts), parts, 0.0)));
   }
 }
@@ -182,7 +222,8 @@ Queries::Queries(const Kernels& kernels, const Encoder& encoder, int width, int 
       encoder_(encoder),
       width_(width),
       n_sums_((width + kChunk - 1) / kChunk * 2),
-      values_(std::size_t(std::min(capacity, kRowsAtOnce)) * width),
+      keeps_values_(encoder.n_signs()),
+      values_(std::size_t(keeps_values_ ? capacity : std::min(capacity, kRowsAtOnce)) * width),
       codes_(std::size_t(capacity) * width),
       half_sums_(std::size_t(capacity) * n_sums_),
       tables_(std::size_t(capacity) * 4 * encoder.n_signs()),
@@ -198,7 +239,8 @@ void Queries::encode(const Rows& rows) {
   for (int64_t first = 0; first < rows.size; first += kRowsAtOnce) {
     const Rows part = rows.slice(first, kRowsAtOnce);
     part.require_finite(kernels_);
-    encoder_.encode(kernels_, part, width_, values_.data(), &queries_[first]);
+    encoder_.encode(kernels_, part, width_, &values_[keeps_values_ * first * width_],
+                    &queries_[first]);
   }
 }
 

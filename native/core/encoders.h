@@ -97,6 +97,30 @@ class TableProjector final : public Projecting {
   float balanced_weight_;
 };
 
+// In int16, for half the bytes and time of float32, with a bound on all that this rounds away
+// (see screens/int16_projection.py). Each weight is for one of the balanced row's norms.
+class FineProjector final : public Projecting {
+ public:
+  struct Errors {
+    float of_row_error, of_row, of_value;
+  };
+
+  FineProjector(View<const float> mean, View<const float> gain, View<const int16_t, 4> codes,
+                View<const float> scale, View<const float> spread_weights,
+                View<const float> errors);
+
+  bool fits(int n_features, int width) const override;
+  bool takes_sparse_rows() const override { return false; }
+  void project(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+
+ private:
+  int n_features_;
+  const float *mean_, *gain_;
+  FineProjection projection_;
+  const float* spread_weights_;
+  Errors errors_;
+};
+
 // Rows for a table of signs (see index/screen/signs.py). The projector's outputs are rounded at
 // random, by `dither`. To its spread come each part's step, and the row's size for float32's sake.
 class SignEncoder final : public Encoder {
@@ -129,6 +153,7 @@ class Queries {
   const Kernels& kernels_;
   const Encoder& encoder_;
   int width_, n_sums_;
+  bool keeps_values_;  // of every row, for a sieve
   Scratch<float> values_;
   Scratch<int8_t> codes_;
   Scratch<int16_t> half_sums_;

@@ -74,7 +74,7 @@ class ByMargin : public KeepRule {
  private:
   // What is kept is struck from the bounds.
   void keep_reaching(RowState& state, const Bounds& bounds, float peak) {
-    if (verifier_.screen.scan.table.bits == 1) {
+    if (traits(verifier_.screen.scan.table).has_signs) {
       lead_by_best_estimates(state, bounds);
     } else {
       lead_in_turn(state, bounds, peak);
@@ -164,7 +164,7 @@ class NearLeaders : public Shortlist {
     const std::vector<Candidate>& leaders = state.leaders.sorted();
     const std::size_t n_wanted = std::min<std::size_t>(collector.most(), leaders.size());
     for (Candidate leader : leaders) {
-      if (leader.score < leaders[n_wanted - 1].score - screen.scan.margin) break;
+      if (leader.score < leaders[n_wanted - 1].score - verifier_.margin) break;
       *state.pending.extend(1) = {{INFINITY, leader.index}, 0};
     }
     const bool unopposed = state.pending.size() == 1 && screen.unscreened.empty();

@@ -142,8 +142,8 @@ InterleavedTable::InterleavedTable(View<const uint8_t, 4> codes, View<const floa
   this->bits = bits;
   width += packed - packed / 8 * bits;
   require(width % kLanes == 0, "A scanned table's width must fill whole lanes.");
-  require(bits > 1 || (packed <= kMaxSigns && width == packed + kWholeCodes),
-          "Packed codes of 1 bit must be followed by 32 whole ones.");
+  require(bits > 1 || (packed <= kMaxSigns && (width == packed || width == packed + kWholeCodes)),
+          "Packed codes of 1 bit must be followed by 32 whole ones, or none.");
 }
 
 void InterleavedTable::require_entries(int n) const {
@@ -161,7 +161,7 @@ GatheredTable::GatheredTable(View<const uint8_t, 2> codes, View<const float> sca
 float reach_of(const Kernels& kernels, const Table& table) {
   const double n_chunks = double(table.width) / kChunk + 1;
   const double reach =
-      (kernels.peak(table.scale, table.size) + (table.bits == 1)) * 0x1p16 * n_chunks +
+      (kernels.peak(table.scale, table.size) + traits(table).has_signs) * 0x1p16 * n_chunks +
       kernels.peak(table.spread, table.size) * 0x1p8;
   const bool has_nan = std::isnan(kernels.peak(table.offset, table.size));
   return reach < FLT_MAX && !has_nan ? float(reach) : INFINITY;

@@ -80,6 +80,20 @@ Projection by_feature(View<const float, 2> weights, View<const float> bias);
 // From (n_features, 16 p) codes, and each feature's middle and step.
 RoundedWeights rounded_by_feature(View<const int8_t, 2> codes, View<const float, 2> grids);
 
+// What a search must know of each kind of table.
+struct Traits {
+  // Signs need look-up tables from each row, and give estimates that are rough but unbiased.
+  bool has_signs;
+  // A lone visit costs about twice a shared one, but if it finds the winner it spares most others.
+  // With signs it costs twice that again, since rows share the unpacking too.
+  int shared_per_lone;
+};
+
+inline Traits traits(const Table& table) {
+  constexpr Traits kSigns{true, 12}, kWholeNumbers{false, 6};
+  return table.bits == 1 ? kSigns : kWholeNumbers;
+}
+
 // A table laid out for the scan, with codes of (size / 16, entry_bytes / 4, 16, 4).
 struct InterleavedTable : Table {
   InterleavedTable(View<const uint8_t, 4> codes, View<const float> scale, View<const float> offset,

@@ -6,12 +6,17 @@
 #include <memory>
 #include <vector>
 
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
 namespace manyclass {
 
 // To the second-level cache, which can wait on over twice as many lines as the first.
 inline void prefetch([[maybe_unused]] const void* line) {
 #if defined(__GNUC__)
   __builtin_prefetch(line, 0, 2);
+  asm volatile("");  // or else GCC takes a function that only prefetches for one that does nothing
 #endif
 }
 
@@ -34,6 +39,18 @@ class Scratch {
  private:
   std::unique_ptr<char[]> bytes_;
 };
+
+// Zeroed memory for a table that is read here and there, so on large pages where there are any.
+inline Scratch<uint8_t> table_memory(std::size_t n) {
+  Scratch<uint8_t> memory(n);
+#if defined(MADV_HUGEPAGE)
+  constexpr std::size_t kPage = 1 << 21;
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(memory.data()) % kPage;
+  if (n >= skipped + kPage) madvise(&memory[skipped], (n - skipped) / kPage * kPage, MADV_HUGEPAGE);
+#endif
+  std::fill_n(memory.data(), n, 0);
+  return memory;
+}
 
 // A list of plain items. Unlike a vector it does not write to the room that it makes, and unlike
 // push_back it lets an item be written by the field, with no stall on reading it whole.

@@ -14,11 +14,9 @@ struct Likeliest {
     indices.resize(rows.size * size);
     scores.resize(rows.size * size);
     Screen screen = cascade.screen;
-    screen.routes.clear();
-    screen.scan.margin = margin;
     screen.scan.shortlist = size;
     BestK collector({indices.data(), {rows.size, size}}, {scores.data(), {rows.size, size}});
-    Cascade(std::move(screen)).answer(rows, {collector});
+    Cascade(std::move(screen)).answer(rows, {collector, Margins{margin, {}}});
   }
 
   int size = 0;

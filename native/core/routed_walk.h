@@ -13,7 +13,7 @@ class RoutedWalk {
  public:
   // A bucket meets only a part of them. But their look-up tables must stay in cache.
   int block_rows() const {
-    return table_.bits == 1 ? std::max(48, kBlockSigns / table_.packed) : 768;
+    return traits(table_).has_signs ? std::max(48, kBlockSigns / table_.packed) : 768;
   }
 
   RoutedWalk(Verifier& verifier, const Roster& roster) : verifier_(verifier), table_(roster.table) {
@@ -21,7 +21,7 @@ class RoutedWalk {
     int run = routes[0].table.size;
     for (std::size_t at = 0; at < routes.size(); ++at) {
       const int below = at + 1 < routes.size() ? routes[at + 1].bucket_size : 1;
-      levels_.emplace_back(routes[at], run);
+      levels_.emplace_back(routes[at], verifier.margin_of(routes[at]), run);
       run = routes[at].bucket_size / below;
     }
   }
@@ -47,9 +47,6 @@ class RoutedWalk {
  private:
   static constexpr int kBlockSigns = 96 * 1024;
   static constexpr int kSeeds = 6, kCoarseSeeds = 4;
-  // A lone visit costs about twice a shared one, but if it finds the winner it spares most others.
-  // With signs it costs twice that again, since rows share the unpacking too.
-  static constexpr int kSharedPerLone = 6;
   static_assert(kCoarseSeeds <= kTileRows, "A level's bounds have room for a tile.");
 
   struct Visit {
@@ -59,14 +56,16 @@ class RoutedWalk {
   };
 
   struct Level {
-    Level(const Route& route, int run)
+    Level(const Route& route, float margin, int run)
         : route(route),
+          margin(margin),
           run(run),
           bounds(std::size_t(kTileRows) * run),
           promises(kCoarseSeeds * run),
           places(kCoarseSeeds * run) {}
 
     const Route& route;
+    float margin;
     int run;  // entries that are bounded at once: all, or those of one bucket of the level above
     Scratch<float> bounds, promises;
     Scratch<int32_t> places;
@@ -82,7 +81,7 @@ class RoutedWalk {
   void bound(const Level& level, int first, int next, RowState* const* tile, int n, float* bounds) {
     float lane_peaks[kTileRows * kLanes];
     const Route& route = level.route;
-    bound_tile(verifier_, route.table, first, size_at(level, first), next, route.margin, tile, n,
+    bound_tile(verifier_, route.table, first, size_at(level, first), next, level.margin, tile, n,
                bounds, lane_peaks);
   }
 
@@ -93,14 +92,14 @@ class RoutedWalk {
             float* bounds) {
     const Route& route = level->route;
     const int size = n_runs * level->run, most = is_last(level) ? kSeeds : kCoarseSeeds;
-    const float lift = route.order_margin.value_or(route.margin) - route.margin;
+    const float lift = route.order_margin.value_or(level->margin) - level->margin;
     float* const promises = level->promises.data();
     std::copy_n(bounds, size, promises);
     for (int i = 0; i < n_runs; ++i) {
       verifier_.kernels.add_scaled(route.table.spread + firsts[i], lift * state->query->spread,
                                    size_at(*level, firsts[i]), promises + i * level->run);
     }
-    const int shared_per_lone = kSharedPerLone * (table_.bits == 1 ? 2 : 1);
+    const int shared_per_lone = traits(table_).shared_per_lone;
     int n_alone = 0;
     do {
       int32_t places[kSeeds], buckets[kSeeds];
@@ -115,11 +114,11 @@ class RoutedWalk {
       n_alone += most;
     } while (route.order_margin &&
              verifier_.kernels.count(bounds, size, state->floor) > shared_per_lone * n_alone);
-    if (level == &levels_[0] && table_.bits == 1) widen_if_lost(*state, bounds, size);
+    if (level == &levels_[0] && traits(table_).has_signs) widen_if_lost(*state, bounds, size);
     for (int i = 0; i < n_runs; ++i) book(*level, state, firsts[i], bounds + i * level->run);
   }
 
-  // A row that would visit most buckets has no use for the route, so it visits all.
+  // Only older files route signs. Their margins count on a row visiting all if it would visit most.
   void widen_if_lost(const RowState& state, float* bounds, int size) const {
     if (3 * verifier_.kernels.count(bounds, size, state.floor) > 2 * size) admit_all(bounds, size);
   }
@@ -229,7 +228,7 @@ class RoutedWalk {
   void pass_over(const Level& level, const RowState& state, int first, float* bounds, int n) const {
     if (!verifier_.tail) return;
     const Route& route = level.route;
-    const float to_tail = verifier_.to_tail(state, route.margin);
+    const float to_tail = verifier_.to_tail(state, level.margin);
     verifier_.kernels.add_scaled(route.table.spread + first, to_tail, n, bounds);
     verifier_.pass_over(state, bounds, n,
                         verifier_.tail->bucket_weight * (route.bucket_size / run()));

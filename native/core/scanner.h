@@ -23,7 +23,7 @@ class Scanner {
       : rule(verifier, n_leaders, run),
         verifier_(verifier),
         roster_(roster),
-        margin_(roster.encoder ? 1 : verifier.screen.scan.margin),
+        margin_(roster.encoder ? 1 : verifier.margin),
         run_(run),
         bounds_(std::size_t(kTileRows) * run) {}
 

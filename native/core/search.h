@@ -1,6 +1,8 @@
 // What every search has in common: rows and a question go in, and the collector holds the answers.
 #pragma once
 
+#include <optional>
+
 #include "collectors.h"
 #include "rows.h"
 #include "selectors.h"
@@ -9,8 +11,15 @@ namespace manyclass {
 
 constexpr char kOverflow[] = "The scores overflow float32: scale X or the weights down.";
 
+// Other margins than a screen's own. Without one for the routes, every bucket is scanned.
+struct Margins {
+  float scan;
+  std::optional<float> route;
+};
+
 struct Question {
   Collector& collector;
+  std::optional<Margins> margins = {};
   const Lists* lists = nullptr;  // or else every class competes
   // Threads can share a lone row: each asks for one part of a scan of all classes.
   int part = 0, n_parts = 1;
@@ -21,6 +30,7 @@ struct Question {
 // What a search did, for the tuner's prices.
 struct Work {
   int64_t visits = 0, scanned = 0, collected = 0, refined = 0, verified = 0;
+  int64_t planes = 0, records = 0;  // that a sieve read
 };
 
 // A search keeps no state between calls, so threads may share one.

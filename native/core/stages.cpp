@@ -19,7 +19,7 @@ std::vector<Route> routes_of(const std::vector<Stage>& stages) {
   return routes;
 }
 
-int signs_in(const Table& table) { return table.bits == 1 ? table.packed : 0; }
+int signs_in(const Table& table) { return traits(table).has_signs ? table.packed : 0; }
 
 bool suits(const Encoder* encoder, const Table& table, const Head& head) {
   return encoder && encoder->fits(head.n_features, table.width) &&
@@ -68,9 +68,11 @@ void enter(const Roster& roster, std::vector<char>& is_entered) {
 }  // namespace
 
 Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_t> order,
-               const std::vector<Stage>& stages, std::optional<Roster> newcomers)
+               const std::vector<Stage>& stages, std::optional<Roster> newcomers,
+               const Sieve* sieve)
     : head(head),
       mean_class(mean_class.shaped(head.n_features)),
+      sieve(sieve),
       routes(routes_of(stages)),
       scan(stage_at<Scan>(stages, routes.size())),
       roster{scan.table, order},
@@ -98,6 +100,8 @@ Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_
     check(stage, *this);
     reach = std::max(reach, reach_of(choose_kernels(), stage.table));
   };
+  require(!sieve || (sieve->suits(scan.table) && routes.empty() && !scan.shortlist && !scan.ranks),
+          "The sieve does not suit its scan.");
   for (const Stage& stage : stages) std::visit(admit, stage);
   for (std::size_t at = 1; at < routes.size(); ++at) {
     require(routes[at - 1].bucket_size % (int64_t(routes[at].bucket_size) * kLanes) == 0,

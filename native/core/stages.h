@@ -8,6 +8,7 @@
 
 #include "encoders.h"
 #include "matrices.h"
+#include "sieve.h"
 
 namespace manyclass {
 
@@ -24,8 +25,8 @@ struct Route {
 // An entry for each class, in the screen's order. It keeps the `shortlist` best bounds, or else
 // all that reach the row's floor. With a shortlist of 0, the bounds are the answer. Where it only
 // `ranks`, its bounds cannot be held against a floor, so of the `limit` best it keeps those within
-// `margin` of the top. A row whose spread is past `max_spread` is unlike those that the margins were
-// fitted to: it skips no bucket, and but for signs its spread grows by the square of that ratio.
+// `margin` of the top. Only older files have a `max_spread`. A row whose spread is past it skips no
+// bucket, and but for signs its spread grows by the square of that ratio.
 struct Scan {
   const Encoder* encoder;
   InterleavedTable table;
@@ -65,16 +66,17 @@ struct Roster {
 
 using Stage = std::variant<Route, Scan, Refine>;
 
-// Stages that fit their head and each other: routes with ever smaller buckets, a scan, and
-// refinements.
+// Stages that fit their head and each other: a sieve or routes with ever smaller buckets, a scan,
+// and refinements.
 struct Screen {
   Screen(const Head&, View<const float> mean_class, View<const int32_t> order,
-         const std::vector<Stage>&, std::optional<Roster> newcomers = {});
+         const std::vector<Stage>&, std::optional<Roster> newcomers = {}, const Sieve* = nullptr);
 
-  bool is_rigorous() const {
+  // Whether its bounds hold against any score. Fitted ones only keep a winner above its rivals.
+  bool is_proved() const {
     const auto is_whole = [](const Refine& refine) { return refine.margin >= 1; };
     return routes.empty() && !scan.shortlist && !scan.ranks && scan.margin >= 1 &&
-           scan.encoder->is_rigorous() &&
+           (sieve || scan.encoder->is_rigorous()) &&
            std::all_of(refinements.begin(), refinements.end(), is_whole);
   }
 
@@ -85,6 +87,7 @@ struct Screen {
 
   Head head;
   const float* mean_class;
+  const Sieve* sieve;
   std::vector<Route> routes;
   Scan scan;
   std::vector<Refine> refinements;

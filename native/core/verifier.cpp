@@ -43,6 +43,7 @@ void Verifier::settle(RowState& state) {
 
 void Verifier::finish(RowState& state) {
   settle(state);
+  state.scouted.clear();
   if (state.is_screened && question.collector.close(state.row, 0)) return;
   for (int index = 0; index < screen.head.n_classes; ++index) verify(state, index);
   require(question.collector.close(state.row, 0), kOverflow);
@@ -58,7 +59,7 @@ void Verifier::refine(RowState& state, std::size_t stage) {
   if (!screen.in_range(query)) return;
   query.spread *= refinement.margin;
 
-  if (screen.scan.table.bits == 1) raise_floor(state, refinement, query);
+  if (traits(screen.scan.table).has_signs) raise_floor(state, refinement, query);
   refine(state, refinement, query, 0, state.pending.size());
   drop_hopeless(state);
 }

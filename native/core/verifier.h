@@ -22,6 +22,7 @@ struct RowState {
   float floor;   // a bound below this cannot enter the answer
   TopK leaders;  // by bound, for the keep rule
   Growing<Pending> pending;
+  std::vector<int32_t> scouted;  // sorted classes that were verified before their turn came
 };
 
 class Verifier {
@@ -33,8 +34,13 @@ class Verifier {
         rows(rows),
         question(question),
         work(work),
+        margin(question.margins ? question.margins->scan : screen.scan.margin),
         tail(question.collector.tail()),
         perturbs(question.collector.perturbs()) {}
+
+  float margin_of(const Route& route) const {
+    return question.margins ? *question.margins->route : route.margin;
+  }
 
   float exact_score(const RowState& state, int index) {
     ++work.verified;
@@ -46,6 +52,7 @@ class Verifier {
   }
 
   void verify(RowState& state, int index) {
+    if (std::binary_search(state.scouted.begin(), state.scouted.end(), index)) return;
     const float floor = question.collector.offer(state.row, {exact_score(state, index), index});
     if (floor > -FLT_MAX) state.floor = std::max(floor - state.shift, state.floor);
   }
@@ -73,6 +80,7 @@ class Verifier {
   const Rows& rows;
   const Question& question;
   Work& work;
+  const float margin;  // of the scan
   const Tail* const tail;
   const bool perturbs;
 

@@ -25,23 +25,20 @@ Model::Model(const char* path) : file_(path) {
     check(weights.n_classes);
     add_screened(record, weights);
   } else {
-    searches_.push_back({1, &parts_.plain_search(head)});
-    check(searches_.front().search->n_classes);
+    search_ = &parts_.plain_search(head);
+    check(search_->n_classes);
   }
 }
 
 void Model::add_screened(const Record& record, const Head& head) {
-  const Screen for_best = parts_.screen(record.at("screen"), head);
-  searches_.push_back({1, &parts_.keep<Cascade>(for_best)});
+  const Cascade& cascade = parts_.keep<Cascade>(parts_.screen(record.at("screen"), head));
+  search_ = &cascade;
   if (!has(record, "long_lists")) return;
   for (const Record& list : record.at("long_lists")) {
-    require(!for_best.scan.ranks && searches_.size() < 100,
-            "The long lists do not suit their screen.");
-    Screen screen = for_best;
-    screen.scan.margin = number(list.at("margin"));
-    if (!has(list, "route_margin")) screen.routes.clear();
-    for (Route& route : screen.routes) route.margin = number(list.at("route_margin"));
-    searches_.push_back({integer(list.at("k")), &parts_.keep<Cascade>(std::move(screen))});
+    require(!cascade.screen.scan.ranks, "The long lists do not suit their screen.");
+    Margins margins{number(list.at("margin")), {}};
+    if (has(list, "route_margin")) margins.route = number(list.at("route_margin"));
+    lists_.push_back({integer(list.at("k")), margins});
   }
 }
 
@@ -49,7 +46,8 @@ void Model::top_k(const float* rows, int64_t n_rows, int k, int64_t* indices, fl
   require(n_rows >= 0, "The number of rows cannot be negative.");
   require(k >= 1 && std::size_t(k) <= labels.size(), "k must be from 1 to the number of classes.");
   const auto suits = [&](const ByLength& list) { return list.shortest <= k; };
-  const Search& search = *std::find_if(searches_.rbegin(), searches_.rend(), suits)->search;
+  const auto margins = std::find_if(lists_.rbegin(), lists_.rend(), suits)->margins;
+  const Search& search = *search_;
 
   const int64_t step = std::min(n_rows, std::clamp<int64_t>(kBlockValues / k, 1, kBlockRows));
   const Scratch<int32_t> found(step * k);
@@ -59,7 +57,8 @@ void Model::top_k(const float* rows, int64_t n_rows, int k, int64_t* indices, fl
     const View<int32_t, 2> best{found.data(), {n, k}};
     float* out = scores ? scores + first * k : unwanted.data();
     BestK collector = scores || k > 1 ? BestK(best, {out, {n, k}}) : BestK(best);
-    search.answer(Rows({rows + first * search.n_features, {n, search.n_features}}), {collector});
+    search.answer(Rows({rows + first * search.n_features, {n, search.n_features}}),
+                  {collector, margins});
     std::copy_n(found.data(), n * k, indices + first * k);
   }
 }

@@ -1,4 +1,4 @@
-// A head from a file, with the search that suits each length of list.
+// A head from a file, with the margins that suit each length of list.
 #pragma once
 
 #include "parts.h"
@@ -9,7 +9,7 @@ class Model {
  public:
   explicit Model(const char* path);
 
-  int n_features() const { return searches_.front().search->n_features; }
+  int n_features() const { return search_->n_features; }
   void top_k(const float* rows, int64_t n_rows, int k, int64_t* indices, float* scores) const;
 
   std::vector<std::string> labels;
@@ -17,14 +17,15 @@ class Model {
  private:
   struct ByLength {
     int shortest;
-    const Search* search;
+    std::optional<Margins> margins;
   };
 
   void add_screened(const Record& compressed, const Head&);
 
   const File file_;
   Parts parts_{file_};
-  std::vector<ByLength> searches_;
+  const Search* search_;
+  std::vector<ByLength> lists_{{1, {}}};
 };
 
 }  // namespace manyclass

@@ -39,6 +39,7 @@ class Parts {
   const Projecting* projector(const Record&);
   const Encoder* encoder(const Record&);
   Stage stage(const Record&);
+  const Sieve& sieve(const Record&);
 
   const File& file_;
   std::vector<std::shared_ptr<void>> kept_;

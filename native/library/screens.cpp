@@ -6,7 +6,14 @@ namespace manyclass {
 Screen Parts::screen(const Record& record, const Head& head) {
   if (tag_of(record) != "screen") refuse_part(record);
   std::vector<Stage> stages;
-  for (const Record& part : record.at("stages")) stages.push_back(stage(part));
+  const Sieve* first = nullptr;
+  for (const Record& part : record.at("stages")) {
+    if (tag_of(part) == "sieve" && stages.empty() && !first) {
+      first = &sieve(part);
+    } else {
+      stages.push_back(stage(part));
+    }
+  }
   std::optional<Roster> newcomers;
   if (has(record, "appendix")) {
     const Record& part = record.at("appendix");
@@ -14,8 +21,20 @@ Screen Parts::screen(const Record& record, const Head& head) {
     if (tag_of(part) == "rigorous_appendix")
       newcomers->encoder = &keep<Balancer>(balancer(part.at("encoder")));
   }
-  return {head, floats(record, "mean_class"), file_.view<int32_t>(record.at("order")), stages,
-          newcomers};
+  return {head,
+          floats(record, "mean_class"),
+          file_.view<int32_t>(record.at("order")),
+          stages,
+          newcomers,
+          first};
+}
+
+const Sieve& Parts::sieve(const Record& record) {
+  const auto list = [&](const char* field) { return file_.view<int32_t>(record.at(field)); };
+  return keep<Sieve>(table(record.at("table")), floats(record, "norms"), list("ends"),
+                     list("covered"), file_.view<int32_t, 2>(record.at("limits")),
+                     number(record.at("least_magnitude")), integer(record.at("scout_planes")),
+                     list("scout_limits"));
 }
 
 Stage Parts::stage(const Record& record) {
@@ -65,6 +84,11 @@ const Projecting* Parts::projector(const Record& record) {
   if (tag_of(record) == "projector") {
     return &keep<Projector>(file_.view<float, 2>(record.at("weights")), floats(record, "bias"),
                             floats(record, "spread_weights"));
+  }
+  if (tag_of(record) == "int16_projector") {
+    return &keep<FineProjector>(floats(record, "mean"), floats(record, "gain"),
+                                file_.view<int16_t, 4>(record.at("codes")), floats(record, "scale"),
+                                floats(record, "spread_weights"), floats(record, "errors"));
   }
   if (tag_of(record) != "table_projector") refuse_part(record);
   return &keep<TableProjector>(balancer(record.at("balancer")), table(record.at("table")),

@@ -49,6 +49,10 @@ void bind_stages(nb::module_& m) {
   borrowing<Vector, Vector, float>(nb::class_<Balancer, Encoder>(m, "Balancer"));
   borrowing<Balancer, InterleavedTable, Vector, float>(
       nb::class_<TableProjector, Projecting>(m, "TableProjector"));
+  borrowing<Vector, Vector, View<const int16_t, 4>, Vector, Vector, Vector>(
+      nb::class_<FineProjector, Projecting>(m, "FineProjector"));
+  borrowing<InterleavedTable, Vector, Indices, Indices, Best, float, int, Indices>(
+      nb::class_<Sieve>(m, "Sieve"));
   borrowing<InterleavedTable, int, float, std::optional<float>>(nb::class_<Route>(m, "Route"));
   borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool, int,
             std::optional<float>>(nb::class_<Scan>(m, "Scan"));
@@ -56,53 +60,78 @@ void bind_stages(nb::module_& m) {
       nb::class_<Refine>(m, "Refine"));
   borrowing<InterleavedTable, Indices, const Encoder*>(
       borrowing<InterleavedTable, Indices>(nb::class_<Roster>(m, "Roster")));
-  borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<Roster>>(
-      nb::class_<Screen>(m, "Screen"));
+  const auto screen = nb::class_<Screen>(m, "Screen");
+  borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<Roster>>(screen);
+  borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<Roster>, const Sieve*>(screen);
 }
 
-auto top_k(const Search& search, PythonRows X, View<int32_t, 2> indices,
+// A search as a call asks it: with any other margins than its own.
+struct Asked {
+  const Search& search;
+  std::optional<Margins> margins = {};
+
+  Work answer(const Rows& rows, Collector& collector) const {
+    return search.answer(rows, {collector, margins});
+  }
+};
+
+void top_k(const Asked& asked, PythonRows X, View<int32_t, 2> indices,
            std::optional<Output> scores) {
   BestK collector = scores ? BestK(indices, *scores) : BestK(indices);
-  const Work work = search.answer(X, {collector});
-  return std::tuple(work.visits, work.scanned, work.collected, work.refined, work.verified);
+  asked.answer(X, collector);
 }
 
-void top_k_near(const Search& search, int k, PythonRows X, View<int32_t, 2> indices, Output scores,
+auto work(const Asked& asked, PythonRows X, View<int32_t, 2> indices,
+          std::optional<Output> scores) {
+  BestK collector = scores ? BestK(indices, *scores) : BestK(indices);
+  const Work done = asked.answer(X, collector);
+  return std::tuple(done.visits, done.scanned, done.collected, done.refined, done.verified,
+                    done.planes, done.records);
+}
+
+void top_k_near(const Asked& asked, int k, PythonRows X, View<int32_t, 2> indices, Output scores,
                 Vector least, Vector slack) {
   NearBest collector(indices, scores, least, slack, k);
-  search.answer(X, {collector});
+  asked.answer(X, collector);
+}
+
+void most_probable(const Asked& asked, CalibratedLink link, Tail tail, int depth, PythonRows X,
+                   View<int32_t, 2> indices, Output probabilities) {
+  MostProbable collector(indices, probabilities, link, tail, depth);
+  asked.answer(X, collector);
+}
+
+void draw(const Asked& asked, float temperature, PythonRows X, View<int32_t, 2> indices,
+          View<const uint64_t> seeds, Vector least) {
+  Draw collector(indices, temperature, seeds, least);
+  asked.answer(X, collector);
+}
+
+void nucleus(const Asked& asked, float temperature, double share, Tail tail, PythonRows X,
+             View<int32_t, 2> indices, Output scores, View<float> least) {
+  Nucleus collector(indices, scores, least, temperature, share, tail);
+  asked.answer(X, collector);
+}
+
+void search_top_k(const Search& search, PythonRows X, View<int32_t, 2> indices,
+                  std::optional<Output> scores) {
+  top_k({search}, X, indices, scores);
 }
 
 void top_k_listed(const Search& search, Indices classes, PythonRows X, View<int32_t, 2> indices,
                   Output scores, Vector least, View<const int64_t, 2> spans) {
   BestAbove collector(indices, scores, least);
   const Lists lists{classes, spans};
-  search.answer(X, {collector, &lists});
+  search.answer(X, {collector, {}, &lists});
 }
 
 void top_k_of_part(const Search& search, int part, int n_parts, PythonRows X,
                    View<int32_t, 2> indices, Output scores) {
   BestK collector(indices, scores);
-  search.answer(X, {collector, nullptr, part, n_parts});
+  search.answer(X, {collector, {}, nullptr, part, n_parts});
 }
 
-void most_probable(const Cascade& cascade, CalibratedLink link, Tail tail, int depth, PythonRows X,
-                   View<int32_t, 2> indices, Output probabilities) {
-  MostProbable collector(indices, probabilities, link, tail, depth);
-  cascade.answer(X, {collector});
-}
-
-void draw(const Cascade& cascade, float temperature, PythonRows X, View<int32_t, 2> indices,
-          View<const uint64_t> seeds, Vector least) {
-  Draw collector(indices, temperature, seeds, least);
-  cascade.answer(X, {collector});
-}
-
-void nucleus(const Cascade& cascade, float temperature, double share, Tail tail, PythonRows X,
-             View<int32_t, 2> indices, Output scores, View<float> least) {
-  Nucleus collector(indices, scores, least, temperature, share, tail);
-  cascade.answer(X, {collector});
-}
+Asked asked(const Cascade& cascade, std::optional<Margins> margins) { return {cascade, margins}; }
 
 void add_noise(View<const uint64_t> seeds, Best classes, Output scores) {
   const int64_t n_rows = seeds.size(), n = classes.side(1);
@@ -144,10 +173,19 @@ void bind_search(nb::module_& m) {
   m.def("normalise", normalise_scored, WithoutGil());
   m.def("add_noise", add_noise, WithoutGil());
 
+  nb::class_<Margins>(m, "Margins")
+      .def(nb::init<float, std::optional<float>>(), nb::arg(), nb::arg().none());
+  nb::class_<Asked>(m, "Asked")
+      .def("top_k", top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
+      .def("work", work, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
+      .def("top_k_near", top_k_near, WithoutGil())
+      .def("most_probable", most_probable, WithoutGil())
+      .def("draw", draw, WithoutGil())
+      .def("nucleus", nucleus, WithoutGil());
+
   nb::class_<Search>(m, "Search")
       .def_ro("n_classes", &Search::n_classes)
-      .def("top_k", top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
-      .def("top_k_near", top_k_near, WithoutGil())
+      .def("top_k", search_top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def("top_k_listed", top_k_listed, WithoutGil())
       .def("top_k_of_part", top_k_of_part, WithoutGil());
   borrowing<Head>(nb::class_<DenseSearch, Search>(m, "DenseSearch"));
@@ -159,9 +197,7 @@ void bind_search(nb::module_& m) {
             Vector>(nb::class_<FeatureLists, Search>(m, "FeatureLists"))
       .def("score", score, WithoutGil());
   borrowing<Screen>(nb::class_<Cascade, Search>(m, "Cascade"))
-      .def("most_probable", most_probable, WithoutGil())
-      .def("draw", draw, WithoutGil())
-      .def("nucleus", nucleus, WithoutGil())
+      .def("asked", asked, nb::arg().none(), nb::keep_alive<0, 1>())
       .def("estimate", estimate, WithoutGil())
       .def("encode", encode, WithoutGil())
       .def("normalise", normalise_screened, WithoutGil());

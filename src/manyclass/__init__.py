@@ -65,6 +65,7 @@ def _lazy(module: str, name: str) -> Any:
 
 
 _services.compress_again = _lazy("tuning.compress", "compress_again")
+_services.proved_index = _lazy("tuning.compress", "proved_index")
 _services.reduce = _lazy("format.pickles", "reduce")
 _services.upgrade = _lazy("format.legacy.pickles", "upgrade")
 _services.upgrade_estimator = _lazy("format.legacy.estimators", "upgrade_estimator")

@@ -66,6 +66,32 @@ class TableProjector(Projecting):
         /,
     ) -> None: ...
 
+class FineProjector(Projecting):
+    def __init__(
+        self,
+        mean: Array,
+        gain: Array,
+        codes: Array,
+        scale: Array,
+        spread_weights: Array,
+        errors: Array,
+        /,
+    ) -> None: ...
+
+class Sieve:
+    def __init__(
+        self,
+        table: InterleavedTable,
+        norms: Array,
+        ends: Array,
+        covered: Array,
+        limits: Array,
+        least_magnitude: float,
+        scout_planes: int,
+        scout_limits: Array,
+        /,
+    ) -> None: ...
+
 class Route:
     def __init__(
         self,
@@ -107,6 +133,7 @@ class Screen:
         order: Array,
         stages: list[Route | Scan | Refine],
         appendix: Roster | None,
+        sieve: Sieve = ...,
         /,
     ) -> None: ...
 
@@ -128,12 +155,7 @@ def add_noise(seeds: Array, classes: Array, scores: Array, /) -> None: ...
 
 class Search:
     n_classes: int
-    def top_k(
-        self, X: NativeRows, indices: Array, scores: Array | None, /
-    ) -> tuple[int, int, int, int, int]: ...
-    def top_k_near(
-        self, k: int, X: NativeRows, indices: Array, scores: Array, least: Array, slack: Array, /
-    ) -> None: ...
+    def top_k(self, X: NativeRows, indices: Array, scores: Array | None, /) -> None: ...
     def top_k_listed(
         self,
         classes: Array,
@@ -166,8 +188,15 @@ class FeatureLists(Search):
     ) -> None: ...
     def score(self, X: NativeRows, out: Array, /) -> None: ...
 
-class Cascade(Search):
-    def __init__(self, screen: Screen, /) -> None: ...
+class Margins:
+    def __init__(self, scan: float, route: float | None, /) -> None: ...
+
+class Asked:
+    def top_k(self, X: NativeRows, indices: Array, scores: Array | None, /) -> None: ...
+    def work(self, X: NativeRows, indices: Array, scores: Array | None, /) -> tuple[int, ...]: ...
+    def top_k_near(
+        self, k: int, X: NativeRows, indices: Array, scores: Array, least: Array, slack: Array, /
+    ) -> None: ...
     def most_probable(
         self, link: Link, tail: Tail, depth: int, X: NativeRows, indices: Array, out: Array, /
     ) -> None: ...
@@ -185,6 +214,10 @@ class Cascade(Search):
         least: Array,
         /,
     ) -> None: ...
+
+class Cascade(Search):
+    def __init__(self, screen: Screen, /) -> None: ...
+    def asked(self, margins: Margins | None, /) -> Asked: ...
     def estimate(self, X: NativeRows, margin: float, out: Array, /) -> None: ...
     def encode(self, X: NativeRows, rounded: Array, spreads: Array, /) -> None: ...
     def normalise(

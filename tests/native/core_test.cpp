@@ -114,8 +114,11 @@ void check_search(const Search& search, const Rows& rows, const char* name) {
     expect(above.counts[row] == std::count_if(all.begin(), all.end(), reaches), name);
   }
   const Lists none{};
-  expect_refusal([&] { search.answer(rows, {best, &none}); },
-                 "lists for a search that ignores them");
+  expect_refusal(
+      [&] {
+        search.answer(rows, {best, {}, &none});
+      },
+      "lists for a search that ignores them");
 }
 
 void check_lists_and_edits() {
@@ -128,7 +131,7 @@ void check_lists_and_edits() {
   std::vector<int32_t> indices(2);
   Floats scores(2);
   BestAbove best({indices.data(), {2, 1}}, {scores.data(), {2, 1}}, view(least));
-  const auto answer = [&] { ListSearch(edited).answer(dense.slice(0, 2), {best, &lists}); };
+  const auto answer = [&] { ListSearch(edited).answer(dense.slice(0, 2), {best, {}, &lists}); };
   answer();
   expect(scores[0] == std::max(score(0, 9), score(0, 5)), "a list over edited weights");
   expect(indices[1] == -1, "a list of a barred class");

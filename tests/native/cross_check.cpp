@@ -143,6 +143,62 @@ void run_signs(const Kernels& kernels, int n, int packed, bool aligned, Trace& t
   trace.record(peaks);
 }
 
+void run_sieve(const Kernels& kernels, int n, int packed, Trace& trace) {
+  const int n_features = n % 2 ? 144 : 16, stride = packed / 8 + 16;
+  std::vector<int16_t> matrix(n_features * packed), rows(n * n_features);
+  for (int16_t& code : matrix) code = int(trace.random() % 11001) - 5500;
+  const Floats scale = trace.draw(packed), dither(packed, 0.25f);
+  Floats steps(n), values(n * packed);
+  std::vector<int8_t> codes(packed);
+  std::vector<uint8_t> tables(4 * packed), planes(packed * kPlaneBytes), records(9 * stride);
+  Query query{codes.data(), nullptr, 0, 0, 0, 2, tables.data()};
+  for (int r = 0; r < n; ++r) {
+    steps[r] = kernels.quantise_fine(trace.draw(n_features).data(), n_features,
+                                     &rows[r * n_features], query);
+    trace.record(Floats{query.norm, query.error_norm});
+  }
+  kernels.project_fine({matrix.data(), scale.data(), n_features, packed / kLanes}, rows.data(),
+                       steps.data(), n, values.data());
+  trace.record(values);
+
+  const Floats row = trace.draw(packed);
+  std::vector<Pick> picks(packed);
+  std::vector<uint16_t> reaching(kMagnitudeSteps + 1);
+  kernels.pick(row.data(), packed, 150, 20, picks.data(), reaching.data());
+  trace.record(picks);
+  trace.record(reaching);
+
+  BucketPeaks peaks;
+  for (int i = 0; i < kBuckets; ++i) {
+    const Floats drawn = trace.draw(3);
+    peaks.offset[i] = drawn[0], peaks.spread[i] = drawn[1], peaks.inverse_norm[i] = 4 + drawn[2];
+    peaks.members[i] = ~uint64_t(trace.random());
+  }
+  Buckets buckets{};
+  query.rounding = 0.01f;
+  trace.record(std::vector{kernels.bin_buckets(peaks, query, 2, 6, buckets)});
+  for (uint8_t& byte : planes) byte = trace.random();
+  const int32_t ends[] = {32, packed * 3 / 4};
+  std::vector<uint64_t> limits(2 * kCosineBins), doubts{0, 0x100000001};
+  for (int i = 0; i < 2 * kCosineBins; ++i)
+    limits[i] = (ends[i / kCosineBins] / 2 + 3 - i % 9) * doubts[1];
+  const Sifting sifting{
+      {ends, limits.data(), doubts.data(), n % 2, 2}, planes.data(), planes.data(), picks.data()};
+  std::vector<int32_t> entries(kBlock);
+  int64_t n_planes = 0;
+  entries.resize(kernels.sift(sifting, buckets, 512, entries.data(), n_planes));
+  trace.record(entries);
+
+  for (uint8_t& byte : records) byte = trace.random();
+  for (int i = 0; i < 9; ++i)
+    std::memcpy(&records[i * stride + packed / 8], trace.draw(3).data(), 12);
+  kernels.tabulate(row.data(), dither.data(), packed, query);
+  const int32_t listed[] = {8, 0, 3};
+  Floats bounds(3);
+  kernels.bound_records({records.data(), stride, packed}, listed, 3, query, 1.5f, bounds.data());
+  trace.record(bounds);
+}
+
 void run_widen(const Kernels& kernels, int n, Trace& trace) {
   std::vector<uint16_t> values(n);
   for (uint16_t& value : values) value = trace.random() & (trace.random() % 4 ? 0xbfff : 0x83ff);
@@ -161,6 +217,7 @@ std::vector<char> run(const Kernels& kernels) {
   for (int n = 1; n <= 13; ++n) {
     for (int n_features : {1, 15, 16, 33, 790}) run_float(kernels, n, n_features, trace);
     run_widen(kernels, 7 * n, trace);
+    run_sieve(kernels, n, n % 3 * 128 + 256, trace);
     for (bool aligned : {false, true}) run_signs(kernels, n, n % 3 * 256 + 128, aligned, trace);
     for (int width : {16, 64, 144, 384}) {
       for (bool aligned : {false, true}) run_int8(kernels, n, width, aligned, trace);

@@ -20,23 +20,25 @@ from native import twin
 # Classes, features and rows: with a short chunk, one that is more than whole, and several.
 SHAPES = [(150, 65, 1), (400, 170, 7), (777, 300, 100)]
 KINDS = {
-    "int8": lambda head, X: projected(head, X, X.shape[1] - 10, int8_projection=True),
+    "int8": lambda head, X: projected(head, X, X.shape[1] - 10, projection="int8"),
+    "2 bits": lambda head, X: projected(head, X, X.shape[1] - 10, bits=2, projection="int8"),
     "4 bits": lambda head, X: exact(head, X, bits=4),
     "signs": in_signs,
     "signs, no rows": lambda head, X: in_signs(head, None),
-    "fewer signs": lambda head, X: in_signs(head, X, 128),
 }
+STORED = {"stored signs": "releases/4c5e634/no-rows", "stored 2 bits": "format-2/2-bits"}
 
 
 def built(shape, kind):
-    if kind == "2 bits":  # which only stored models have
-        fast = mc.load(stored.FOLDER / "format-2" / "2-bits.safetensors")
+    if kind in STORED:
+        model = mc.load(stored.FOLDER / f"{STORED[kind]}.safetensors")
+        fast = getattr(model, "compressed_", model)
         return fast.head, index_of(fast), np.float32(stored.rows_for(fast))
     head, X = decaying(*shape[:2], 600, decay=0.99)
     return head, KINDS[kind](head, X), X[: shape[2]]
 
 
-CASES = [(shape, kind) for shape in SHAPES for kind in KINDS] + [(None, "2 bits")]
+CASES = [(shape, kind) for shape in SHAPES for kind in KINDS] + [(None, kind) for kind in STORED]
 
 
 @pytest.fixture(scope="module", params=CASES, ids=str)
@@ -71,7 +73,7 @@ def test_the_scan_matches_the_twin(kernels, case):
     unpacked = weights_at(table, np.arange(len(table.scale)))
     np.testing.assert_allclose(unpacked, twin.class_weights(table), rtol=1e-6)
     whole = unpacked[:, table.packed :] if table.bits == 1 else twin.class_codes(table)
-    assert twin.half_norms(whole).max() <= 181
+    assert not whole.size or twin.half_norms(whole).max() <= 181
 
 
 def test_every_instruction_set_gives_the_same_bits_in_any_batch(monkeypatch, case):
@@ -91,8 +93,9 @@ def test_the_largest_codes_do_not_overflow_the_sums(kernels, kind):
     codes[:, : scan.table.packed * scan.table.bits // 32] = 255
     # Every value of the query is made the same.
     if kind == "signs":
-        bias = np.full_like(encoder.projector.bias, 1e6)
-        encoder = replace(encoder, projector=replace(encoder.projector, bias=bias))
+        ones = np.ones_like(encoder.projector.codes)
+        alike = replace(encoder.projector, codes=ones, scale=np.ones_like(encoder.projector.scale))
+        encoder = replace(encoder, projector=alike)
     elif kind == "2 bits":
         offset = np.full_like(encoder.table.offset, 1e6)
         encoder = replace(encoder, table=replace(encoder.table, offset=offset))
@@ -104,7 +107,7 @@ def test_the_largest_codes_do_not_overflow_the_sums(kernels, kind):
     np.testing.assert_allclose(estimates(search, X), expected, atol=1e-5 * abs(expected).max())
 
 
-@pytest.mark.parametrize("kind", ["signs", "signs, no rows", "fewer signs"])
+@pytest.mark.parametrize("kind", ["signs", "signs, no rows"])
 def test_estimates_are_unbiased_and_spreads_are_their_deviations(kind):
     head, search, X = built((1000, 256, 600), kind)
     scores, found = scores64(head, X), estimates(search, X)
@@ -125,6 +128,6 @@ def test_a_row_too_large_to_round_is_answered_exactly(case):
 )
 def test_a_packing_that_does_not_fit_is_refused(packed, bits):
     _, search, _ = built(SHAPES[0], "4 bits")
-    table = Table(*search.screen.scan.table.arrays, packed, bits)
     with pytest.raises(ValueError, match=r"Packed codes|[Ss]igns"):
+        table = Table(*search.screen.scan.table.arrays, packed, bits)
         Index(search.weights, search.screen.with_scan(table=table)).checked()

@@ -9,11 +9,11 @@ from problems import clustered, scores64
 from sklearn.preprocessing import normalize
 
 import manyclass as mc
-from manyclass.heads.compressed import index_of
+from manyclass.heads.compressed import certified, index_of, request_of
 from manyclass.index.index import Index
 from manyclass.index.screen.stages import Margin
 from manyclass.index.weights.given import weights_for
-from manyclass.screens.builder import Builder
+from manyclass.screens.builder import Builder, LowRank
 from manyclass.screens.routing import bucket_sizes
 from manyclass.tuning.candidates import scores as candidates
 from native import twin
@@ -27,9 +27,7 @@ two_levels = mock.patch("manyclass.screens.routing._MIN_TWO_LEVEL_CLASSES", 0)
 
 @pytest.fixture(scope="module")
 def fast():
-    all_routes = mock.patch.object(
-        candidates, "_cheapest_variant", lambda _bench, screen, entry, _budget: entry(screen)
-    )
+    all_routes = mock.patch.object(candidates, "_variants", lambda _bench, screen, _: [screen])
     with two_levels, all_routes:
         return mc.compress(HEAD, ROWS[:4000], rank=48)
 
@@ -41,7 +39,7 @@ def test_a_coarse_route_that_does_not_pay_is_left_out():
     members = families + 0.02 * rng.standard_normal(families.shape, np.float32)
     rows = members[rng.integers(len(members), size=3000)] + 0.15 * rng.normal(size=(3000, 96))
     with two_levels:
-        search = index_of(mc.compress(mc.LinearHead(members), rows))
+        search = index_of(mc.compress(mc.LinearHead(members), rows, proved=False))
     assert [route.bucket_size for route in search.screen.routes] == [32]
 
 
@@ -52,8 +50,8 @@ def test_a_clear_match_spares_a_row_most_other_buckets(sizes):
     copies = members[:1500] + 0.03 * rng.standard_normal((1500, 96), np.float32)
     builder = Builder(weights_for(members, np.zeros(len(members), np.float32)), copies[300:], rng)
     with mock.patch("manyclass.screens.routing.bucket_sizes", return_value=sizes):
-        buckets = builder.buckets(builder.factors(96))
-    screen = buckets.route(builder.full_width.screen(buckets.order)).routed_at(14.0)
+        buckets = builder.buckets(factors := builder.factors(96))
+    screen = builder.projected(factors, LowRank(96), buckets).keeping(Margin(9.0)).routed_at(14.0)
     unordered = tuple(replace(route, order_margin=None) for route in screen.routes)
     ordered, as_they_lie = (
         Index(builder.weights, s) for s in (screen, replace(screen, routes=unordered))
@@ -101,8 +99,10 @@ def test_bucket_sizes_nest(n_classes):
     assert coarse % (16 * fine) == 0 == fine % 16 and coarse < n_classes / 64
 
 
-def test_a_row_unlike_the_tuning_rows_skips_no_bucket(fast, tmp_path):
-    mc.save(fast, tmp_path / "model")
+def test_in_an_older_file_a_row_unlike_the_tuning_rows_skips_no_bucket(fast, tmp_path):
+    most = float(index_of(fast).encode(X)[1].max())
+    older = index_of(fast).with_screen(index_of(fast).screen.with_scan(max_spread=most))
+    mc.save(certified(HEAD, older, request_of(fast), fast.report), tmp_path / "model")
     search = index_of(mc.load(tmp_path / "model"))
     narrow = replace(search, screen=search.screen.routed_at(0.0))
     assert narrow.work(5 * X[:50], 1).scanned > HEAD.n_classes

@@ -2,10 +2,24 @@
 
 import numpy as np
 
-CHUNK, HALF_NORM, ROW_PEAK, GROUP_SUM = 128, 177, 64, 223
+CHUNK, HALF_NORM, ROW_PEAK, GROUP_SUM, FINE_NORM = 128, 177, 64, 223, 32760
+
+
+def project_fine(projector, X):
+    """Return the outputs, and the norms of the balanced rows' rounding errors and of the rows."""
+    values = balance(projector, X, X.shape[1] + -X.shape[1] % CHUNK)
+    step = (
+        np.linalg.norm(values.reshape(len(X), -1, CHUNK), axis=2).max(axis=1)[:, None] / FINE_NORM
+    )
+    rounded = (np.rint(values / step) * step)[:, : X.shape[1]]
+    matrix = projector.codes.swapaxes(1, 2).reshape(len(projector.scale), -1)[:, : X.shape[1]]
+    norms = (np.linalg.norm(v, axis=1) for v in (values[:, : X.shape[1]] - rounded, values))
+    return rounded @ matrix.T * projector.scale, *norms
 
 
 def project(projector, X):
+    if hasattr(projector, "errors"):
+        return project_fine(projector, X)[0]
     if hasattr(projector, "table"):
         rounded, _, spreads = encode_with(projector.balancer, projector.table.width, X)
         return scan(projector.table, rounded, spreads, 0)
@@ -19,6 +33,22 @@ def project(projector, X):
 def balance(balancer, X, width):
     values = (X.astype(np.float64) - balancer.mean) * balancer.gain
     return np.pad(values, [(0, 0), (0, width - X.shape[1])])
+
+
+def sifted(screen, x, floor):
+    """Return whether each entry passes each level of the sieve, (levels, entries), for one row."""
+    sieve, encoder, n = screen.sieve, screen.scan.encoder, len(screen.order)
+    u = project(encoder.projector, x[None])[0]
+    picks = np.argsort(-abs(u))[: sieve.ends[-1]]
+    differs = (class_weights(sieve.table)[:n, picks] > 0) != (u[picks] > 0)
+    counts = differs.cumsum(axis=1)[:, sieve.ends - 1].T
+    offset, norm = (
+        np.maximum.reduceat(column[:n], range(0, n, 64)).repeat(64)[:n]
+        for column in (sieve.table.offset, sieve.norms)
+    )
+    cosines = (floor - x @ screen.mean_class - offset) / norm / np.linalg.norm(u)
+    bins = (128 * cosines + 1).clip(0, 129).astype(int)
+    return (counts <= sieve.limits[:, bins.clip(max=128)]) & (bins < 129)
 
 
 def half_norms(values):
@@ -46,13 +76,16 @@ def encode_signs(encoder, X):
     # A look-up adds eight nibbles in a byte: values 8 g to 8 g + 7 of every 32 in a chunk.
     groups = abs(turned).reshape(len(X), -1, 4, 4, 8).sum(axis=(2, 4))
     sign_step = np.maximum(groups.max(axis=(1, 2)) / GROUP_SUM, abs(turned).max(axis=1) / 126)
-    step = quantise(whole)[1]
+    step = quantise(whole)[1] if whole.size else 0 * sign_step
+    rounding = np.linalg.norm(X * encoder.size_weights, axis=1)
+    if hasattr(encoder.projector, "errors"):
+        rounding += encoder.projector.errors[:2] @ np.array(project_fine(encoder.projector, X)[1:])
     steps = np.where(np.arange(values.shape[1]) < n_signs, sign_step[:, None], step[:, None])
     parts = [
         encode_with(encoder.projector, values.shape[1], X)[2],
         encoder.sign_step_weight * sign_step,
         encoder.step_weight * step,
-        np.linalg.norm(X * encoder.size_weights, axis=1),
+        rounding,
     ]
     return np.rint(values / steps + encoder.dither) * steps, steps, np.linalg.norm(parts, axis=0)
 
@@ -76,7 +109,7 @@ def class_weights(table):
         return class_codes(table) * table.scale[:, None].astype(float)
     n_bytes, blocks = table.packed // 8, table.codes.reshape(len(table.codes), -1)
     signs = blocks[:, : 16 * n_bytes].reshape(-1, n_bytes, 16).swapaxes(1, 2).reshape(-1, n_bytes)
-    whole = blocks[:, 16 * n_bytes :].reshape(-1, 8, 16, 4).swapaxes(1, 2).reshape(-1, 32)
+    whole = table.codes[:, n_bytes // 4 :].swapaxes(1, 2).reshape(len(signs), -1)
     j = np.arange(table.packed)
     return np.hstack(
         [((signs[:, j // 8] >> j % 8 & 1) - 0.5) * table.scale[:, None], whole - 128.0]

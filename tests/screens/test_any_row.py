@@ -9,9 +9,9 @@ from problems import brute_top_k, clustered, decaying, scores64
 from scipy.stats import norm
 
 import manyclass as mc
-from manyclass.screens.any_row import proved_margin
+from manyclass.screens.proved.laws import proved_margin
 
-N_CLASSES, N_ROWS = 700, 400
+N_CLASSES, N_ROWS = 1300, 400
 
 
 def low_rank(weights, X, rng):
@@ -36,11 +36,24 @@ def far_from_the_origin(weights, X, rng):
     return weights - np.outer(weights @ shift, shift) / (shift @ shift), X + shift
 
 
+def copied_classes(weights, X, rng):
+    """Each row's winner owes its place to its own direction alone, which no sample could show."""
+    return weights, X / 2 + weights[rng.integers(len(weights), size=len(X))]
+
+
+def unequal_norms(weights, X, rng):
+    weights = weights * rng.lognormal(0, 1, (len(weights), 1))
+    return copied_classes(weights, X, rng)
+
+
 def one_direction(weights, X, rng):
     return weights, X[0] + X / 20
 
 
-AWKWARD = low_rank, heavy_tails, twins, one_huge_feature, far_from_the_origin, one_direction
+AWKWARD = (
+    *(low_rank, heavy_tails, twins, one_huge_feature, far_from_the_origin),
+    *(copied_classes, unequal_norms, one_direction),
+)
 
 
 @pytest.mark.parametrize("awkward", AWKWARD)
@@ -52,8 +65,10 @@ def test_it_keeps_its_promise_on_awkward_heads_and_rows(awkward, n_features, has
     weights, X = map(np.float32, awkward(*usual[:2], rng))
     head = mc.LinearHead(weights, rng.normal(size=N_CLASSES))
     index = in_signs(head, np.float32(usual[2]) if has_rows else None)
-    assert index.is_proved
+    assert index.is_proved and index.plan.sieved == has_rows
     assert np.mean(index.winners(X) == head.predict(X)) >= 0.99
+    found, exact = index.best(X, 10)[0], head.top_k(X, 10)[0]
+    assert np.mean(list(map(np.isin, exact, found))) >= 0.99
     # The proof is of every class's bound, and not only of the winner's.
     bounds = index.estimate(X, np.empty((N_ROWS, N_CLASSES), "f4"), index.plan.margin)
     assert np.mean(bounds < scores64(head, X)) < 2e-3
@@ -76,15 +91,15 @@ def test_with_no_rows_a_large_head_gets_a_proved_screen():
 @pytest.fixture(scope="module")
 def half_calibrated():
     """Calibration rows show classes from one side of the head, and the others from the other."""
-    head, X = clustered(8192, 128, 9000, noise=1.5)
+    head, X = clustered(24_000, 128, 6000)
     is_shown = head.weights[head.predict(X), 0] > 0
     return head, mc.compress(head, X[is_shown]), X[~is_shown]
 
 
-def test_a_routed_plan_stands_unseen_classes_and_is_not_called_proved(half_calibrated):
+def test_the_default_is_proved_and_stands_unseen_classes(half_calibrated):
     head, fast, X = half_calibrated
-    assert fast.report.plan.route_margin is not None
-    assert not fast.report.proved and "not proved" in str(fast.report)
+    assert fast.report.plan.sieved and fast.report.plan.route_margin is None
+    assert fast.report.proved and "proved with 95% confidence" in str(fast.report)
     assert np.mean(fast.predict(X) == head.predict(X)) >= 0.99
     found, exact = (model.top_k(X[:300], 50)[0] for model in (fast, head))
     assert np.mean(list(map(np.isin, exact, found))) >= 0.99
@@ -100,10 +115,10 @@ def test_added_classes_of_any_kind_are_found_with_no_calibration(half_calibrated
 
 
 @pytest.mark.parametrize(("shape", "noise"), [((4000, 128), 0.3), ((2500, 1400), 1.0)])
-def test_a_low_rank_stands_rows_that_are_noisier_or_cleaner(shape, noise):
+def test_the_default_stands_rows_that_are_noisier_or_cleaner(shape, noise):
     head, X = clustered(*shape, 6000, noise=noise)
     fast = mc.compress(head, X)
-    assert fast.report.plan.rank < 128 and fast.report.plan.bits == 8
+    assert fast.report.proved
     for other in (0, 1, 4):
         rows = clustered(*shape, 3000, noise=other)[1]
         assert np.mean(fast.predict(rows) == head.predict(rows)) >= 0.99
@@ -122,7 +137,7 @@ def test_rows_of_one_cluster_calibrate_for_the_others_and_for_larger_rows(n_feat
     weights = rows(np.arange(8000), 0)
     head = mc.LinearHead(weights, -np.vecdot(weights, weights) / 2)
     fast = mc.compress(head, rows(50 * rng.integers(160, size=4000)))
-    assert fast.report.plan.route_margin >= proved_margin(5e-4, n_features) - 0.3
+    assert fast.report.proved
     for scale in (1, 3):
         X = scale * rows(rng.integers(8000, size=1500))
         assert np.mean(fast.predict(X) == scores64(head, X).argmax(axis=1)) >= 0.99

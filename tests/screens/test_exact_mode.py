@@ -59,8 +59,7 @@ def test_four_bits_are_chosen_where_bytes_are_the_limit():
 
 def rounding_errors(full, head):
     """Each class's weights less their rounded form, in the rows' own units."""
-    screen = full.screen(np.arange(head.n_classes))
-    table = screen.scan.table
+    table = full.part(np.arange(head.n_classes)).scan.table
     rounded = twin.class_codes(table)[:, : head.n_features] * table.scale[:, None]
     return (head.weights - full.mean_class) / full.balancer.gain - rounded
 

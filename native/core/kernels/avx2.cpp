@@ -105,9 +105,7 @@ struct Avx2 : X86 {
       const __m256i pairs = _mm256_maddubs_epi16(load_bytes(a + j), load_bytes(b + j));
       sums = _mm256_add_epi32(sums, add_pairs(pairs));
     }
-    __m128i four = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
-    four = _mm_hadd_epi32(four, four);
-    return _mm_cvtsi128_si32(_mm_hadd_epi32(four, four));
+    return total_of(sums);
   }
 
   using Bytes = __m256i;
@@ -138,6 +136,58 @@ struct Avx2 : X86 {
     part_counts(counts.pairs, counts.odd, first, last);
     return {_mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(first)),
             _mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(last))};
+  }
+
+  using i32x16 = u8x64;
+  static u8x64 load_pairs(const int16_t* p) { return {load_bytes(p), load_bytes(p + 16)}; }
+  static i32x16 accumulate_pairs(i32x16 sums, u8x64 pairs, const int16_t* two) {
+    const auto add = [x = splat_bytes(two)](__m256i total, __m256i half) {
+      const __m256i products = _mm256_madd_epi16(half, x);
+#if defined(__GNUC__)  // as in add_products
+      asm("vpaddd %1, %0, %0" : "+x"(total) : "x"(products));
+      return total;
+#else
+      return _mm256_add_epi32(total, products);
+#endif
+    };
+    return {add(sums.low, pairs.low), add(sums.high, pairs.high)};
+  }
+  static f32x16 to_floats(i32x16 sums) {
+    return {_mm256_cvtepi32_ps(sums.low), _mm256_cvtepi32_ps(sums.high)};
+  }
+
+  using Bits = u8x64;
+  template <class Half, class... Arguments>
+  static Bits by_halves(const Half& half, const Arguments&... arguments) {
+    return {half(arguments.low...), half(arguments.high...)};
+  }
+  static Bits load_bits(const void* p) { return load_codes(static_cast<const uint8_t*>(p)); }
+  static Bits flipped(Bits bits, const uint32_t* mask) {
+    return by_halves([all = splat_bytes(mask)](__m256i x) { return _mm256_xor_si256(x, all); },
+                     bits);
+  }
+  static Bits add_bits(Bits& count, Bits a) {
+    const Bits carry =
+        by_halves([](__m256i x, __m256i y) { return _mm256_and_si256(x, y); }, count, a);
+    count = by_halves([](__m256i x, __m256i y) { return _mm256_xor_si256(x, y); }, count, a);
+    return carry;
+  }
+  static Bits add_bits(Bits& count, Bits a, Bits b) {
+    const Bits first = add_bits(a, b), second = add_bits(count, a);
+    return by_halves([](__m256i x, __m256i y) { return _mm256_or_si256(x, y); }, first, second);
+  }
+  static Bits exceeds(Bits count, Bits limits, int bit, Bits below) {
+    const auto half = [bit](__m256i own, __m256i limit, __m256i lower) {
+      const __m256 a = _mm256_castsi256_ps(own), b = _mm256_castsi256_ps(lower);
+      const __m256 is_set = _mm256_castsi256_ps(_mm256_slli_epi32(limit, 31 - bit));
+      return _mm256_castps_si256(_mm256_blendv_ps(_mm256_or_ps(a, b), _mm256_and_ps(a, b), is_set));
+    };
+    return by_halves(half, count, limits, below);
+  }
+  static void clear_bits(uint64_t* words, Bits bits) {
+    const auto halves = reinterpret_cast<__m256i*>(words);
+    _mm256_storeu_si256(halves, _mm256_andnot_si256(bits.low, load_bytes(words)));
+    _mm256_storeu_si256(halves + 1, _mm256_andnot_si256(bits.high, load_bytes(words + 4)));
   }
 };
 

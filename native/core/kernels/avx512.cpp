@@ -17,6 +17,13 @@ struct Avx512 : Avx512Lanes {
     return sums;
   }
   static f32x16 finish(Sums sums) { return _mm512_cvtepi32_ps(sums); }
+  static i32x16 accumulate_pairs(i32x16 sums, __m512i pairs, const int16_t* two) {
+    sums = _mm512_dpwssd_epi32(sums, pairs, splat_bytes(two));
+#if defined(__GNUC__) && defined(__AVX512F__)
+    asm("" : "+v"(sums));
+#endif
+    return sums;
+  }
   static int32_t dot_codes(const uint8_t* a, const int8_t* b, int n) {
     __m512i sums = _mm512_setzero_si512();
     for (int j = 0; j < n; j += 64) {

@@ -67,6 +67,34 @@ struct Avx512Lanes : X86 {
     part_counts(both(counts.pairs), both(counts.odd), first, last);
     return _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(_mm256_set_m128i(last, first)));
   }
+
+  using i32x16 = __m512i;
+  static __m512i load_pairs(const int16_t* p) { return _mm512_loadu_si512(p); }
+  static f32x16 to_floats(i32x16 sums) { return _mm512_cvtepi32_ps(sums); }
+
+  using Bits = __m512i;
+  static Bits load_bits(const void* p) { return _mm512_loadu_si512(p); }
+  static Bits flipped(Bits bits, const uint32_t* mask) {
+    return _mm512_xor_si512(bits, splat_bytes(mask));
+  }
+  static Bits add_bits(Bits& count, Bits a) {
+    const Bits carry = _mm512_and_si512(count, a);
+    count = _mm512_xor_si512(count, a);
+    return carry;
+  }
+  // Each constant is a truth table: of the majority, of the parity, and of a choice by the third.
+  static Bits add_bits(Bits& count, Bits a, Bits b) {
+    const Bits carry = _mm512_ternarylogic_epi32(a, b, count, 0xe8);
+    count = _mm512_ternarylogic_epi32(count, a, b, 0x96);
+    return carry;
+  }
+  static Bits exceeds(Bits count, Bits limits, int bit, Bits below) {
+    const Bits is_set = _mm512_srai_epi32(_mm512_slli_epi32(limits, 31 - bit), 31);
+    return _mm512_ternarylogic_epi32(below, count, is_set, 0xd4);
+  }
+  static void clear_bits(uint64_t* words, Bits bits) {
+    _mm512_storeu_si512(words, _mm512_andnot_si512(bits, load_bits(words)));
+  }
 };
 
 }  // namespace

@@ -22,6 +22,15 @@ struct Avx512Bw : Avx512Lanes {
 #endif
   }
   static f32x16 finish(Sums sums) { return _mm512_cvtepi32_ps(add_pairs(sums)); }
+  static i32x16 accumulate_pairs(i32x16 sums, __m512i pairs, const int16_t* two) {
+    const __m512i products = _mm512_madd_epi16(pairs, splat_bytes(two));
+#if defined(__GNUC__)
+    asm("vpaddd %1, %0, %0" : "+v"(sums) : "v"(products));
+    return sums;
+#else
+    return _mm512_add_epi32(sums, products);
+#endif
+  }
   static int32_t dot_codes(const uint8_t* a, const int8_t* b, int n) {
     __m512i sums = _mm512_setzero_si512();
     for (int j = 0; j < n; j += 64) {

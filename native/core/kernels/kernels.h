@@ -28,14 +28,32 @@ constexpr float kRowPeak = 64;
 // rounding.
 constexpr int kGroups = 4, kTableBytes = 16;
 constexpr float kGroupSum = 223;
-constexpr int kWholeCodes = 32;  // follow the signs
+constexpr int kWholeCodes = 32;  // may follow the signs
 constexpr int kMaxSigns = 8192;  // all groups are added in 16 bits
+
+// A sieve reads signs by coordinate. A plane is one coordinate's signs for a block of classes,
+// which fill a cache line. A bucket is the 64 classes of one word, and has one limit.
+constexpr int kBucket = 64, kBuckets = 8, kBlock = kBucket * kBuckets, kPlaneBytes = kBlock / 8;
+constexpr int kPlanesAtOnce = 16, kCountBits = 9;
+// Limits are looked up by a bucket's bin: 0 for a negative cosine, and then equal steps up to 1.
+constexpr int kCosineSteps = 128, kCosineBins = kCosineSteps + 1;
+
+// In int16, a chunk of a row has at most this norm after rounding, and a chunk of a projection's
+// output under 2^16. So their product fits in 32 bits.
+constexpr float kFineNorm = 32760;
 
 // A float matrix that maps features to outputs, addressed in panels of 16 outputs.
 struct Projection {
   const float* weights;
   const float* bias;
   std::ptrdiff_t panel_stride, feature_stride;
+  int n_features, n_panels;
+};
+
+// The same in int16, as (n_panels, n_features / 2, 16, 2), with a scale for each output.
+struct FineProjection {
+  const int16_t* codes;
+  const float* scale;
   int n_features, n_panels;
 };
 
@@ -46,7 +64,12 @@ struct Query {
   float scale, norm, error_norm, spread;
   // For the codes that meet signs, which have a scale of their own.
   uint8_t* tables = nullptr;
-  float sign_scale = 0, sign_middle = 0;
+  float sign_scale = 0, sign_middle = 0, sign_sum = 0;
+  // For a sieve: the projected row before it was rounded, the most that any of those values is off,
+  // and the norm of those that meet signs. Times a class's spread, `rounding` bounds what float32
+  // and the projection add to its error.
+  const float* values = nullptr;
+  float value_error = 0, turned_norm = 0, rounding = 0;
 };
 
 // Classes in int8. Class c scores at most
@@ -59,6 +82,47 @@ struct Table {
   const float *scale, *offset, *spread;
   int size, width, entry_bytes;
   int packed = 0, bits = 8;
+};
+
+// The entries of a table of signs, each in one piece: its signs, and then its
+// scale, offset and spread. In a word of signs, coordinate 4 i + j has bit i of byte j.
+struct SignRecords {
+  const uint8_t* bytes;
+  int stride, n_signs;
+};
+
+// One of a row's largest coordinates: where its plane lies, and all ones if it is above zero.
+struct Pick {
+  uint32_t offset, flip;
+};
+// Magnitudes are sorted by counting, in this many steps. The last takes all that are larger.
+constexpr int kMagnitudeSteps = 512;
+
+// What a sieve knows of each of a block's buckets: the largest values among its classes.
+struct BucketPeaks {
+  float offset[kBuckets], spread[kBuckets], inverse_norm[kBuckets];
+  uint64_t members[kBuckets];
+};
+
+// A block's buckets, as one row meets them under one floor.
+struct Buckets {
+  int32_t bins[kBuckets];
+  uint64_t alive[kBuckets];
+};
+
+// At each level, a class stays if it differs from the row in no more of the first `ends[level]`
+// picks than its bucket's limit plus the row's doubt.
+struct Levels {
+  const int32_t* ends;
+  // (levels, kCosineBins) and (levels,), each in both halves of its word. A sum fits kCountBits.
+  const uint64_t *limits, *doubts;
+  int first_level, n_levels;
+};
+
+// One row's pass through one block of a sieve.
+struct Sifting : Levels {
+  const uint8_t *planes, *next_planes;  // the second block is fetched ahead
+  const Pick* picks;
 };
 
 struct SparseRow {
@@ -103,13 +167,23 @@ struct Link {
   float temperature;
 };
 
-static inline int lowest_bit(uint32_t mask) {
+static inline int lowest_bit(uint64_t mask) {
 #if defined(__GNUC__)
-  return __builtin_ctz(mask);
+  return __builtin_ctzll(mask);
 #else
   int bit = 0;
   while (!(mask >> bit & 1)) ++bit;
   return bit;
+#endif
+}
+
+static inline int count_bits(uint64_t mask) {
+#if defined(__GNUC__)
+  return __builtin_popcountll(mask);
+#else
+  int count = 0;
+  for (; mask; mask &= mask - 1) ++count;
+  return count;
 #endif
 }
 
@@ -120,6 +194,9 @@ struct Kernels {
   // out[r] = rows[r] @ weights + bias.
   void (*project)(const Projection&, const float* rows, int n_rows, float* out);
   void (*project_sparse)(const Projection&, SparseRow, float* out);
+  // out[r] = steps[r] * scale * (rows[r] @ codes). It spends the rows, of at most kMaxSigns.
+  void (*project_fine)(const FineProjection&, int16_t* rows, const float* steps, int n_rows,
+                       float* out);
   // out = row @ (step * codes).
   void (*project_rounded)(const RoundedWeights&, SparseRow, float* out);
   // The norm of values * weights.
@@ -129,6 +206,8 @@ struct Kernels {
   // Fills the query's codes, half sums, scale and norms. `width` is a multiple of 16. Any `dither`,
   // of up to a half either way, is added before rounding.
   void (*quantise)(const float* values, const float* dither, int width, Query&);
+  // Rounds values to int16, and returns the step. It fills only the query's two norms.
+  float (*quantise_fine)(const float* values, int width, int16_t* codes, Query&);
   // Fills the query's codes and tables for signs. `width` is a multiple of 128.
   void (*tabulate)(const float* values, const float* dither, int width, Query&);
   // Bounds of classes [first, first + n) for up to kTileRows queries, n a query, and each
@@ -137,6 +216,20 @@ struct Kernels {
   // The entries from `next` on are fetched ahead for the call that follows.
   void (*scan)(const Table&, int first, int n, int next, const Query* const* queries, int n_queries,
                float margin, float* bounds, float* lane_peaks);
+  // The same bits as that scan gives, for a list of entries.
+  void (*bound_records)(const SignRecords&, const int32_t* entries, int n, const Query&,
+                        float margin, float* bounds);
+  // Writes a pick for each of n values whose step, (magnitude * gain - least), is 1 or more, the
+  // highest steps first. `reaching[s]` becomes the count of those in step s or a higher one.
+  void (*pick)(const float* values, int n, float gain, float least, Pick* picks,
+               uint16_t* reaching);
+  // Fills each bucket's bin: the least cosine at which one of its classes could rise from its
+  // offset to the floor. Those past 1 are not alive. Returns the lowest bin, or kCosineBins if none
+  // is.
+  int (*bin_buckets)(const BucketPeaks&, const Query&, float floor, float steps_a_unit, Buckets&);
+  // Writes the entries that stay, from `first` on, and returns their count. It stops at the level
+  // after which so few are left that their records are the quicker to read.
+  int (*sift)(const Sifting&, Buckets&, int first, int32_t* entries, int64_t& n_planes);
   // One class's bound at margin 1. Codes are (size, width), and width is a multiple of 64.
   float (*refine)(const Table&, int index, const Query&);
   // The largest value in every lane.

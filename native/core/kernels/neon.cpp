@@ -142,6 +142,60 @@ struct Neon {
       return vcvtq_f32_u32(i % 2 ? vmovl_high_u16(half) : vmovl_u16(vget_low_u16(half)));
     });
   }
+
+  static int32_t dot_signs(const uint8_t* signs, const int8_t* codes, int n) {
+    const int32x4_t shifts[2] = {{0, -1, -2, -3}, {-4, -5, -6, -7}};
+    int32x4_t sums[2] = {};
+    for (int j = 0; j < n; j += 32) {
+      uint32_t word;
+      memcpy(&word, signs + j / 8, sizeof word);
+      MANYCLASS_UNROLL for (int i = 0; i < 2; ++i) {
+        const int8x16_t bits = vreinterpretq_s8_u32(vshlq_u32(vdupq_n_u32(word), shifts[i]));
+        sums[i] = vdotq_s32(sums[i], vandq_s8(bits, vdupq_n_s8(1)), vld1q_s8(codes + j + 16 * i));
+      }
+    }
+    return vaddvq_s32(vaddq_s32(sums[0], sums[1]));
+  }
+
+  using i32x16 = Sums;
+  struct Pairs {
+    int16x4x2_t part[4];
+  };
+  static Pairs load_pairs(const int16_t* p) {
+    return each<Pairs>([&](int i) { return vld2_s16(p + 8 * i); });
+  }
+  static i32x16 accumulate_pairs(i32x16 sums, Pairs pairs, const int16_t* two) {
+    return each<i32x16>([&](int i) {
+      const int32x4_t first = vmlal_n_s16(sums.part[i], pairs.part[i].val[0], two[0]);
+      return vmlal_n_s16(first, pairs.part[i].val[1], two[1]);
+    });
+  }
+  static f32x16 to_floats(i32x16 sums) { return finish(sums); }
+
+  using Bits = uint32x4_t;
+  static Bits load_bits(const void* p) {
+    return vreinterpretq_u32_u8(vld1q_u8(static_cast<const uint8_t*>(p)));
+  }
+  static Bits flipped(Bits bits, const uint32_t* mask) {
+    return veorq_u32(bits, vld1q_dup_u32(mask));
+  }
+  static Bits add_bits(Bits& count, Bits a) {
+    const Bits carry = vandq_u32(count, a);
+    count = veorq_u32(count, a);
+    return carry;
+  }
+  static Bits add_bits(Bits& count, Bits a, Bits b) {
+    const Bits differ = veorq_u32(a, b), carry = vbslq_u32(differ, count, a);
+    count = veorq_u32(count, differ);
+    return carry;
+  }
+  static Bits exceeds(Bits count, Bits limits, int bit, Bits below) {
+    const Bits is_set = vtstq_u32(limits, vdupq_n_u32(1u << bit));
+    return vbslq_u32(is_set, vandq_u32(count, below), vorrq_u32(count, below));
+  }
+  static void clear_bits(uint64_t* words, Bits bits) {
+    vst1q_u64(words, vbicq_u64(vld1q_u64(words), vreinterpretq_u64_u32(bits)));
+  }
 };
 
 }  // namespace

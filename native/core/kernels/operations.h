@@ -3,6 +3,7 @@
 
 #include "noise.h"
 #include "odds.h"
+#include "planes.h"
 #include "project.h"
 #include "quantise.h"
 #include "scan.h"
@@ -19,12 +20,18 @@ constexpr Kernels make_kernels(const char* name) {
           peak,
           project<Isa>,
           project_sparse<Isa>,
+          project_fine<Isa>,
           project_rounded<Isa>,
           weighted_norm<Isa>,
           balance,
           quantise<Isa>,
+          quantise_fine<Isa>,
           tabulate<Isa>,
           scan<Isa>,
+          bound_records<Isa>,
+          pick<Isa>,
+          bin_buckets,
+          sift<Isa>,
           refine<Isa>,
           lane_peaks<Isa>,
           collect<Isa>,

@@ -127,6 +127,51 @@ struct Portable {
     return counts;
   }
   static f32x16 total(Counts counts) { return finish(counts); }
+
+  // The sum of the codes whose signs are set, in the order of `SignRecords`.
+  static int32_t dot_signs(const uint8_t* signs, const int8_t* codes, int n) {
+    int32_t total = 0;
+    for (int j = 0; j < n; ++j) total += (signs[j / 32 * 4 + j % 4] >> j % 32 / 4 & 1) * codes[j];
+    return total;
+  }
+
+  // Two features of 16 outputs in int16, and those outputs' running products, which may wrap.
+  struct i32x16 {
+    uint32_t lane[kLanes];
+  };
+  static const int16_t* load_pairs(const int16_t* p) { return p; }
+  static i32x16 accumulate_pairs(i32x16 sums, const int16_t* pairs, const int16_t* two) {
+    for (int i = 0; i < 2 * kLanes; ++i) sums.lane[i / 2] += pairs[i] * two[i % 2];
+    return sums;
+  }
+  static f32x16 to_floats(i32x16 sums) {
+    return each([&](int i) { return float(int32_t(sums.lane[i])); });
+  }
+
+  // One bit for each of as many classes as a register holds.
+  using Bits = uint64_t;
+  static Bits load_bits(const void* p) {
+    Bits bits;
+    memcpy(&bits, p, sizeof bits);
+    return bits;
+  }
+  // By a mask of all ones or none.
+  static Bits flipped(Bits bits, const uint32_t* mask) { return *mask ? ~bits : bits; }
+  // These add to one bit of the counts, and return the carry.
+  static Bits add_bits(Bits& count, Bits a) {
+    const Bits carry = count & a;
+    count ^= a;
+    return carry;
+  }
+  static Bits add_bits(Bits& count, Bits a, Bits b) {
+    const Bits carry = add_bits(count, a);
+    return carry | add_bits(count, b);
+  }
+  // Whether counts exceed their limits in the bits up to this one, given that for those below.
+  static Bits exceeds(Bits count, Bits limits, int bit, Bits below) {
+    return limits >> bit & 1 ? count & below : count | below;
+  }
+  static void clear_bits(uint64_t* words, Bits bits) { *words &= ~bits; }
 };
 
 }  // namespace

@@ -43,6 +43,72 @@ void project(const Projection& p, const float* rows, int n_rows, float* out) {
   });
 }
 
+constexpr int kFineStep = 8;  // features
+
+template <class Isa, int Rows, int Panels>
+void project_fine_tile(const FineProjection& p, int panel, const int16_t* rows, const float* steps,
+                       float* out) {
+  const std::ptrdiff_t n = p.n_features, width = p.n_panels * kLanes;
+  const int16_t* codes = p.codes + panel * n * kLanes;
+  out += panel * kLanes;
+  for (std::ptrdiff_t start = 0; start < n; start += kChunk) {
+    typename Isa::i32x16 sums[Rows][Panels] = {};
+    const std::ptrdiff_t end = start + kChunk < n ? start + kChunk : n;
+    const int16_t *at = codes + start * kLanes, *stop = codes + end * kLanes;
+    const int16_t* values = rows + start * Rows;
+    do {
+      MANYCLASS_UNROLL for (int j = 0; j < kFineStep; j += 2) {
+        MANYCLASS_UNROLL for (int k = 0; k < Panels; ++k) {
+          const auto pairs = Isa::load_pairs(at + (k * n + j) * kLanes);
+          MANYCLASS_UNROLL for (int r = 0; r < Rows; ++r) {
+            sums[r][k] = Isa::accumulate_pairs(sums[r][k], pairs, values + r * kFineStep + j);
+          }
+        }
+        MANYCLASS_RELOAD;
+      }
+      values += Rows * kFineStep;
+    } while ((at += kFineStep * kLanes) < stop);
+    for_cells<Rows, Panels>([&](int r, int k) {
+      float* at = out + r * width + k * kLanes;
+      const auto part = Isa::to_floats(sums[r][k]);
+      Isa::store(at, start ? Isa::add(Isa::load(at), part) : part);
+    });
+  }
+  for_cells<Rows, Panels>([&](int r, int k) {
+    float* at = out + r * width + k * kLanes;
+    const auto scaled = Isa::mul(Isa::load(at), Isa::load(p.scale + (panel + k) * kLanes));
+    Isa::store(at, Isa::mul(scaled, Isa::splat(steps[r])));
+  });
+}
+
+template <class Isa>
+void project_fine(const FineProjection& p, int16_t* rows, const float* steps, int n_rows,
+                  float* out) {
+  const std::ptrdiff_t n = p.n_features;
+  if (n_rows == 1) {
+    return for_tiles<4>(0, p.n_panels, [&](int panel, auto panels) {
+      project_fine_tile<Isa, 1, panels.value>(p, panel, rows, steps, out);
+    });
+  }
+  // A tile's rows are woven together, so that one pointer walks them all.
+  for (int first = 0; first < n_rows; first += kTileRows) {
+    const int size = n_rows - first < kTileRows ? n_rows - first : kTileRows;
+    int16_t apart[kTileRows * kMaxSigns], *woven = rows + first * n;
+    memcpy(apart, woven, size * n * sizeof *rows);
+    for (int j = 0; j < n; j += kFineStep) {
+      for (int r = 0; r < size; ++r, woven += kFineStep) {
+        memcpy(woven, apart + r * n + j, kFineStep * sizeof *rows);
+      }
+    }
+  }
+  for_tiles<Isa::kTileBlocks>(0, p.n_panels, [&](int panel, auto panels) {
+    for_tiles<kTileRows>(0, n_rows, [&](std::ptrdiff_t row, auto tile_rows) {
+      project_fine_tile<Isa, tile_rows.value, decltype(panels)::value>(
+          p, panel, rows + row * p.n_features, steps + row, out + row * p.n_panels * kLanes);
+    });
+  });
+}
+
 template <class Isa>
 void project_sparse(const Projection& p, SparseRow row, float* out) {
   for_tiles<Isa::kSparsePanels>(0, p.n_panels, [&](int panel, auto panels) {

@@ -101,5 +101,40 @@ void quantise(const float* values, const float* dither, int width, Query& query)
   query.error_norm = sqrtf(sum<Isa>(error_squares)) * query.scale;
 }
 
+template <class Isa>
+float quantise_fine(const float* values, int width, int16_t* codes, Query& query) {
+  const float top = peak(values, width);
+  if (!(top > 1e-30f && top < 1e30f)) {
+    memset(codes, 0, width * sizeof *codes);
+    query.norm = query.error_norm = top * sqrtf(float(width));
+    return 0;
+  }
+  const float unit = 1 / top;
+  float largest = 0, total = 0;
+  for (int start = 0; start < width; start += kChunk) {
+    typename Isa::f32x16 squares = {};
+    for (int j = start; j < width && j < start + kChunk; j += kLanes) {
+      const auto x = Isa::mul(Isa::load(values + j), Isa::splat(unit));
+      squares = Isa::fma(x, x, squares);
+    }
+    const float chunk = sum<Isa>(squares);
+    largest = chunk > largest ? chunk : largest;
+    total += chunk;
+  }
+  const float gain = unit * (kFineNorm / sqrtf(largest));
+  typename Isa::f32x16 error_squares = {};
+  for (int j = 0; j < width; j += kLanes) {
+    const auto x = Isa::mul(Isa::load(values + j), Isa::splat(gain));
+    const auto code = rounded<Isa>(x), error = Isa::fma(code, Isa::splat(-1), x);
+    error_squares = Isa::fma(error, error, error_squares);
+    float whole[kLanes];
+    Isa::store(whole, code);
+    for (int i = 0; i < kLanes; ++i) codes[j + i] = int16_t(whole[i]);
+  }
+  query.norm = sqrtf(total) * top;
+  query.error_norm = sqrtf(sum<Isa>(error_squares)) / gain;
+  return 1 / gain;
+}
+
 }  // namespace
 }  // namespace manyclass

@@ -37,8 +37,12 @@ void tabulate(const float* values, const float* dither, int width, Query& query)
     const auto x = in_range ? Isa::mul(Isa::load(values + j), Isa::splat(1 / step)) : Isa::splat(0);
     Isa::store_codes(query.codes + j, rounded<Isa>(Isa::add(x, Isa::load(dither + j))));
   }
-  int32_t total = 0;
-  for (int j = 0; j < width; ++j) total += query.codes[j] < 0 ? -query.codes[j] : query.codes[j];
+  int32_t total = 0, signed_total = 0;
+  for (int j = 0; j < width; ++j) {
+    total += query.codes[j] < 0 ? -query.codes[j] : query.codes[j];
+    signed_total += query.codes[j];
+  }
+  query.sign_sum = float(signed_total);
   query.sign_scale = in_range ? step : INFINITY;
   query.sign_middle = float(total) / 2;
   for (int j = 0; j < width; j += 32) Isa::tabulate(query.codes + j, query.tables + 4 * j);
@@ -81,15 +85,17 @@ MANYCLASS_INLINE void bound_signs(const Table& table, int first, const SignRow* 
   codes += table.packed / 8 * kLanes;
   MANYCLASS_UNROLL for (int r = 0; r < Rows; ++r) {
     const SignRow& row = rows[r];
-    auto whole = Isa::start(row.half_sums);
-    MANYCLASS_UNROLL for (int j = 0; j < kWholeCodes; j += 4) {
-      whole = Isa::accumulate(whole, Isa::load_codes(codes + j * kLanes), row.whole + j);
-    }
     const auto signs = Isa::mul(Isa::add(Isa::total(counts[r]), Isa::splat(row.less_middle)),
                                 Isa::load(table.scale + first));
     auto bound = Isa::fma(Isa::load(table.spread + first), Isa::splat(row.margin),
                           Isa::load(table.offset + first));
-    bound = Isa::fma(Isa::finish(whole), Isa::splat(row.scale), bound);
+    if (table.width > table.packed) {
+      auto whole = Isa::start(row.half_sums);
+      MANYCLASS_UNROLL for (int j = 0; j < kWholeCodes; j += 4) {
+        whole = Isa::accumulate(whole, Isa::load_codes(codes + j * kLanes), row.whole + j);
+      }
+      bound = Isa::fma(Isa::finish(whole), Isa::splat(row.scale), bound);
+    }
     bound = Isa::fma(signs, Isa::splat(row.sign_scale), bound);
     Isa::store(row.bounds + at, bound);
     Isa::store(row.lane_peaks, Isa::max(Isa::load(row.lane_peaks), bound));

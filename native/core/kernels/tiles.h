@@ -7,11 +7,13 @@
 
 #if defined(__GNUC__)
 #define MANYCLASS_UNROLL _Pragma("GCC unroll 16")
+#define MANYCLASS_VECTORISE _Pragma("GCC unroll 1")  // a short loop is otherwise unrolled first
 #define MANYCLASS_INLINE inline __attribute__((always_inline, flatten))
 #define MANYCLASS_PREFETCH __builtin_prefetch
 #define MANYCLASS_RELOAD asm("" ::: "memory")
 #else
 #define MANYCLASS_UNROLL
+#define MANYCLASS_VECTORISE
 #define MANYCLASS_INLINE __forceinline
 #define MANYCLASS_PREFETCH(...) (void)0
 #define MANYCLASS_RELOAD

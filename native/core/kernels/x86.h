@@ -32,6 +32,27 @@ struct X86 {
     }
   }
 
+  static int32_t dot_signs(const uint8_t* signs, const int8_t* codes, int n) {
+    const __m256i shifts = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    __m256i sums = _mm256_setzero_si256();
+    for (const int8_t* end = codes + n; codes < end; codes += kChunk, signs += kChunk / 8) {
+      MANYCLASS_UNROLL for (int j = 0; j < kChunk; j += 32) {
+        int32_t word;
+        memcpy(&word, signs + j / 8, sizeof word);
+        const __m256i bits = _mm256_and_si256(_mm256_srlv_epi32(_mm256_set1_epi32(word), shifts),
+                                              _mm256_set1_epi8(1));
+        sums = _mm256_add_epi16(sums, _mm256_maddubs_epi16(bits, load_bytes(codes + j)));
+      }
+    }
+    return total_of(_mm256_madd_epi16(sums, _mm256_set1_epi16(1)));
+  }
+
+  static int32_t total_of(__m256i i32x8) {
+    __m128i four = _mm_add_epi32(_mm256_castsi256_si128(i32x8), _mm256_extracti128_si256(i32x8, 1));
+    four = _mm_add_epi32(four, _mm_shuffle_epi32(four, 0b01'00'11'10));
+    return _mm_cvtsi128_si32(_mm_add_epi32(four, _mm_shuffle_epi32(four, 0b10'11'00'01)));
+  }
+
   // Bytes are counted in pairs, as 16-bit words, and the odd ones by themselves as well. This
   // adds up two groups' counts, and returns them in the classes' order, eight and eight.
   static void part_counts(__m256i pairs, __m256i odd, __m128i& first, __m128i& last) {

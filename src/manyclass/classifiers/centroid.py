@@ -52,7 +52,7 @@ class CentroidClassifier(WithHead):
     """Gives a row the class whose examples' mean is nearest. One example a class is enough.
 
     Scores are cosines, or negative distances, so ``min_score=`` tells strangers apart. A large
-    gallery is screened, on rows that are simulated from its centroids. Changes take effect at
+    gallery is screened, so that a row need not meet every centroid. Changes take effect at
     once. As they mount up, a new screen is built in the background, and a later change adopts it.
 
     It has probabilities if its first fit has enough classes with several examples. It keeps no
@@ -69,7 +69,10 @@ class CentroidClassifier(WithHead):
     metric : "cosine" or "euclidean"
         For cosine, examples are scaled to unit length before they are averaged.
     agreement : float in (0, 1], default 0.99
-        With the exact nearest centroid, on the simulated rows. At 1.0 it holds for any row.
+        With the exact nearest centroid. At 1.0 the answers are exact.
+    proved : bool, optional
+        By default that agreement is proved for any rows. With False it is only measured, on rows
+        that are simulated from the centroids, and the search may be faster.
     random_state, n_jobs
         As for :func:`manyclass.compress`.
 
@@ -89,6 +92,7 @@ class CentroidClassifier(WithHead):
     metric: str = "cosine"
     _: KW_ONLY
     agreement: float | None = None
+    proved: bool | None = None
     random_state: Any = 0
     n_jobs: int | None = None
 
@@ -112,7 +116,7 @@ class CentroidClassifier(WithHead):
         `classes` is never needed.
         """
         check_choice("metric", self.metric, ("cosine", "euclidean"))
-        Request(self.agreement)
+        Request(self.agreement, proved=self.proved)
         present(classes, "classes")
         is_first = not self.__sklearn_is_fitted__()
         labels, examples = self._labelled(X, y, sample_weight, reset=is_first)
@@ -340,7 +344,7 @@ class CentroidClassifier(WithHead):
         def as_rows(points: Array) -> Array:
             return self._scaled(points) if self.origin_ is None else points + self.origin_
 
-        return screened(head, as_rows, self.agreement, self.random_state, n_jobs)
+        return screened(head, as_rows, self.agreement, self.proved, self.random_state, n_jobs)
 
     def _rows(self, X: Any) -> Rows:
         return self._scaled(super()._rows(X))

@@ -10,7 +10,7 @@ from ..index.links import Link
 from ..runtime.rows import Array
 from ..runtime.threads import blas_threads
 from ..solvers import lda
-from ..solvers.calibration import MIN_PROBES, link_for
+from ..solvers.calibration import MIN_PROBES, link_for, usual_gap
 from ..solvers.crammer_singer import crammer_singer
 from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Objective
@@ -18,7 +18,7 @@ from ..solvers.scorers import Scorers
 from ..solvers.softmax import softmax
 from .base import check_choice, check_objective, with_parameters
 from .closed_form import WithClosedForm
-from .snapshots import changes
+from .snapshots import fits
 
 _PROBE_TOLERANCE = 0.02
 
@@ -65,7 +65,7 @@ class DiscriminantClassifier(WithClosedForm):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    @changes
+    @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,)."""
         objective = self._check_parameters()
@@ -103,7 +103,8 @@ class DiscriminantClassifier(WithClosedForm):
         """The softmax, calibrated where needed. `score` takes some rows as unseen."""
         link, probes = Link("softmax", 1.0), self._probes(examples)
         if len(probes) >= MIN_PROBES:
-            link = link_for(score(probes), examples, probes, link)
+            link = link_for(scores := score(probes), examples, probes, link)
+            self._usual_gap = usual_gap(scores)
         return self._or_earlier(link, probes)
 
     def _learn(self, examples: Examples, before: Statistics | None = None) -> None:

@@ -29,6 +29,7 @@ def screened(
     head: LinearHead,
     as_rows: Callable[[Array], Array],
     agreement: float | None,
+    proved: bool | None,
     random_state: Any,
     n_jobs: int | None,
 ) -> CompressedHead:
@@ -36,7 +37,8 @@ def screened(
     rng, X = np.random.default_rng(random_state), None
     if is_large(head):
         X = as_rows(_simulated_points(weights_of(head), rng)).astype(np.float32)
-    fast = compress(head, X, agreement=agreement, random_state=rng, n_jobs=n_jobs)
+    proved = None if X is None else proved
+    fast = compress(head, X, agreement=agreement, proved=proved, random_state=rng, n_jobs=n_jobs)
     index, note = index_of(fast), "The gallery is too small for a screen to pay."
     if index.profile is not None:  # real rows cannot be said to drift from these
         index = replace(index, profile=replace(index.profile, distance=None, gap=None))

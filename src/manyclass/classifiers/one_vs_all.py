@@ -13,7 +13,7 @@ from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, stack_rows
 from ..solvers import least_squares
 from ..solvers.background import Background
-from ..solvers.calibration import link_for, link_for_sets
+from ..solvers.calibration import link_for, link_for_sets, usual_gap
 from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Bank, Objective
 from ..solvers.scorers import Scorers
@@ -21,7 +21,7 @@ from .base import with_parameters
 from .closed_form import WithClosedForm
 from .learner import AnyScorers, Learner, NonLinearHead, NonLinearScorers
 from .multi_label import LabelSets, share_right
-from .snapshots import changes, reads
+from .snapshots import fits, reads
 
 _MOST_MEANS = 512  # to add classes against: all of them would dwarf a pruned head
 
@@ -85,7 +85,7 @@ class OneVsAllClassifier(WithClosedForm):
         tags.classifier_tags.multi_label = True
         return tags
 
-    @changes
+    @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and for each row a label, a list of labels, or a row of an
         indicator matrix."""
@@ -178,6 +178,7 @@ class OneVsAllClassifier(WithClosedForm):
         """`scores` are the probes'."""
         both_ways = np.array([-1, 1], np.int8)
         scores = scores * both_ways if examples.n_classes == 2 else scores
+        self._usual_gap = usual_gap(scores)
         link = link_for(
             scores, examples, probes, Link("ovr", 1.0) if self._has_sigmoids() else None
         )

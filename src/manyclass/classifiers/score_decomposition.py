@@ -30,7 +30,7 @@ from .learner import fit_weighted
 from .linear import LinearClassifier, follow_labels, take_memory
 from .linear_models import head_of
 from .one_vs_all import OneVsAllClassifier
-from .snapshots import changes, draft_of
+from .snapshots import draft_of, fits
 
 _HELD_OUT_SHARE = 0.2
 _MAX_HELD_OUT = 20_000
@@ -42,9 +42,9 @@ _RANGE_ROWS = 3000  # to balance a proved screen by
 class ScoreDecompositionClassifier(LinearClassifier):
     """A linear classifier that predicts through a compressed head.
 
-    A fifth of each class, never its last row and at most 20,000 in all, is held out to compress
-    with. If they certify a screen, the classifier is not refitted on them, because that would void
-    the promise. If the promise is proved instead, it learns from every row.
+    By default its agreement is proved, and it learns from every row. For a measured plan, a fifth
+    of each class, never its last row and at most 20,000 in all, is held out to compress with. If
+    they certify a screen, it is not refitted on them, because that would void the promise.
 
     Parameters
     ----------
@@ -56,9 +56,9 @@ class ScoreDecompositionClassifier(LinearClassifier):
         none: so with no `estimator`, giving C trains one-vs-all on dense rows too.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows in training. The promise counts rows alike.
-    agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
+    agreement, agreement_at, proved, rank, shortlist, screen, max_accuracy_loss, batch_size
         As for :func:`manyclass.compress`. A ranking screen learns from the training rows too.
-    random_state, n_jobs
+    precision, random_state, n_jobs
         The same.
 
     Attributes
@@ -82,6 +82,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
     rank: int | None = None
     shortlist: int | None = None
     _: KW_ONLY
+    proved: bool | None = None
     C: float | None = None
     class_weight: Any = None
     screen: str | None = None
@@ -92,7 +93,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
     n_jobs: int | None = None
     estimator_: Any = field(init=False)  # the fitted estimator, where it is one of ours
 
-    @changes
+    @fits
     def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """Fit on X, (n, n_features), and labels y, (n,). A frozen estimator needs labels only for a
         promise on accuracy.
@@ -100,7 +101,9 @@ class ScoreDecompositionClassifier(LinearClassifier):
         `groups`, (n,), is as for :func:`manyclass.compress`.
         """
         plan = self.agreement, self.agreement_at, self.rank, self.shortlist, self.screen
-        request = Request(*plan, self.max_accuracy_loss, self.batch_size, self.precision)
+        request = Request(
+            *plan, self.max_accuracy_loss, self.batch_size, self.precision, self.proved
+        )
         if groups is not None and np.shape(groups) != np.shape(X)[:1]:
             raise ValueError("groups needs one value for each row of X.")
         rng = np.random.default_rng(self.random_state)
@@ -194,9 +197,10 @@ class ScoreDecompositionClassifier(LinearClassifier):
         )
         proved = calibrate(head, asked, Sample(seen, is_seen=True), None, rng, self.n_jobs)
         index = index_of(proved)
-        # A head is surer of the rows that it has seen than it will be of others.
-        profile = profile or (index.profile and replace(index.profile, gap=None))
-        note = f"{why} So it learned from every row." if why else ""
+        # A head is surer of the rows that it has seen, so the gap is that of its probes.
+        gap = getattr(self.estimator_, "_usual_gap", None)
+        profile = profile or (index.profile and replace(index.profile, gap=gap))
+        note = f"{why} So it learned from every row." if why else proved.report.note
         certificate = replace(proved.report, note=note, **request.promise.terms)
         return certified(head, replace(index, profile=profile), request, certificate)
 
@@ -224,7 +228,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         """Return None if rows are worth holding out."""
         if request.n_fixed and not request.names_a_promise:
             return None if n_held_out else "No class can spare a row to build a screen from."
-        if request.promise.agreement == 1:
+        if request.promise.agreement == 1 or (request.wants_proof and not request.precision):
             return ""
         sample = X[np.arange(0, X.shape[0], 1 + X.shape[0] // 64)]
         if not (request.screen or request.precision or screen_may_pay(len(self.classes_), sample)):

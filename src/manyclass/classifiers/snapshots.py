@@ -70,3 +70,18 @@ def changes(method: Method) -> Method:
         return self
 
     return cast(Method, on_draft)
+
+
+def fits(method: Method) -> Method:
+    """As `changes`. But a fit that fails leaves no model, which might pass for the new one."""
+    whole = changes(method)
+
+    @wraps(method)
+    def or_unfitted(self: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return whole(self, *args, **kwargs)
+        except BaseException:
+            changes(type(self)._forget)(self)
+            raise
+
+    return cast(Method, or_unfitted)

@@ -33,6 +33,7 @@ def compress(
     encoding: options.Encoding = None,
     agreement: options.Agreement = None,
     agreement_at: options.AgreementAt = 1,
+    proved: options.Proved = None,
     rank: options.Rank = None,
     shortlist: options.Shortlist = None,
     screen: options.Screen = None,
@@ -68,9 +69,8 @@ def compress(
             y = predictor.model_labels(dataset)
         if predictor.schema == Schema():
             predictor = replace(predictor, schema=dataset.schema)
-    request = Request(
-        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
-    )
+    plan = rank, shortlist, screen, max_accuracy_loss, batch_size, precision, proved
+    request = Request(agreement, agreement_at, *plan)
     groups = dataset and dataset.groups
     with on_cluster(scheduler, dataset and dataset.X) as X:
         fast = compress(

@@ -71,6 +71,14 @@ Agreement = Annotated[
     Option(help="The share of answers that must equal the exact ones: 0.99 unless given."),
 ]
 AgreementAt = Annotated[int, Option(help="Answers agree when their sets of this many labels do.")]
+Proved = Annotated[
+    bool | None,
+    Option(
+        help="By default the agreement is proved for any rows. --no-proved measures it on yours, "
+        "for a plan that may be faster.",
+        show_default=False,
+    ),
+]
 Rank = Annotated[int | None, Option(help="Fix the number of pseudo-classifiers.")]
 Shortlist = Annotated[int | None, Option(help="Fix the number of classes verified.")]
 Screen = Annotated[

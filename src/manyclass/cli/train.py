@@ -42,6 +42,7 @@ def train(
     ] = None,
     agreement: options.Agreement = None,
     agreement_at: options.AgreementAt = 1,
+    proved: options.Proved = None,
     rank: options.Rank = None,
     shortlist: options.Shortlist = None,
     screen: options.Screen = None,
@@ -62,9 +63,8 @@ def train(
 
     if not (data or codes):
         raise BadParameter("Give DATA to learn from, or --codes, or both.")
-    request = Request(
-        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
-    )
+    plan = rank, shortlist, screen, max_accuracy_loss, batch_size, precision, proved
+    request = Request(agreement, agreement_at, *plan)
     options.check_drop_head(drop_head, shortlist)
     options.check_output(output, *data or (), codes)
     listed = read_code_list(codes, encoding) if codes else None

@@ -18,7 +18,7 @@ from ..index.screen.screen import Screen
 from ..index.screen.stages import shortlist_of
 from ..runtime.labels import indices_among
 from ..runtime.rows import stack_rows
-from ..screens.builder import Builder
+from ..screens.builder import Builder, LowRank
 from ..solvers.data import Examples
 from ..solvers.scorers import Scorers
 from ..tuning.candidates.ranking import RankingRows
@@ -54,7 +54,7 @@ class Screens:
             self._screens[kind, rank] = (
                 self._ranking_rows.fixed(rank)
                 if kind == "ranking"
-                else self._bench.builder.projected(self.factors, rank)
+                else self._bench.builder.projected(self.factors, LowRank(rank))
             )
         rule = shortlist_of(min(shortlist, self.head.n_classes))
         index = self._bench.plain.with_screen(self._screens[kind, rank].keeping(rule))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..heads.certificate import Certificate
-from ..heads.compressed import CompressedHead, compressed_part, weights_of
+from ..heads.compressed import CompressedHead, compressed_part, request_of, weights_of
 from ..heads.linear import LinearHead, like
 from ..heads.promise import Request
 from ..heads.report import Report
@@ -39,7 +39,8 @@ def fixed_plan(
     runtime = runtime or Runtime(
         find, partial(share_of_plain, weights.shape, in_int8), sizes_rows=False
     )
-    request = Request(before.promise or before.promise_before_edits, k)
+    is_measured = fast is not None and not request_of(fast).wants_proof
+    request = Request(before.promise or before.promise_before_edits, k, proved=not is_measured)
     screen, shown = Tuner(like(head, weights), request, rows, 0, -1).of_fixed_shapes(runtime)
     if before.score_error is not None:
         shown = replace(shown, note=f"{shown.note} Agreement is with the int8 weights.".strip())

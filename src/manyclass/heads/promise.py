@@ -66,6 +66,7 @@ class Request:
     max_accuracy_loss: Any = None
     batch_size: Any = None
     precision: Any = None
+    proved: Any = None
 
     def __post_init__(self) -> None:
         check_count(self.agreement_at, "agreement_at")
@@ -100,11 +101,27 @@ class Request:
                     "max_accuracy_loss is a promise on the best label, in place of agreement: "
                     "give it without agreement and agreement_at."
                 )
+        if not (self.proved is None or isinstance(self.proved, bool | np.bool_)):
+            raise ValueError(f"proved must be True, False or None, not {self.proved!r}.")
+        if self.proved and self._measured_by:
+            raise ValueError(
+                f"{self._measured_by[0]} asks for a measured plan, which proved=True forbids."
+            )
         if self.names_a_promise and self.n_fixed == 2:
             name = "max_accuracy_loss" if self.agreement is None else "agreement"
             raise ValueError(
                 f"rank and shortlist fix the plan, so {name} cannot be given with both."
             )
+
+    @property
+    def _measured_by(self) -> list[str]:
+        names = "rank", "shortlist", "screen", "max_accuracy_loss"
+        return [name for name in names if getattr(self, name) is not None]
+
+    @property
+    def wants_proof(self) -> bool:
+        """Whether the screen is to hold for any rows, and not only for those like the sample's."""
+        return not self._measured_by if self.proved is None else bool(self.proved)
 
     @property
     def n_fixed(self) -> int:

@@ -24,7 +24,8 @@ class Report(Certificate, Stored):
     accuracy_loss, accuracy_loss_bound : the head's accuracy less ours on the same `n_rows` rows,
         and its 95% upper bound. They need labels.
     agreement_at : answers agree when their sets of this many labels are equal
-    agreement, agreement_bound : as measured on `n_rows` unused rows, and its 95% lower bound
+    agreement, agreement_bound : as measured on `n_rows` unused rows, and its 95% lower bound,
+        which for a proved plan is the promise
     worst_classes : the labels that were missed most, as a share of their rows
     probability_error : mean absolute error of the best class's probability in `top_k`
     score_error : where only int8 weights were kept, the root mean square error of their scores
@@ -100,8 +101,10 @@ class Report(Certificate, Stored):
         if self.agreement is not None:
             measured = (
                 f"{self.agreement:.2%} of top-{self.agreement_at} answers on {self.n_rows:,} "
-                f"unused rows; at least {self.agreement_bound:.2%} with 95% confidence"
+                "unused rows"
             )
+            if not self.proved:
+                measured += f"; at least {self.agreement_bound:.2%} with 95% confidence"
         loss = ""
         if self.accuracy_loss is not None:
             loss = f"{self.accuracy_loss:.2%}; at most {self.accuracy_loss_bound:.2%}"
@@ -124,12 +127,12 @@ class Report(Certificate, Stored):
             return (
                 f"{asked}, measured for rows like the calibration rows; agreement is not promised"
             )
-        if self.plan.bits == 1 and self.plan.route_margin is not None and self.score_error is None:
+        if self.plan.sieved:
             return (
-                f"{asked}, measured and not proved: which buckets are skipped was tuned on the "
-                "calibration rows and on harder ones"
+                f"{asked}, measured on rows like the calibration rows for the rounding to int8. "
+                "The search of those weights is proved for any rows"
             )
-        return f"{asked}, measured on rows like the calibration rows, and not proved"
+        return f"{asked}, measured and not proved: it holds only for rows like the calibration rows"
 
 
 def _in_words(misses: ClassMisses) -> str:

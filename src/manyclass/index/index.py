@@ -19,6 +19,7 @@ from .questions import LongList, Tail
 from .screen.enrolment import enrolled, renumbered
 from .screen.full_width import FullWidth
 from .screen.screen import Screen
+from .screen.sieve import BLOCK
 from .screen.stages import KeepRule
 from .weights.base import Weights
 from .weights.dense import Float64Weights
@@ -36,6 +37,8 @@ class Work(NamedTuple):
     collected: float
     refined: float
     verified: float
+    planes: float  # that a sieve counted, each for a block of classes
+    records: float  # classes that it passed on to all of their signs
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +75,10 @@ class Index(WithCaches):
     def is_proved(self) -> bool:
         """Whether it keeps its agreement with these weights on any rows."""
         return self.screen is None or self.screen.is_proved
+
+    @property
+    def has_signs(self) -> bool:
+        return self.screen is not None and self.screen.scan.table.traits.has_signs
 
     @property
     def has_estimates(self) -> bool:
@@ -127,13 +134,14 @@ class Index(WithCaches):
     def scores(self, X: Rows) -> Array:
         return self.weights.scores(X)
 
-    def best(self, X: Rows, k: int, n_jobs: int | None = None) -> Best:
+    def best(self, X: Rows, k: int, n_jobs: int | None = None, routed: bool = True) -> Best:
+        """Unless it is `routed`, no bucket is skipped on a fitted margin."""
         if not self.screens(X):
             return self.weights.best(X, k, n_jobs)
         if self._exact_bytes:
             index = self._for_batches if X.shape[0] >= _BATCH_ROWS else self
             return run_exact_search(index._cascade, self._exact_bytes, X, k, n_jobs)
-        return run_search(self._cascade_for(k).top_k, X, k, n_jobs)
+        return run_search(self._asked(k, routed).top_k, X, k, n_jobs)
 
     def near_best(
         self, X: Rows, k: int, depth: int, least: Array, slack: Array, n_jobs: int | None
@@ -142,7 +150,7 @@ class Index(WithCaches):
         row's least score, or over its row's slack below the k-th best."""
         if not self.screens(X):
             return self.weights.best(X, depth, n_jobs)
-        answer = partial(self._cascade_for(k).top_k_near, k)
+        answer = partial(self._asked(k).top_k_near, k)
         return run_search(answer, X, depth, n_jobs, to_float32(least), to_float32(slack))
 
     def winners(self, X: Rows, n_jobs: int | None = None) -> Array:
@@ -153,25 +161,27 @@ class Index(WithCaches):
         fill(self._cascade.top_k, X, n_jobs, indices, None)
         return indices.ravel()
 
-    def most_probable(self, X: Rows, k: int, link: Link, n_jobs: int | None = None) -> Best:
+    def most_probable(
+        self, X: Rows, k: int, link: Link, n_jobs: int | None = None, routed: bool = True
+    ) -> Best:
         """Return each row's best classes, with their probabilities for scores."""
         if self.plan.ranking and not self.rule.verifies:  # whose level means nothing
             link = replace(link, calibration=None)
         depth = min(max(k, 2 if link.calibration else 1), self.n_competing)
         if not link.is_shared:
-            indices, scores = self.best(X, depth, n_jobs)
+            indices, scores = self.best(X, depth, n_jobs, routed)
             return indices[:, :k], link.of_all(scores)[:, :k]
         # The best class's probability needs only the true second, which a ranking may miss.
         if depth > k and (self.has_estimates or not self.screens(X)):
-            indices, scores = self.best(X, depth, n_jobs)
+            indices, scores = self.best(X, depth, n_jobs, routed)
             return indices[:, :1], link.of_best(scores, self.n_competing).astype(scores.dtype)
         if self.tail is None or not self.screens(X):
-            best = self.best(X, k, n_jobs)
+            best = self.best(X, k, n_jobs, routed)
             return best[0], self._second_pass(X, best, link, n_jobs)
         tail = _native.Tail(self.tail.margin, self.tail.bucket_weight)
         depth = min(self.tail.depth, self.n_competing)
         answer = partial(
-            self._cascade_for(k).most_probable, link.native(self.n_competing), tail, depth
+            self._asked(k, routed).most_probable, link.native(self.n_competing), tail, depth
         )
         return run_search(answer, X, k, n_jobs)
 
@@ -180,7 +190,14 @@ class Index(WithCaches):
     ) -> Array:
         """Draw from each row's softmax over the classes that reach its least score."""
         indices = np.empty((X.shape[0], 1), np.int32)
-        fill(partial(self.unrouted._cascade.draw, temperature), X, n_jobs, indices, seeds, least)
+        fill(
+            partial(self._asked(1, routed=False).draw, temperature),
+            X,
+            n_jobs,
+            indices,
+            seeds,
+            least,
+        )
         return indices.ravel()
 
     def nucleus(
@@ -188,7 +205,7 @@ class Index(WithCaches):
     ) -> tuple[Best, Array]:
         """Return the k best, and the least score of those that make this share of a softmax."""
         tail = _native.Tail(self.tail.margin if self.tail else self.tail_margin or 0, 0)
-        answer = partial(self.unrouted._cascade_for(k).nucleus, temperature, share, tail)
+        answer = partial(self._asked(k, routed=False).nucleus, temperature, share, tail)
         least = np.empty(X.shape[0], np.float32)
         return run_search(answer, X, k, n_jobs, least), least
 
@@ -217,7 +234,7 @@ class Index(WithCaches):
     def work(self, X: Rows, k: int) -> Work:
         shape = (X.shape[0], k)
         outputs = np.empty(shape, np.int32), np.empty(shape, np.float32) if k > 1 else None
-        counts = self._cascade_for(k).top_k(to_native(X), *outputs)
+        counts = self._asked(k).work(to_native(X), *outputs)
         return Work(*(count / X.shape[0] for count in counts))
 
     def dot_products(self, X: Rows, k: int) -> float:
@@ -234,7 +251,8 @@ class Index(WithCaches):
             return self.weights.entries_read(X)
         work, rank = self.work(X, k), self.plan.rank
         on_rows = (rank or 0) + 1 + work.refined + work.verified
-        return n_values * on_rows + work.scanned * (rank or n_values)
+        by_sieve = work.planes * BLOCK + work.records * (rank or 0)
+        return n_values * on_rows + work.scanned * (rank or n_values) + by_sieve
 
     def estimate(self, X: Rows, out: Array, margin: float = 0.0) -> Array:
         """Fill `out`, (n, n_classes), with each estimate plus `margin` spreads."""
@@ -263,23 +281,17 @@ class Index(WithCaches):
             return Index(self.weights, screen)
         return Index(self.weights, screen.scanning(screen.refinements[-1]))
 
-    @cached_property
-    def unrouted(self) -> "Index":
-        """For questions in which an unlikely class counts too."""
-        lists = tuple(replace(long, route_margin=None) for long in self.long_lists)
-        return replace(self, screen=self.screen and self.screen.routed_at(None), long_lists=lists)
-
-    def _cascade_for(self, k: int) -> _native.Cascade:
-        for shortest, index in self._by_length:
-            if k >= shortest:
-                return index._cascade
-        return self._cascade
+    def _asked(self, k: int, routed: bool = True) -> _native.Asked:
+        """Return the search at its margins for a list of k."""
+        return next(ways for shortest, ways in self._by_length if k >= shortest)[routed]
 
     @cached_property
-    def _by_length(self) -> list[tuple[int, "Index"]]:
-        assert self.screen is not None
+    def _by_length(self) -> list[tuple[int, list[_native.Asked]]]:
+        """Longest first, each unrouted and then routed."""
+        asked, has_routes = self._cascade.asked, self.plan.route_margin is not None
+        own = [asked(_native.Margins(self.rule.margin, None) if has_routes else None), asked(None)]
         lists = reversed(self.long_lists)
-        return [(long.k, Index(self.weights, long.applied_to(self.screen))) for long in lists]
+        return [*((n.k, [asked(n.native(False)), asked(n.native(True))]) for n in lists), (0, own)]
 
     @cached_property
     def _cascade(self) -> _native.Cascade:

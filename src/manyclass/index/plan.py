@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..runtime.services import Stored
+from .screen.table import TRAITS
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Plan(Stored):
     refine : whether candidates pass an int8 check at full width before they are verified
     ranking : whether the screen was fitted to rank the classes, and not to estimate their scores
     bits : of most coordinates in the scan: 8, 4, 2 or 1
+    sieved : whether most classes are first proved out by a few of their signs
     """
 
     mode: Literal["screen", "exact", "plain"]
@@ -31,6 +33,11 @@ class Plan(Stored):
     refine: bool = False
     ranking: bool = False
     bits: int = 8
+    sieved: bool = False
+
+    def __post_init__(self) -> None:
+        if self.bits not in TRAITS:
+            raise ValueError("A plan's bits must be 8, 4, 2 or 1.")
 
     def __str__(self) -> str:
         if self.mode == "plain":
@@ -42,11 +49,11 @@ class Plan(Stored):
         if self.ranking:
             parts[0] = f"ranking screen of {parts[0]}"
         if self.bits < 8:
-            parts[0] += " in signs" if self.bits == 1 else f" in {self.bits} bits"
+            parts[0] += f" in {TRAITS[self.bits].name}"
         if self.shortlist is not None:
             parts.append(f"shortlist {self.shortlist}")
         elif self.rank:
             parts.append(f"margin {self.margin:{'.3g' if self.ranking else '.1f'}}")
         if self.route_margin is not None:
             parts.append(f"routed at margin {self.route_margin:.1f}")
-        return ", ".join(parts + ["refined"] * self.refine)
+        return ", ".join(parts + ["sieved"] * self.sieved + ["refined"] * self.refine)

@@ -57,6 +57,13 @@ class RowProfile(WithCaches):
         square[lower] = square.T[lower] = self.correlation
         return square
 
+    def some_rows(self, n_rows: int, rng: np.random.Generator) -> Array:
+        """Return normal rows with these moments."""
+        standard = rng.standard_normal((n_rows, len(self.mean)), np.float32)
+        if self.correlation is not None:
+            standard = standard @ to_float32(np.linalg.inv(self._whitener))
+        return self.mean + standard * self.deviation
+
     def distances(self, X: Rows) -> Array:
         """Return each row's Mahalanobis distance from the mean."""
         if is_sparse(X) and self.correlation is None:

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from .screen.screen import Screen
-from .screen.stages import Margin
+from .. import _native
 
 
 @dataclass(frozen=True)
@@ -14,8 +13,8 @@ class LongList:
     margin: float
     route_margin: float | None  # None scans every bucket
 
-    def applied_to(self, screen: Screen) -> Screen:
-        return screen.keeping(Margin(self.margin)).routed_at(self.route_margin)
+    def native(self, routed: bool) -> _native.Margins:
+        return _native.Margins(self.margin, self.route_margin if routed else None)
 
 
 @dataclass(frozen=True)

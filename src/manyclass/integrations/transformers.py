@@ -30,7 +30,7 @@ __all__ = ["accelerate", "calibrating", "greedy", "restore", "save_head", "stats
 
 _GreedyHead = DecodingHead  # as release 0.1.0's pickles name it
 _OPTIONS = {
-    *("agreement", "agreement_at", "rank", "shortlist", "screen", "batch_size"),
+    *("agreement", "agreement_at", "proved", "rank", "shortlist", "screen", "batch_size"),
     *("random_state", "n_jobs"),
 }
 _DEFAULT_TOP_K = 50  # what `generate` samples among when nothing says otherwise

@@ -11,7 +11,7 @@ def _unset(*_: Any) -> Any:
     raise NotImplementedError
 
 
-compress_again = reduce = upgrade = upgrade_estimator = _unset
+compress_again = proved_index = reduce = upgrade = upgrade_estimator = _unset
 
 
 class Stored:

@@ -1,25 +1,34 @@
 """Screens of one head, which share what is dear to build."""
 
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from ..index.screen.full_width import FourBitFullWidth, FullWidth
 from ..index.screen.screen import Screen
 from ..index.weights.base import Weights
-from ..runtime.blocks import blocks
 from ..runtime.moments import Moments
-from ..runtime.rows import Array, Rows, is_sparse, to_float32
-from .any_row import MAX_FEATURES, MIN_FEATURES, AnyRow
-from .basis import Basis
-from .factorise import Factors, StreamedDecoder, factorise
+from ..runtime.rows import Rows, is_sparse
+from .factorise import Factors, factorise
 from .int8_projection import with_int8_projection
+from .low_bit import low_bit
 from .low_rank import low_rank
+from .proved.any_row import MAX_FEATURES, MIN_FEATURES, for_any_row
+from .proved.basis import Basis
 from .routing import MIN_CLASSES, Buckets
 
 _REFINED_DEVIATIONS = 6
-_POINT_RANKS = (128, 256)  # that classes are clustered by: the more, the fewer the classes
-_POINT_VALUES = 2**26
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """The design of a screen whose margins are to be fitted."""
+
+    rank: int
+    bits: int = 8  # of most coordinates of a class
+    projection: Literal["float32", "int8"] = "float32"
 
 
 class Builder:
@@ -30,17 +39,22 @@ class Builder:
     ) -> None:
         self.weights, self.X, self.rng, self.n_jobs = weights.in_float32, X, rng, n_jobs
         self.has_dense_rows = X is not None and not is_sparse(X)
-        # With fewer classes than this, the rotation would outweigh the head.
-        fits = MIN_FEATURES <= weights.n_features <= min(MAX_FEATURES, weights.n_classes / 2)
-        self.has_signs = fits and weights.by_class is None and (X is None or not is_sparse(X))
+
+    @property
+    def obstacle_to_proof(self) -> str:
+        """Why no screen can be proved, or nothing if one can."""
+        n_classes, n_features = self.weights.shape
+        if self.weights.by_class is not None or (self.X is not None and is_sparse(self.X)):
+            return "No screen is proved for sparse rows or weights."
+        if not MIN_FEATURES <= n_features <= MAX_FEATURES:
+            return f"A proved screen takes {MIN_FEATURES} to {MAX_FEATURES:,} features."
+        if n_classes < 2 * n_features:  # the rotation would outweigh the head
+            return "A proved screen takes twice as many classes as features."
+        return ""
 
     @cached_property
     def basis(self) -> Basis:
         return Basis.of(self.weights, self.X)
-
-    @cached_property
-    def any_row(self) -> AnyRow:
-        return AnyRow(self.weights, self.basis, self.rng)
 
     @cached_property
     def full_width(self) -> FullWidth:
@@ -56,47 +70,30 @@ class Builder:
     def factors(self, rank: int) -> Factors:
         return factorise(self.weights, self.X, rank, self.rng)
 
-    def buckets(self, factors: Factors | None) -> Buckets | None:
-        """By the factors, or else by the basis. None where there are too few classes to route."""
-        if (n_classes := self.weights.n_classes) < MIN_CLASSES:
+    def buckets(self, factors: Factors) -> Buckets | None:
+        """Return None where there are too few classes to route."""
+        if self.weights.n_classes < MIN_CLASSES:
             return None
-        rank = int(np.clip(_POINT_VALUES // n_classes, *_POINT_RANKS))
-        if factors:
-            decoder, size = factors.leading(rank)
-        else:
-            basis = to_float32(self.basis.to_classes[:, :rank])
-            decoder = StreamedDecoder(self.weights, to_float32(self.weights.coarse_mean), basis)
-            size = np.ones(basis.shape[1], np.float32)
-        points = np.empty((n_classes, len(size) + 1), np.float32)
-        for classes in blocks(n_classes, len(size), 2**19):
-            points[classes, :-1] = decoder[classes] / np.sqrt(size)
-        return Buckets(self.weights, points, self.X, self.rng)
+        full_width = self.full_width if self.has_dense_rows else None
+        return Buckets(self.weights, factors, self.X, self.rng, full_width, self.n_jobs)
 
     def exact_in_four_bits(self) -> Screen:
         return self.refined(FourBitFullWidth(self.weights, self.moments).screen())
 
-    def proved(self, chance: float) -> Screen:
-        """The screen for any row, which loses a given class with this chance."""
-        return self.any_row.screen(self.any_row.n_dimensions, chance)
-
-    def in_signs(self, n_signs: int, chance: float, buckets: Buckets | None) -> Screen:
-        """Return a quicker one that is not proved, routed if there are buckets."""
-        screen = self.any_row.screen(n_signs, chance, buckets.order if buckets else None)
-        screen = with_int8_projection(screen, self.moments)
-        return buckets.route_signs(screen, self.basis) if buckets else screen
+    def proved(self, delta: float) -> Screen:
+        """The screen for any row, which loses a given class with a chance of at most δ."""
+        return for_any_row(self.weights, self.basis, self.X, delta, self.rng)
 
     def projected(
-        self,
-        factors: Factors,
-        rank: int,
-        buckets: Buckets | None = None,
-        int8_projection: bool = False,
-        is_sketched: bool = False,
+        self, factors: Factors, design: LowRank, buckets: Buckets | None = None
     ) -> Screen:
-        """Return a screen at low rank, routed if there are buckets."""
-        order, sketcher = buckets.order if buckets else None, self.rng if is_sketched else None
-        screen = low_rank(self.weights, factors, rank, order, sketcher)
-        if int8_projection:
+        """Return a screen of this design, routed if there are buckets."""
+        order = buckets.order if buckets else None
+        if design.bits == 8:
+            screen = low_rank(self.weights, factors, design.rank, order)
+        else:
+            screen = low_bit(self.weights, factors, design.rank, design.bits, order, self.rng)
+        if design.projection == "int8":
             screen = with_int8_projection(screen, self.moments)
         return buckets.route(screen) if buckets else screen
 
@@ -106,10 +103,3 @@ class Builder:
         # A rigorous bound is √d deviations of a sum of d independent rounding errors.
         margin = min(1, _REFINED_DEVIATIONS / self.weights.n_features**0.5)
         return self.full_width.refining(screen, margin)
-
-    def toward(self, classes: Array) -> Array:
-        """Return the way in which a row moves to favour each of these classes."""
-        centred = to_float32(self.weights[classes] - self.weights.coarse_mean)
-        if self.has_signs:
-            return self.basis.toward(centred)
-        return centred * to_float32(self.moments.deviation() / self.weights.moments.deviation())

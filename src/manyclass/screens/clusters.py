@@ -26,8 +26,8 @@ def grouped_clusters(
     points: Array, size: int, group_size: int, rng: np.random.Generator
 ) -> list[list[Array]]:
     """Divide points into groups, and those into clusters. At most one of each is not full."""
-    market = _Market(points, _bisect(points, np.arange(len(points)), group_size, rng))
-    groups = [_bisect(points, group, size, rng) for group in track(market.settled(), "Bisecting")]
+    market = _Market(points, bisect(points, np.arange(len(points)), group_size, rng))
+    groups = [bisect(points, group, size, rng) for group in track(market.settled(), "Bisecting")]
     districts = None
     if len(groups) > _NEAR_GROUPS:  # a point may leave its group, but tries only the nearest
         near, ends = market.choices(_NEAR_GROUPS)[0], np.cumsum(list(map(len, groups)))
@@ -134,7 +134,7 @@ def _queues(owners: Array, regrets: Array) -> tuple[Array, Array]:
     return order, np.arange(len(order)) - (counts.cumsum() - counts).repeat(counts)
 
 
-def _bisect(points: Array, members: Array, size: int, rng: np.random.Generator) -> list[Array]:
+def bisect(points: Array, members: Array, size: int, rng: np.random.Generator) -> list[Array]:
     """Split these points by 2-means again and again, always at a multiple of `size`."""
     buckets, unsplit = [], [members]
     while unsplit:

@@ -66,10 +66,6 @@ class Factors:
     def rank(self) -> int:
         return self.projection.shape[1]
 
-    def left_out(self, rank: int) -> float:
-        """The share of the scores' variance that this rank does not explain."""
-        return float(1 - np.sum(self.size[:rank] ** 2) / self.variance.mean().clip(_TINY))
-
     def leading(self, rank: int) -> tuple[Decoder, Array]:
         """Return the decoder to this rank, and each factor's size, which the two sides share."""
         if isinstance(decoder := self.decoder, StreamedDecoder):

@@ -1,10 +1,8 @@
 """Pseudo-classifiers in int8, for dense rows."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from ..index.screen.encoders import Balancer, Projector, SignEncoder, TableProjector
+from ..index.screen.encoders import Balancer, Projector, TableProjector
 from ..index.screen.rounding import ERROR_WEIGHT, empty_table, round_into, weights_at
 from ..index.screen.screen import Screen
 from ..runtime.moments import Moments
@@ -14,8 +12,7 @@ _SAMPLE_CLASSES = 256
 
 
 def with_int8_projection(screen: Screen, rows: Moments) -> Screen:
-    outer, classes = screen.scan.encoder, screen.scan.table
-    projector = outer.projector if isinstance(outer, SignEncoder) else outer
+    projector, classes = screen.scan.encoder, screen.scan.table
     assert isinstance(projector, Projector)
     weights, (n_features, width) = projector.weights.T, projector.weights.shape
     size = np.sqrt(np.mean(np.square(weights, dtype=float), axis=0))
@@ -36,6 +33,4 @@ def with_int8_projection(screen: Screen, rows: Moments) -> Screen:
         projector.spread_weights,
         float(share / ERROR_WEIGHT / np.sqrt(n_features)),
     )
-    return screen.with_scan(
-        encoder=replace(outer, projector=encoder) if isinstance(outer, SignEncoder) else encoder
-    )
+    return screen.with_scan(encoder=encoder)

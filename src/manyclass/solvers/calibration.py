@@ -58,6 +58,19 @@ def link_for(scores: Array, examples: Examples, probes: Array, given: Link | Non
     return calibrated(Link("softmax", temperature), scores, is_right, weight)
 
 
+def usual_gap(scores: Array) -> float | None:
+    """Between a probe's best two scores. A head is surer of the rows that it has seen."""
+    if len(scores) < MIN_PROBES:
+        return None
+    return float(np.median(np.diff(_best_two(scores).astype(float))))
+
+
+def _best_two(scores: Array) -> Array:
+    """Return each row's second score and its best: (n, 2)."""
+    spans = blocks(len(scores), scores.shape[1], 2**20)
+    return np.vstack([np.partition(scores[at], -2)[:, -2:] for at in spans])
+
+
 def temperature_for(scores: Array, examples: Examples, probes: Array) -> float:
     """One number needs few rows. Those of a class that was not learned say nothing of it."""
     rows = np.flatnonzero(examples.without(probes).counts()[examples.y[probes]])
@@ -83,7 +96,7 @@ def calibrated(link: Link, scores: Array, is_right: Array, weight: Array) -> Lin
     if len(scores) < MIN_PROBES:
         return link
     spans = blocks(len(scores), scores.shape[1], 2**20)
-    second, best = np.vstack([np.partition(scores[at], -2)[:, -2:] for at in spans]).T.astype(float)
+    second, best = _best_two(scores).T.astype(float)
     gap = (best - second).clip(max=1e30)
     features, tie = np.column_stack([best, gap, np.sqrt(gap)]), [np.median(best - gap), 0, 0]
     numbers, loss = fit_logistic(features, is_right, weight, tie)

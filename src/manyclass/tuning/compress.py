@@ -9,13 +9,19 @@ from ..heads.base import names_of
 from ..heads.compressed import CompressedHead, certified, exact_part, index_of, named, weights_of
 from ..heads.linear import LinearHead, like
 from ..heads.promise import Request
+from ..index.index import Index
+from ..index.weights.base import Weights
 from ..index.weights.edited import edited
 from ..runtime.names import by_name, column_names
 from ..runtime.partitions import Partitioned, is_dask
-from ..runtime.rows import check_rows, require_finite
+from ..runtime.rows import Array, check_rows, require_finite
 from ..runtime.threads import blas_threads
+from ..screens.builder import Builder
 from .rows.sample import Sample, Subset
 from .tuner import Tuner
+from .workbench import Workbench
+
+_LIKE_ROWS = 4096  # made up from the moments of rows that are gone
 
 
 def compress(
@@ -24,6 +30,7 @@ def compress(
     *,
     agreement: float | None = None,
     agreement_at: int = 1,
+    proved: bool | None = None,
     rank: int | None = None,
     shortlist: int | None = None,
     screen: str | None = None,
@@ -41,14 +48,19 @@ def compress(
     ----------
     head : LinearHead
     X : array or CSR matrix of shape (n, n_features), optional
-        Rows like those to come, that the head was not trained on. No labels are needed. With
-        thousands, most classes can be skipped. With none or too few (99% takes 399), the plan is
-        one whose promise is proved for any rows. A row that repeats another is counted once.
+        Rows like those to come, that the head was not trained on. No labels are needed. They make
+        a proved plan faster, and a measured one rests on them. A row that repeats another is
+        counted once.
     agreement : float in (0, 1], default 0.99
-        The share of answers that must equal the head's, certified with 95% confidence. At 1.0
-        every answer does, on any input.
+        The share of answers that must equal the head's, with 95% confidence. At 1.0 every answer
+        does, on any input.
     agreement_at : int
         Answers agree when their sets of this many best labels are equal.
+    proved : bool, optional
+        By default the agreement is proved for any rows, or else the search is exact. With False,
+        it is measured on X and holds only for rows like those, and the search may be faster. That
+        takes thousands of rows to pay (99% needs at least 399). `rank`, `shortlist`, `screen` and
+        `max_accuracy_loss` ask for a measured plan too.
     rank, shortlist : int, optional
         The numbers of pseudo-classifiers and of classes verified, clamped to what the head has.
         Give one and the rest of the plan is tuned; give both and there is no promise.
@@ -88,9 +100,8 @@ def compress(
     """
     if (exact := exact_part(head)) is None:
         raise TypeError(f"head must be a LinearHead, not {type(head).__name__}: see load_head.")
-    request = Request(
-        agreement, agreement_at, rank, shortlist, screen, max_accuracy_loss, batch_size, precision
-    )
+    plan = rank, shortlist, screen, max_accuracy_loss, batch_size, precision, proved
+    request = Request(agreement, agreement_at, *plan)
     head = named(exact, column_names(X))
     X = by_name(X, names_of(head))
     if is_dask(X):
@@ -108,6 +119,32 @@ def compress_again(head: LinearHead, request: Request, X: Any, groups: Any) -> C
     return compress(head, X, groups=groups, **asdict(request))
 
 
+def proved_index(index: Index, agreement: float, k: int) -> Index | None:
+    """Return a proved screen over the same weights, if one may pay. It suits the same rows."""
+    profile, rng = index.profile, np.random.default_rng(0)
+    if profile and profile.is_sparse:
+        return None
+
+    def build(weights: Weights) -> Index:
+        X = profile.some_rows(_LIKE_ROWS, rng) if profile else None
+        bench = Workbench(weights, Builder(weights, X, rng), Request(agreement, k))
+        return bench.proved_whatever_its_price()
+
+    competing, barred, source = _without_barred(weights := index.weights)
+    if len(barred):
+        proved = build(edited(weights, competing).tidied()).edited(source, edited(weights, barred))
+    else:
+        proved = build(weights)
+    return Index(weights, proved.screen, None) if proved.plan.mode == "screen" else None
+
+
+def _without_barred(weights: Weights) -> tuple[Array, Array, Array]:
+    """Return the classes that compete, the others, and each class's place among the two."""
+    is_barred = weights.bias == -np.inf
+    competing, barred = np.flatnonzero(~is_barred), np.flatnonzero(is_barred)
+    return competing, barred, np.argsort(np.append(competing, barred))
+
+
 def calibrate(
     head: LinearHead,
     request: Request,
@@ -117,10 +154,7 @@ def calibrate(
     n_jobs: int | None,
 ) -> CompressedHead:
     """Barred classes take no part in a screen, so they leave first and come back afterwards."""
-    weights = weights_of(head).tidied()
-    is_barred = weights.bias == -np.inf
-    competing, barred = np.flatnonzero(~is_barred), np.flatnonzero(is_barred)
-    source = np.argsort(np.append(competing, barred))
+    competing, barred, source = _without_barred(weights := weights_of(head).tidied())
     part = head if weights is weights_of(head) else like(head, weights)
     if len(barred):
         part, training = (

@@ -15,7 +15,6 @@ from ..index.screen.rounding import weights_at
 from ..index.screen.stages import Margin
 from ..index.screen.table import Table
 from ..runtime.rows import Array, Rows
-from ..screens.any_row import MAX_FEATURES, proved_margin
 from .policy import POLICY
 from .rows.truth import Truth
 
@@ -71,50 +70,26 @@ class Needs:
         return float(start + decay * np.log(n_tail / (share * n_rows)))
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """Rows to tune on, and the share of them that an operating point may miss."""
-
-    truth: Truth
-    miss_rate: float
-    is_certified: bool = True  # whether rows like these will test the point, which may then widen
-
-
 class Margins:
-    """The margins at which a screen passes some trials."""
+    """The margins at which a screen misses some share of these rows."""
 
-    def __init__(self, index: Index, trials: list[Trial], chance: float) -> None:
-        """An agreement's margins are no narrower than the one that is proved for this chance."""
-        assert index.screen is not None
-        self._trials, self._needs, spreads = trials, [], []
-        for trial in trials:
-            estimates = Estimates(index, trial.truth.X, trial.truth.winners)
-            shortfalls = estimates.shortfalls(trial.truth.rival_score)
-            self._needs.append([Needs(stage.max(axis=1)) for stage in shortfalls])
-            spreads.append(estimates.row_spreads)
-        self._must_stand_drift = not all(trial.is_certified for trial in trials)
-        if self._must_stand_drift:  # what is fitted to these rows says little of much larger ones
-            most = POLICY.unlike_spread * float(np.quantile(spreads[0], POLICY.unlike_quantile))
-            index = index.with_screen(index.screen.with_scan(max_spread=most))
-        self.index, self.chance = index, chance
+    def __init__(self, index: Index, truth: Truth, miss_rate: float) -> None:
+        shortfalls = Estimates(index, truth.X, truth.winners).shortfalls(truth.rival_score)
+        self._needs = [Needs(stage.max(axis=1)) for stage in shortfalls]
+        self.index, self.miss_rate = index, miss_rate
 
     def at(self, share: float = 1.0) -> Index:
-        """Return the index that misses this share of the rates aimed at."""
-        screen = self.index.screen
+        """Return the index that misses this share of the rate aimed at. Its stages share that."""
+        screen, rate = self.index.screen, self.miss_rate * share
         assert screen is not None
-
-        def fitted(stage: int) -> float:
-            rates = (t.miss_rate * (share if t.is_certified else 1) for t in self._trials)
-            return max(map(Needs.exceeded_by, (needs[stage] for needs in self._needs), rates))
-
-        least = proved_margin(min(self.chance * max(share, 1), 0.1), MAX_FEATURES)
-        if screen.routes:  # rows of a few classes would pass with far less than other rows need
-            screen = screen.routed_at(max(round(fitted(1), 2), least * self._must_stand_drift))
-        if screen.scan.encoder.rank:  # at full width the margin is rigorous already
-            # The errors of signs follow the proof's law on any rows.
-            screen = screen.keeping(
-                Margin(least if screen.coder else max(least, round(fitted(0), 2)))
+        by_class, *by_bucket = self._needs
+        if by_bucket:
+            routed = rate * POLICY.route_miss_share
+            screen, rate = (
+                screen.routed_at(round(by_bucket[0].exceeded_by(routed), 2)),
+                rate - routed,
             )
+        screen = screen.keeping(Margin(round(by_class.exceeded_by(rate), 2)))
         return self.index.with_screen(screen)
 
     def indexes(self, promise: Promise) -> Iterator[Index]:
@@ -129,13 +104,13 @@ class Estimates:
     def __init__(self, index: Index, X: Rows, classes: Array) -> None:
         screen = index.screen
         assert screen is not None
-        (rows, self.row_spreads), shift = index.encode(X), X @ screen.mean_class
+        (rows, row_spreads), shift = index.encode(X), X @ screen.mean_class
 
         def of_table(table: Table, positions: Array) -> tuple[Array, Array]:
             entries, places = np.unique(positions, return_inverse=True)
             weights, places = weights_at(table, entries), places.reshape(positions.shape)
             products = np.column_stack([np.vecdot(weights[at], rows) for at in places.T])
-            spread = self.row_spreads[:, None].astype(float) * table.spread[positions]
+            spread = row_spreads[:, None].astype(float) * table.spread[positions]
             return products + table.offset[positions] + shift[:, None], spread.clip(1e-70)
 
         positions = np.argsort(screen.order)[classes]

@@ -25,36 +25,31 @@ class Policy:
     # Misses of accuracy are common, so this many rows show them, and the others fit a ranking.
     accuracy_tune_rows: int = 400
 
-    # The candidates. Signs are tried for these shares of the coordinates.
-    sign_shares: tuple[float, ...] = (1, 3 / 4, 1 / 2, 1 / 3, 1 / 4, 1 / 8, 1 / 16)
+    # The candidates: ranks in int8, and ranks by the bits of a packed table, in its whole chunks.
     ranks: tuple[int, ...] = (512, 384, 256, 192, 128, 96, 64, 48, 32, 16)
+    packed_ranks: tuple[tuple[int, tuple[int, ...]], ...] = (
+        (2, (544, 416, 288, 160)),
+        (4, (288, 160)),
+    )
+    min_packed_rank: int = 96  # past it, a packed table holds more in fewer bytes
     ranking_ranks: tuple[int, ...] = (256, 128, 64, 32, 16)
     fixed_ranks: tuple[int, ...] = (*range(64, 1024, 64), *range(1024, 2049, 256))
     fixed_shortlists: tuple[int, ...] = (16, 32, 64, 128, 256)
-    # Of the scores' variance, what a fixed shape may leave out for each class of its shortlist. It
-    # has no margin to widen on a row that lies there, and no made-up row stands for those.
-    fixed_left_out: float = 2**-13
     # Past this share of the features, projecting costs more than the narrower scan saves.
     max_rank_share: float = 0.7
-    # A low rank that leaves out more of the scores' variance than this never beats signs.
-    max_left_out: float = 0.01
     # What stands in for a rank or a shortlist that is neither given nor can be tuned.
     untuned_rank: int = 128
     untuned_shortlist: int = 100
     # At this size memory and arithmetic cost about alike, so a plan suits one row and a batch.
     batch_size: int = 4
 
-    # Operating points. Pushed rows are far harder than real drift: where they miss this many times
-    # as often as the promise allows, other languages and unseen classes miss about half as often.
-    pushed_misses: float = 13.0
-    pushed_rows: int = 1500
-    # Where near ties are the rule, pushed rows are no harder than others. So those leave room too.
-    like_misses: float = 0.3
-    # A row whose spread is this many times that quantile of the tuning rows' is unlike them.
-    unlike_spread: float = 1.1
-    unlike_quantile: float = 0.99
-    # The miss rates that a ladder tries, over the one that it aims at. Past 1, only for accuracy.
+    # Operating points. The miss rates that a ladder tries, over the one that it aims at. Past 1,
+    # only for accuracy.
     miss_shares: tuple[float, ...] = (1 / 32, 1 / 4, 1 / 2, 1, 1.5, 2, 3, 4, 8, 16, 32)
+    # Where rows come in groups, so do misses: a new document's rare names are missed again and
+    # again, and the next few documents may miss several times as often as the last few did.
+    grouped_miss_share: float = 1 / 2
+    route_miss_share: float = 3 / 4  # a wide route is dearer than a wide scan
     # A ladder starts at this many times the price that it is likely to end at.
     max_price_ratio: float = 5.0
     # A loss of accuracy that only just passes is exceeded on about one later sample in twelve.

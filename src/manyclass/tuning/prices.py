@@ -10,10 +10,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..index.index import Index
-from ..index.screen.encoders import Encoder, RoundedProjector, SignEncoder, TableProjector
+from ..index.index import Index, Work
+from ..index.screen.encoders import (
+    Encoder,
+    FineProjector,
+    RoundedProjector,
+    SignEncoder,
+    TableProjector,
+)
 from ..index.screen.screen import nbytes
-from ..index.screen.signs import N_WHOLE
+from ..index.screen.sieve import BLOCK, Sieve
 from ..index.screen.table import Table
 from ..index.weights.base import Weights
 from ..runtime.rows import Rows, is_sparse, values_a_row
@@ -27,7 +33,13 @@ RATES = {
     "query value": 1,
     "float product": 1 / 40,
     "int8 product": 1 / 160,
+    "int16 product": 1 / 80,
     "sign": 1 / 400,
+    "picked coordinate": 2,
+    "sieved block": 10,
+    "plane": 1.5,
+    "record": 4,
+    "record's sign": 1 / 100,
     "scanned entry": 1 / 10,
     "visit": 30,
     "collected class": 10,
@@ -84,8 +96,8 @@ def table_price(n_entries: float, table: Table) -> float:
 
 def proved_price(n_classes: int, n_features: int) -> float:
     """The screen for any row cannot cost less."""
-    scan = _scan(n_classes, n_features + N_WHOLE, n_features)
-    return _total(scan | {"float product": n_features**2})
+    query = {"screened row": 1, "query value": n_features, "int16 product": n_features**2}
+    return _total(query | {"sieved block": n_classes / BLOCK})
 
 
 def projection_price(X: Rows, rank: int) -> float:
@@ -113,12 +125,14 @@ def bill(index: Index, X: Rows, k: int, batch_size: int) -> Bill:
     work, scan = index.work(X, k), index.screen.scan
     # The rows of a call share each byte that several of them read.
     table, encoder = scan.table.codes.nbytes, 0 if is_sparse(X) else nbytes(scan.encoder)
-    read = min(work.scanned * scan.table.entry_bytes, table / batch_size) + encoder / batch_size
+    scanned = work.scanned * scan.table.entry_bytes + work.planes * BLOCK / 8
+    read = min(scanned, table / batch_size) + encoder / batch_size
     return _sum(
         _stream(read, table + encoder),
         {"screened row": 1, "query value": scan.table.width},
         _encode(scan.encoder, X, scan.table.width),
         _scan(work.scanned, scan.table.width, scan.table.n_signs),
+        _sieve(sieve, work) if (sieve := index.screen.sieve) else {},
         {"visit": work.visits, "collected class": work.collected},
         # A row with candidates to refine is first quantised at full width.
         {"balanced feature": min(1, work.refined / 8) * weights.n_features},
@@ -127,9 +141,22 @@ def bill(index: Index, X: Rows, k: int, batch_size: int) -> Bill:
     )
 
 
-def _encode(encoder: Encoder, X: Rows, width: int) -> Bill:
+def _sieve(sieve: Sieve, work: Work) -> Bill:
+    n_signs, n_entries = sieve.table.n_signs, len(sieve.norms)
+    return {
+        "picked coordinate": n_signs,
+        "sieved block": n_entries / BLOCK,
+        "plane": work.planes,
+        "record": work.records,
+        "record's sign": work.records * n_signs,
+    }
+
+
+def _encode(encoder: Encoder | FineProjector, X: Rows, width: int) -> Bill:
     if isinstance(encoder, SignEncoder):
         return _encode(encoder.projector, X, width)
+    if isinstance(encoder, FineProjector):
+        return {"balanced feature": X.shape[1], "int16 product": X.shape[1] * width}
     if isinstance(encoder, RoundedProjector):
         return _rounded(X, width)
     if isinstance(encoder, TableProjector):

@@ -15,7 +15,7 @@ from ..index.screen.stages import shortlist_of
 from ..index.weights.base import Weights
 from ..runtime.memory import require_memory
 from ..runtime.rows import Array, is_sparse
-from ..screens.builder import Builder
+from ..screens.builder import Builder, LowRank
 from ..screens.factorise import MAX_DIRECT_SIDE
 from ..screens.fixed import FixedScreen
 from ..screens.int8_weights import in_int8
@@ -50,6 +50,8 @@ class Tuner:
             raise ValueError("max_accuracy_loss needs calibration rows with their labels, y.")
         if request.screen == "ranking" and rows is None:
             raise ValueError("A ranking screen needs calibration rows.")
+        if request.proved is not None and not (request.proved or request.n_fixed) and rows is None:
+            raise ValueError("proved=False measures the agreement, so it needs calibration rows.")
         self.head, self.weights, self.n_jobs = head, weights_of(head), n_jobs
         self.request, self.rng = (
             request.clamped(head.n_classes),
@@ -70,21 +72,22 @@ class Tuner:
         is_untunable = not request.names_a_promise and (self.shortage or request.shortlist == 0)
         if request.n_fixed == 2 or (request.n_fixed == 1 and is_untunable):
             return self._as_given(training)
-        if rows is None or split is None:
-            bench = self._bench(self._parts_to_measure(None)[0])
-            why = self.shortage or ("" if bench.builder.X is not None else _TOO_FEW)
-            return self._proved(bench, why)
+        needs_evidence = bool(request.precision) or not request.wants_proof
+        if rows is None or split is None or not needs_evidence:
+            fit, unseen = self._parts_to_measure(None)
+            why = _TOO_FEW if rows is not None and fit is None else ""
+            return self._proved(self._bench(fit), self.shortage * needs_evidence or why, unseen)
 
         bench = self._bench(fit := rows[split.fit])
-        ladder = self._ladder(bench, fit, rows[split.tune], len(split.certify), training)
-        if request.precision:
-            rounded = in_int8(bench.builder.weights, bench.builder.X)
-            points = ladder.points or [OperatingPoint(bench.plain, np.inf)]
-            ladder = Ladder([replace(p, index=_verified_by(rounded, p.index)) for p in points])
-        index, unseen, why = self._certified(bench, ladder, rows[split.certify])
+        if request.wants_proof:
+            ladder = self._proved_in_int8(bench)
+        else:
+            ladder = self._ladder(bench, fit, rows[split.tune], len(split.certify), training)
+            ladder = _in_int8(bench, ladder) if request.precision else ladder
+        index, truth, why = self._certified(bench, ladder, rows[split.certify])
         if index is None:
-            return self._proved(bench, why)
-        return measured(self.head, index, bench, self._certificate(), unseen)
+            return self._proved(bench, why, rows[split.certify[: POLICY.max_measure_rows]])
+        return measured(self.head, index, bench, self._certificate(), truth)
 
     def of_fixed_shapes(self, runtime: Runtime) -> tuple[FixedScreen | None, Certificate]:
         """Return the cheapest screen that keeps the agreement in that runtime, if any does."""
@@ -93,8 +96,11 @@ class Tuner:
             why = "A plan of fixed shapes cannot bar classes."
         elif rows is not None and split is not None:
             bench = self._bench(rows[split.fit])
-            trials = bench.trials(rows[split.tune], len(split.certify))
-            ladder = by_shape(bench, trials, runtime)
+            truth, miss_rate = (
+                bench.truth(rows[split.tune]),
+                bench.miss_rate(rows, len(split.certify)),
+            )
+            ladder = by_shape(bench, truth, miss_rate, runtime)
             index, unseen, why = self._certified(bench, ladder, rows[split.certify])
             if index is not None and unseen is not None:
                 return index.screen, self._certificate(**unseen.shown(unseen.misses(index)))
@@ -108,14 +114,16 @@ class Tuner:
         budget = np.inf if request.n_fixed else bench.budget(tuning.X)
         if request.screen != "ranking" and request.shortlist is None:
             share = 1 / 2 if request.precision else 1  # rounded weights take half of the misses
-            ladder = by_margin(bench, bench.trials(tuning, n_tests, share), budget)
+            ladder = by_margin(
+                bench, bench.truth(tuning), bench.miss_rate(tuning, n_tests, share), budget
+            )
             may_be_proved = not (request.n_fixed or request.precision)
             if may_be_proved and bench.is_dearer_than_proved(ladder.price, tuning.X):
                 ladder = Ladder([])
         elif request.screen != "ranking":
             ladder = by_rank(bench, bench.truth(tuning), request.shortlist)
         # Agreement asks for the head's mistakes too, so ranking is tried only where scores fail.
-        has_scores = ladder.points or bench.builder.has_signs
+        has_scores = ladder.points or not bench.builder.obstacle_to_proof
         may_rank = request.screen is None and (self.promise.needs_labels or not has_scores)
         # Sparse weights are already cheap to score, so they get a ranking only on request.
         may_rank = may_rank and self.weights.by_class is None
@@ -146,14 +154,24 @@ class Tuner:
             )
         return min(passed, key=lambda point: point.price).index, unseen, ""
 
-    def _proved(self, bench: Workbench, why: str) -> CompressedHead:
-        is_exact = bench.proved.plan.mode == "exact" and bench.builder.X is not None
-        index = bench.fastest_exact() if is_exact else bench.proved
+    def _proved_in_int8(self, bench: Workbench) -> Ladder:
+        """The screen is proved for the rounded weights, so only their rounding is left to test."""
+        rounded = in_int8(bench.builder.weights, X := bench.builder.X)
+        own = Workbench(rounded, Builder(rounded, X, self.rng, self.n_jobs), self.request)
+        return Ladder([OperatingPoint(own.proved_without_copy(bench.delta), np.inf)])
+
+    def _proved(self, bench: Workbench, why: str, unseen: Sample | None) -> CompressedHead:
+        """A proved plan owes nothing to the `unseen` rows, which only give its report figures."""
+        index = bench.fastest_exact() if bench.proved.plan.mode == "exact" else bench.proved
+        if index.plan.mode != "screen" and bench.delta and not why:
+            why = bench.builder.obstacle_to_proof or "No proved screen is cheaper than this plan."
+            why += " So the answers are exact: proved=False may find a faster plan."
         if index.screen is None and why and self.weights.is_far_from_centred:
             why += " The scores need float64: centre the features, and a screen may pay."
         if self.request.precision:
             why += " So the weights were not rounded to int8."
-        return measured(self.head, index, bench, self._certificate(note=why), None)
+        truth = bench.truth(unseen) if unseen and index.plan.mode == "screen" else None
+        return measured(self.head, index, bench, self._certificate(note=why), truth)
 
     def _as_given(self, training: Subset | None) -> CompressedHead:
         """Build a fixed plan, and measure it on a few rows that are kept out of it."""
@@ -165,7 +183,7 @@ class Tuner:
         if request.screen == "ranking" and fit:
             screen = RankingRows(bench, fit, None, training, use_labels=True).fixed(rank)
         else:
-            screen = builder.projected(builder.factors(rank), rank)
+            screen = builder.projected(builder.factors(rank), LowRank(rank))
         index = bench.plain.with_screen(screen.keeping(shortlist_of(size)))
         if fit:
             index = bench.with_shortlist(screen, size, fit.X).index
@@ -205,6 +223,12 @@ def _require_room(weights: Weights, rows: Sample | None) -> None:
     require_memory(n_bytes, f"Compressing {n_classes:,} classes of {n_features:,} features")
 
 
+def _in_int8(bench: Workbench, ladder: Ladder) -> Ladder:
+    rounded = in_int8(bench.builder.weights, bench.builder.X)
+    points = ladder.points or [OperatingPoint(bench.plain, np.inf)]
+    return Ladder([replace(p, index=_verified_by(rounded, p.index)) for p in points])
+
+
 def _verified_by(rounded: Weights, index: Index) -> Index:
-    """Refinement would read as many bytes as these weights have, so it goes."""
+    """Return the index over int8 weights, without its refinement stage."""
     return Index(rounded, index.screen and replace(index.screen, refinements=()))

@@ -71,6 +71,28 @@ inline __m512i _mm512_cvtepu16_epi32(__m256i a) {
   return out.vector();
 }
 
+#undef _mm512_madd_epi16
+inline __m512i _mm512_madd_epi16(__m512i a, __m512i b) {
+  const Lanes<int16_t, __m512i> x(a), y(b);
+  Lanes<int32_t, __m512i> out;
+  for (int i = 0; i < 16; ++i) {
+    out.at[i] = int64_t(x.at[2 * i]) * y.at[2 * i] + x.at[2 * i + 1] * y.at[2 * i + 1];
+  }
+  return out.vector();
+}
+
+#undef _mm512_dpwssd_epi32
+inline __m512i _mm512_dpwssd_epi32(__m512i sums, __m512i a, __m512i b) {
+  return _mm512_add_epi32(sums, _mm512_madd_epi16(a, b));
+}
+
+#undef _mm512_srai_epi32
+inline __m512i _mm512_srai_epi32(__m512i a, int shift) {
+  Lanes<int32_t, __m512i> out(a);
+  for (int32_t& lane : out.at) lane >>= shift;
+  return out.vector();
+}
+
 #undef _mm512_reduce_add_epi32
 inline int32_t _mm512_reduce_add_epi32(__m512i a) {
   int32_t total = 0;

@@ -27,7 +27,8 @@ _REPORT = """plan promise agreement_at head_bytes screen_bytes agreement agreeme
     worst_classes probability_error speedup row_speedup dot_products note max_accuracy_loss
     accuracy_loss accuracy_loss_bound multiply_adds score_error n_repeats promise_before_edits
     proved n_groups"""
-_REQUEST = "agreement agreement_at rank shortlist screen max_accuracy_loss batch_size precision"
+_REQUEST = """agreement agreement_at rank shortlist screen max_accuracy_loss batch_size precision
+    proved"""
 
 
 def _write_linear(head: LinearHead) -> Fields:
@@ -112,6 +113,8 @@ FORMS = (
     Form.listing("after_head", AfterHead, "scale cap offset"),
     Form.listing("request", Request, _REQUEST),
     Form.listing("report", Report, _REPORT),
-    Form.listing("plan", Plan, "mode rank shortlist margin route_margin refine ranking bits"),
+    Form.listing(
+        "plan", Plan, "mode rank shortlist margin route_margin refine ranking bits sieved"
+    ),
     Form.listing("class_misses", ClassMisses, "label missed rows"),
 )

@@ -9,6 +9,7 @@ from ...index.profile import RowProfile
 from ...index.questions import LongList, Tail
 from ...index.screen.encoders import (
     Balancer,
+    FineProjector,
     Projector,
     RoundedProjector,
     SignEncoder,
@@ -16,6 +17,7 @@ from ...index.screen.encoders import (
 )
 from ...index.screen.newcomers import Newcomers
 from ...index.screen.screen import Screen
+from ...index.screen.sieve import Sieve
 from ...index.screen.signs import SignCoder
 from ...index.screen.stages import (
     Bound,
@@ -58,7 +60,7 @@ def read_index(found: Found, weights: Weights) -> Index:
 
 
 def _write_screen(screen: Screen) -> Fields:
-    stages = list(screen.stages)
+    stages = [screen.sieve, *screen.stages] if screen.sieve else list(screen.stages)
     return Fields(
         mean_class=screen.mean_class,
         order=screen.order,
@@ -69,17 +71,16 @@ def _write_screen(screen: Screen) -> Fields:
 
 
 def _read_screen(found: Found) -> Screen:
-    stages: Any = field(found, "stages", tuple[Stage, ...])
+    stages: Any = field(found, "stages", tuple[Sieve | Stage, ...])
     by_kind: Any = (
         tuple(stage for stage in stages if isinstance(stage, kind))
-        for kind in (Route, Scan, Refine)
+        for kind in (Sieve, Route, Scan, Refine)
     )
-    routes, (scan,), refinements = by_kind
+    sieves, routes, (scan,), refinements = by_kind
     newcomers = field(found, "appendix", Newcomers | None) if "appendix" in found else None
     mean_class, order = (field(found, name, ndarray) for name in ("mean_class", "order"))
-    return Screen(
-        mean_class, order, scan, routes, refinements, newcomers, **arguments(found, Screen, "coder")
-    )
+    coder = arguments(found, Screen, "coder").get("coder")
+    return Screen(mean_class, order, scan, routes, refinements, newcomers, coder, *sieves)
 
 
 def _scan(tag: str, ranks: bool) -> Form:
@@ -115,14 +116,18 @@ FORMS = (
     Form("screen", Screen, _write_screen, _read_screen),
     _scan("scan", ranks=False),
     _scan("ranking_scan", ranks=True),
+    Form.listing(
+        "sieve", Sieve, "table norms ends covered limits least_magnitude scout_planes scout_limits"
+    ),
     Form.listing("route", Route, "table bucket_size margin order_margin"),
     Form.listing("refine", Refine, "encoder table entries margin"),
     Form.listing("appendix", Newcomers, "table order", suits=lambda new: not new.encoder),
     Form.listing("rigorous_appendix", Newcomers, "table order encoder"),
     Form.listing("int8_table", Table, _COLUMNS, suits=lambda table: table.bits == 8),
-    Form.listing("sign_table", Table, f"{_COLUMNS} packed bits", suits=lambda t: t.bits == 1),
+    Form.listing("sign_table", Table, f"{_COLUMNS} packed bits", suits=lambda t: t.n_signs > 0),
     Form.listing("packed_table", Table, f"{_COLUMNS} packed bits"),
     Form.listing("projector", Projector, "rank weights bias spread_weights"),
+    Form.listing("int16_projector", FineProjector, "mean gain codes scale spread_weights errors"),
     Form.listing("int8_projector", RoundedProjector, "rank codes grids bias"),
     Form.listing(
         "table_projector", TableProjector, "rank balancer table spread_weights balanced_weight"

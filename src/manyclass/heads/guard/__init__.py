@@ -64,9 +64,10 @@ class GuardReport(Stored):
 class Guard:
     """A compressed head that checks itself, and turns to a safer plan when its promise fails.
 
-    When audited rows show that agreement is too low, it warns once and answers exactly. It then
-    steps back to the fastest plan, its own or a wider one, that they show to be safe. While the
-    promise holds, the chance of ever raising an alarm is at most 5%. Threads may share one.
+    When audited rows show that agreement is too low, it warns once and turns to a plan that is
+    proved for any rows, which it builds when it is made. It steps back to its own plan when they
+    show that to be safe again. While the promise holds, the chance of ever raising an alarm is at
+    most 5%. Threads may share one.
 
     Parameters
     ----------
@@ -105,7 +106,10 @@ class Guard:
         check_audit(audit)
         if not fast.report.head_bytes:
             raise ValueError("This model was saved without its head, so it cannot be audited.")
-        self._fast, self._indexes = fast, safer_indexes(index_of(fast))
+        self._fast, self._indexes = (
+            fast,
+            safer_indexes(index_of(fast), _target(fast), fast.report.agreement_at),
+        )
         self._heads = [Head(s, fast.classes, fast.link, fast.temperature) for s in self._indexes]
         for head in self._heads:
             head._calibration = fast._calibration

@@ -2,7 +2,7 @@
 
 import random
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log, log1p
 from typing import Self
 
@@ -10,10 +10,10 @@ import numpy as np
 
 from ...index.index import Index
 from ...index.profile import RowProfile
+from ...runtime import services
 from ...runtime.rows import Array, Rows
 from .evidence import Evidence, miss_rate_bound
 
-_WIDENINGS = (1.5, 2.5)
 _WORSE = (1.5, 3, 10)  # rates of misses to bet on, over the limit
 _BETTER = (0.1, 0.5)
 # Drift or a run of misses decides nothing, but brings some audits at a greater share of rows.
@@ -28,13 +28,12 @@ _DRIFT_ENDS = 0.3
 _RECENT_ROWS = 64
 
 
-def safer_indexes(index: Index) -> list[Index]:
-    """Return the search, wider ones, and last an exact one."""
-    if (screen := index.screen) is None or index.exact is index:
+def safer_indexes(index: Index, agreement: float, k: int) -> list[Index]:
+    """Return the search, then a proved one if it is only measured, and last an exact one."""
+    if index.plan.mode != "screen":
         return [index]
-
-    wider = (replace(index, screen=screen.widened(by), long_lists=()) for by in _WIDENINGS)
-    return [index, *wider, index.exact]
+    proved = None if index.is_proved else services.proved_index(index, agreement, k)
+    return [index, proved, index.exact] if proved else [index, index.exact]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +98,7 @@ class Audit:
         if is_alarm or safe or self._failing.peak > _SUSPECT_STAKE:
             self._hurry(_AFTER_MISSES)
         if is_alarm or safe:
-            self._start(self._last if is_alarm else safe[0])
+            self._start(min(self.step + 1, self._last) if is_alarm else safe[0])
         return is_alarm
 
     def agreement_and_bound(self) -> tuple[float | None, float | None]:

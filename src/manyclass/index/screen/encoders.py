@@ -78,13 +78,35 @@ class TableProjector:
 
 
 @dataclass(frozen=True, eq=False)
+class FineProjector:
+    """A projection in int16 of (row − mean) * gain, which bounds what it rounds away."""
+
+    mean: Array
+    gain: Array
+    codes: Array  # (width / 16, n_features in whole lanes / 2, 16, 2)
+    scale: Array  # of each output
+    spread_weights: Array
+    # What the row's rounding error and its norm add to its spread, and the norm to any one output.
+    errors: Array
+
+    @property
+    def rank(self) -> int:
+        return len(self.scale)
+
+    @property
+    def native(self) -> _native.Projecting:
+        parts = self.mean, self.gain, self.codes, self.scale, self.spread_weights, self.errors
+        return _native.FineProjector(*parts)
+
+
+@dataclass(frozen=True, eq=False)
 class SignEncoder:
     """For a table of signs. The projector's outputs are rounded at random, by `dither`.
 
     To a row's spread come both parts' steps, and its size for float32's sake, by these weights.
     """
 
-    projector: Projector | TableProjector
+    projector: FineProjector | Projector | TableProjector
     n_signs: int
     dither: Array
     sign_step_weight: float

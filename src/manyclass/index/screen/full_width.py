@@ -16,14 +16,14 @@ from .rounding import (
     CACHED_VALUES,
     CHUNK,
     ERROR_WEIGHT,
-    FOUR_BIT_STEP,
+    STEPS,
     by_offset,
     empty_table,
     pack,
     round_into,
 )
 from .screen import Screen
-from .stages import Bound, Refine, Scan
+from .stages import Bound, Refine, Scan, Unverified
 from .table import Table
 
 _EPSILON = float(np.finfo(np.float32).eps)
@@ -62,10 +62,16 @@ class FullWidth:
     def _scanned_bytes(self) -> int:
         return len(self.mean_class) + -len(self.mean_class) % LANES
 
-    def screen(self, order: Array | None = None) -> Screen:
-        order = by_offset(self.table) if order is None else order
-        table = self.table.interleaved(order, self._scanned_bytes())
+    def screen(self) -> Screen:
+        table = self.table.interleaved(order := by_offset(self.table), self._scanned_bytes())
         return Screen(self.mean_class, order, Scan(self.balancer, table, Bound()))
+
+    def part(self, classes: Array) -> Screen:
+        """Return a screen that estimates these classes' scores, less the mean class's."""
+        scan = Scan(
+            self.balancer, self.table.interleaved(classes, self._scanned_bytes()), Unverified()
+        )
+        return Screen(0 * self.mean_class, np.arange(len(classes), dtype=np.int32), scan)
 
     def refining(self, screen: Screen, margin: float = 1.0) -> Screen:
         return replace(screen, refinements=(Refine(self.balancer, self.table, None, margin),))
@@ -84,7 +90,7 @@ class FourBitFullWidth(FullWidth):
         peak = np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-30)
         unit = weights / peak
         # Between the best step for a normal variable and one that clips nothing.
-        normal = FOUR_BIT_STEP * np.sqrt(np.vecdot(unit, unit) / unit.shape[1])[:, None]
+        normal = STEPS[4] * np.sqrt(np.vecdot(unit, unit) / unit.shape[1])[:, None]
         step = np.maximum(np.maximum(normal, np.sqrt(normal / 7.5)), 1e-30)
         levels = np.floor(pad(exact := unit / step, CHUNK)).clip(-8, 7) + 0.5
         table.codes[classes] = pack(levels + 7.5, 4)

@@ -12,7 +12,7 @@ HALF_NORM = 177
 ROW_PEAK = 64
 CODE_OFFSET = 128
 ERROR_WEIGHT = 64.0  # about a vector's norm over the norm of its rounding error
-FOUR_BIT_STEP = 0.335  # in deviations: the best for a normal variable (Max, 1960)
+STEPS = {4: 0.335, 2: 0.996}  # by bits, in deviations: the best for a normal variable (Max, 1960)
 CACHED_VALUES = 2**17  # rounding is a run of passes, so its blocks stay in cache
 # Sums a chunk's squares over its halves: features 0, 1 and features 2, 3 of every four.
 _HALVES = np.equal.outer(np.arange(CHUNK) % 4 // 2, [0, 1]).astype(np.float32)
@@ -53,7 +53,7 @@ def weights_at(table: Table, positions: Array) -> Array:
     bits, scale = table.bits, table.scale[positions, None]
     packed, whole = np.split(table.codes_at(positions), [table.packed * bits // 8], axis=1)
     whole = whole - np.float32(CODE_OFFSET)
-    if bits == 1:
+    if table.traits.has_signs:
         signs = np.unpackbits(packed, axis=1, bitorder="little") - np.float32(0.5)
         return np.hstack([signs * scale, whole])
     words = np.ascontiguousarray(packed).view(np.uint32)[..., None]

@@ -8,8 +8,9 @@ import numpy as np
 from ... import _native
 from ...runtime.rows import Array
 from ..plan import Plan
-from .encoders import Projector, SignEncoder
+from .encoders import SignEncoder, TableProjector
 from .newcomers import Newcomers
+from .sieve import Sieve
 from .signs import SignCoder
 from .stages import Bound, KeepRule, Refine, Route, Scan, Stage
 from .table import Table
@@ -17,7 +18,7 @@ from .table import Table
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """Any routes, a scan, and then any refinements."""
+    """A sieve or any routes, a scan, and then any refinements."""
 
     mean_class: Array  # tables hold classes less this one
     order: Array  # the class at each of the scan's entries, or −1
@@ -26,6 +27,7 @@ class Screen:
     refinements: tuple[Refine, ...] = ()
     newcomers: Newcomers | None = None
     coder: SignCoder | None = None  # of a scan of signs, for classes that come later
+    sieve: Sieve | None = None
 
     @property
     def stages(self) -> tuple[Stage, ...]:
@@ -33,19 +35,20 @@ class Screen:
 
     @property
     def is_proved(self) -> bool:
-        """Whether its margins hold for any row (screens/any_row.py)."""
+        """Whether its margins hold for any row (screens/proved/any_row.py)."""
         encoder = self.scan.encoder
         if self.routes or any(refine.margin < 1 for refine in self.refinements):
             return False
         if not isinstance(encoder, SignEncoder):
             return self.scan.rule == Bound()
-        return isinstance(encoder.projector, Projector) and encoder.n_signs >= len(self.mean_class)
+        is_bounded = not isinstance(encoder.projector, TableProjector)
+        return is_bounded and encoder.n_signs >= len(self.mean_class)
 
     def entries_for(self, weights: Array, bias: Array) -> Table:
         """Return more classes' entries, in a scan of signs."""
         assert self.coder is not None
-        signs = self.coder.signs(weights, bias, self.mean_class)
-        return signs.table(self.scan.table.n_signs, self.coder.floors)
+        signs = self.coder.signs(weights, bias, self.mean_class, self.scan.table.n_signs)
+        return signs.table(self.coder.floors)
 
     @property
     def plan(self) -> Plan:
@@ -59,6 +62,7 @@ class Screen:
             refine=bool(self.refinements),
             ranking=scan.ranks,
             bits=scan.table.bits,
+            sieved=self.sieve is not None,
         )
 
     def with_scan(self, **parts: Any) -> Self:
@@ -81,15 +85,12 @@ class Screen:
         routes = () if margin is None else (replace(r, margin=margin) for r in self.routes)
         return replace(self, routes=tuple(routes))
 
-    def widened(self, by: float) -> Self:
-        """Return a safer and slower screen."""
-        routed = self.routed_at(self.routes[-1].margin * by) if self.routes else self
-        return routed.keeping(self.scan.rule.widened(by))
-
     def tidied(self) -> Self:
         """Return the screen without the codes of any class that was removed."""
+        table = self.scan.table.erased(vacant := np.flatnonzero(self.order < 0))
         return replace(
-            self.with_scan(table=self.scan.table.erased(np.flatnonzero(self.order < 0))),
+            self.with_scan(table=table),
+            sieve=self.sieve and self.sieve.erased(table, vacant),
             refinements=tuple(refine.tidied() for refine in self.refinements),
             newcomers=self.newcomers and self.newcomers.tidied(),
         )
@@ -97,13 +98,17 @@ class Screen:
     def cascade(self, head: _native.Head) -> _native.Cascade:
         stages = [stage.native for stage in self.stages]
         newcomers = self.newcomers.native if self.newcomers else None
-        return _native.Cascade(_native.Screen(head, self.mean_class, self.order, stages, newcomers))
+        parts, sieve = (
+            (head, self.mean_class, self.order),
+            [self.sieve.native] if self.sieve else [],
+        )
+        return _native.Cascade(_native.Screen(*parts, stages, newcomers, *sieve))
 
 
 def nbytes(part: Any) -> int:
     """The memory of a screen, or of any part of one."""
     if isinstance(part, tuple):
         return sum(map(nbytes, part))
-    if is_dataclass(part):
+    if is_dataclass(part) and not hasattr(part, "nbytes"):
         return sum(nbytes(getattr(part, field.name)) for field in fields(part))
     return getattr(part, "nbytes", 0)

@@ -21,10 +21,6 @@ class KeepRule:
     bounds_every_class = False  # so that tails, long lists and new classes can share the scan
     verifies = True
 
-    def widened(self, by: float) -> "KeepRule":
-        """Return a safer and slower rule."""
-        return self
-
 
 @dataclass(frozen=True)
 class Margin(KeepRule):
@@ -33,9 +29,6 @@ class Margin(KeepRule):
     margin: float
 
     bounds_every_class = True
-
-    def widened(self, by: float) -> KeepRule:
-        return Margin(self.margin * by)
 
 
 @dataclass(frozen=True)
@@ -52,9 +45,6 @@ class Shortlist(KeepRule):
 
     shortlist: int
 
-    def widened(self, by: float) -> KeepRule:
-        return Shortlist(round(max(self.shortlist, 4) * by**3))
-
 
 @dataclass(frozen=True)
 class Unverified(KeepRule):
@@ -63,9 +53,6 @@ class Unverified(KeepRule):
     shortlist = 0
     verifies = False
 
-    def widened(self, by: float) -> KeepRule:
-        return Shortlist(0).widened(by)
-
 
 @dataclass(frozen=True)
 class NearLeaders(KeepRule):
@@ -73,9 +60,6 @@ class NearLeaders(KeepRule):
 
     margin: float
     limit: int
-
-    def widened(self, by: float) -> KeepRule:
-        return NearLeaders(self.margin * by, round(self.limit * by**3))
 
 
 def shortlist_of(size: int) -> KeepRule:
@@ -105,7 +89,7 @@ class Scan:
     table: Table
     rule: KeepRule
     ranks: bool = False  # whether its estimates only order a row's classes, and are not scores
-    max_spread: float | None = None  # a row with more is unlike the tuning rows, and gets more work
+    max_spread: float | None = None  # only in older files, where a row with more gets more work
 
     @property
     def native(self) -> _native.Scan:

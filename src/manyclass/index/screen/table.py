@@ -1,7 +1,7 @@
 """Classes, or buckets of them, in whole numbers (native/core/kernels/kernels.h)."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,16 @@ from ...runtime.blocks import blocks
 from ...runtime.rows import LANES, Array, pad
 
 _COLUMNS = ("codes", "scale", "offset", "spread")
+
+
+class Traits(NamedTuple):
+    """What sets one kind of table apart (native/core/matrices.h has the searches' own)."""
+
+    name: str
+    has_signs: bool = False  # whose scale is for them alone, and whose estimates are rough
+
+
+TRAITS = {8: Traits("int8"), 4: Traits("4 bits"), 2: Traits("2 bits"), 1: Traits("signs", True)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +36,18 @@ class Table:
     packed: int = 0  # the first codes, which count from the middle of their range
     bits: int = 8  # of each of those
 
+    def __post_init__(self) -> None:
+        if self.bits not in TRAITS:
+            raise ValueError("Packed codes must have 4, 2 or 1 bits.")
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.bits]
+
     @property
     def n_signs(self) -> int:
         """If there are any, an entry's scale is for them alone, and the other codes' is 1."""
-        return self.packed if self.bits == 1 else 0
+        return self.packed if self.traits.has_signs else 0
 
     @property
     def entry_bytes(self) -> int:

@@ -104,11 +104,9 @@ class DecodingHead(FastLinear):
         if self.guard:
             found = self.guard.top_k(rows, k, True, torch.get_num_threads())
         else:  # a miss in any beam can change the text, and most misses are the router's
-            index = index_of(self.compressed).unrouted
-            link = Link("softmax", self.compressed.temperature)
-            found = index.most_probable(
-                rows, min(k, index.n_competing), link, torch.get_num_threads()
-            )
+            index, link = index_of(self.compressed), Link("softmax", self.compressed.temperature)
+            depth = min(k, index.n_competing)
+            found = index.most_probable(rows, depth, link, torch.get_num_threads(), routed=False)
         tokens, probabilities = torch.from_numpy(found[0]).long(), torch.from_numpy(found[1])
         outputs = (self.weight[tokens].float() @ states.float()[:, :, None])[..., 0]
         outputs = outputs if self.bias is None else outputs + self.bias[tokens]

@@ -13,8 +13,9 @@ from ...index.plan import Plan
 from ...runtime.progress import track
 from ...runtime.rows import Array
 from ...screens.fixed import RANK_STEP, FixedScreen
-from ..operating_points import Ladder, OperatingPoint, Trial
+from ..operating_points import Ladder, OperatingPoint
 from ..policy import POLICY
+from ..rows.truth import Truth
 from ..workbench import Workbench
 
 _RANGE_ROWS = 4096
@@ -51,20 +52,22 @@ class FixedIndex:
         return self.runtime.find(self.screen, X, k), np.empty(0)
 
 
-def by_shape(bench: Workbench, trials: list[Trial], runtime: Runtime) -> Ladder:
-    """Return the cheapest shape that is likely to pass, after some safer ones."""
+def by_shape(bench: Workbench, truth: Truth, miss_rate: float, runtime: Runtime) -> Ladder:
+    """Return the cheapest shape that is likely to pass, after some safer ones.
+
+    A fixed shortlist cannot grow for a row that lies where a low rank leaves off. So every
+    direction is kept, unless a measured plan was asked for.
+    """
     builder = bench.builder
-    ranks = [rank for rank in POLICY.fixed_ranks if rank < min(bench.plain.shape) + RANK_STEP]
-    prices = {s: runtime.price(s) for s in starmap(Shape, product(ranks, POLICY.fixed_shortlists))}
-    shapes = [
-        s
-        for s in sorted(prices, key=prices.__getitem__)
-        if prices[s] < 1 and s.shortlist >= bench.k
-    ]
-    if not shapes:
+    if runtime.price(Shape(RANK_STEP, POLICY.fixed_shortlists[0])) >= 1:
         return Ladder([])
-    factors = builder.factors(max(shapes).rank)
-    shapes = [s for s in shapes if factors.left_out(s.rank) <= POLICY.fixed_left_out * s.shortlist]
+    factors = builder.factors(min(*bench.plain.shape, POLICY.fixed_ranks[-1] + 1))
+    full = factors.rank + -factors.rank % RANK_STEP
+    lower = [] if bench.request.wants_proof else [r for r in POLICY.fixed_ranks if r < full]
+    ranks = [*lower, full] if full <= POLICY.fixed_ranks[-1] else lower
+    prices = {s: runtime.price(s) for s in starmap(Shape, product(ranks, POLICY.fixed_shortlists))}
+    cheapest_first = sorted(prices, key=prices.__getitem__)
+    shapes = [s for s in cheapest_first if prices[s] < 1 and s.shortlist >= bench.k]
     if not shapes:
         return Ladder([])
 
@@ -78,8 +81,7 @@ def by_shape(bench: Workbench, trials: list[Trial], runtime: Runtime) -> Ladder:
         return OperatingPoint(FixedIndex(screen, runtime), prices[shape])
 
     def passes(shape: Shape) -> bool:
-        index = point(shape).index
-        return all(trial.truth.misses(index).mean() <= trial.miss_rate for trial in trials[::-1])
+        return bool(truth.misses(point(shape).index).mean() <= miss_rate)
 
     likely = filter(passes, track(shapes, "Tuning"))
     last = next(likely, max(shapes))

@@ -40,15 +40,17 @@ def measured(
         figures |= {"accuracy_loss": 0.0, "accuracy_loss_bound": 0.0}
     elif unseen:
         figures |= _misses(index, unseen, head.classes)
+        if index.is_proved and index.weights is original:  # the bound is then the proof's
+            figures["agreement_bound"] = bench.request.promise.agreement
     if index.weights is not original:
         figures["score_error"] = _score_error(original, index.weights, X)
-    if index.plan.bits == 1:  # signs are too coarse to add up unless that is shown
+    if index.has_signs:  # signs are too coarse to add up unless that is shown
         index = replace(index, tail_margin=None)
     if X is None:
         return certified(head, index, bench.request, replace(certificate, **figures))
 
     if index.screen is not None:
-        if (unseen or index.plan.bits == 1) and certificate.promise:
+        if unseen and certificate.promise and not index.is_proved:
             lists = long_lists(index, bench, X[-_LIST_ROWS:], certificate.promise)
             index = replace(index, long_lists=lists)
         figures["dot_products"] = index.dot_products(X[:_SAMPLE_ROWS], k)

@@ -33,8 +33,8 @@ def long_lists(index: Index, bench: Workbench, X: Rows, agreement: float) -> tup
             top = Needs(needs[:, : bench.k].max(axis=1)).exceeded_by(rate * POLICY.list_top_share)
             return round(max(whole, top, _MIN_MARGIN), 2)
 
-        # A wide route is the dearer, so it gets most of the misses.
-        options = [LongList(k, margin(by_class, 1 / 4), margin(n, 3 / 4)) for n in by_bucket]
+        routed = POLICY.route_miss_share
+        options = [LongList(k, margin(by_class, 1 - routed), margin(n, routed)) for n in by_bucket]
         options.append(LongList(k, margin(by_class, 1 / 2), None))
         indexes = (replace(index, long_lists=(option,)) for option in options)
         prices = [price(index, X[:_PRICE_ROWS], k, bench.request.batch_size) for index in indexes]

@@ -59,4 +59,4 @@ def fit_tail(index: Index, error: ProbabilityError) -> Index:
             return replace(index, tail=tail)
     margins = _MARGINS if plan.rank else (0.0,)
     second = min((replace(index, tail_margin=margin) for margin in margins), key=error)
-    return index if plan.bits == 1 and error(second) > POLICY.max_probability_error else second
+    return index if index.has_signs and error(second) > POLICY.max_probability_error else second

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ..index.screen.signs import N_WHOLE
-from ..index.weights.base import Weights
-from ..runtime.moments import Moments
-from ..runtime.rows import Array, Rows, to_float32
+from ...index.screen.signs import N_WHOLE
+from ...index.weights.base import Weights
+from ...runtime.moments import Moments
+from ...runtime.rows import Array, Rows, to_float32
 
 _SAMPLE_VALUES = 2**23  # of classes or rows: a rough basis loses nothing but a little speed
 _MIN_SHRINKAGE = 0.03  # of the rows' covariance, so that no direction is left to chance
@@ -20,19 +20,20 @@ class Basis:
     """(x − mean_row) · w is exactly ((x − mean_row) @ to_rows) · (w @ to_classes)."""
 
     mean_row: Array
-    gain: Array  # the same balance, a feature at a time
     to_rows: Array
     to_classes: Array
     variances: Array  # of each coordinate on both sides, largest first
+    # Without rows, the first coordinates may be far larger than they were taken to be, and would
+    # drown the signs of the others. So this many are kept whole.
+    n_whole: int = 0
 
     @classmethod
     def of(cls, weights: Weights, X: Rows | None) -> Self:
         n_features, n_sampled = weights.n_features, _SAMPLE_VALUES // weights.n_features
         some = slice(None, None, -(-weights.n_classes // n_sampled))
         classes = weights[some] - to_float32(weights.coarse_mean)
-        deviation = weights.moments.deviation()
         if X is None:
-            return cls._of_classes(classes, weights.bias[some], deviation)
+            return cls._of_classes(classes, weights.bias[some], weights.moments.deviation())
         moments = Moments.of(X := X[:n_sampled])
         unit = moments.deviation()
         shrinkage = max(_MIN_SHRINKAGE, n_features / (n_features + 2 * len(X)))
@@ -42,8 +43,7 @@ class Basis:
         values, vectors = _spectrum(root.T @ _gram(classes * unit) @ root)
         to_classes = unit[:, None] * (root @ vectors) / values**0.25
         to_rows = np.linalg.solve(root.T, vectors) / unit[:, None] * values**0.25
-        gain = np.sqrt(deviation / unit)
-        return cls(to_float32(moments.mean), gain, to_rows, to_classes, np.sqrt(values))
+        return cls(to_float32(moments.mean), to_rows, to_classes, np.sqrt(values))
 
     @classmethod
     def _of_classes(cls, classes: Array, bias: Array, deviation: Array) -> Self:
@@ -57,23 +57,13 @@ class Basis:
         mean_row = -vectors_in @ (pull @ vectors_in / values)
         variances = np.sqrt(values / values[min(N_WHOLE, len(values) - 1)]).clip(1)
         size = np.sqrt(values / variances)
-        return cls(
-            to_float32(mean_row), deviation, vectors_out * size, vectors_in / size, variances
-        )
-
-    def toward(self, classes: Array) -> Array:
-        """Return the moves of a row that have these centred classes' own coordinates."""
-        to_classes = to_float32(self.to_classes)
-        return classes @ to_classes @ to_classes.T
+        n_whole = N_WHOLE if len(values) >= 2 * N_WHOLE else 0
+        return cls(to_float32(mean_row), vectors_out * size, vectors_in / size, variances, n_whole)
 
     def some_rows(self, rng: np.random.Generator) -> Array:
         """Return rows that are as the basis expects, to price a plan by where there are none."""
         rows = rng.standard_normal((64, len(self.variances))) * np.sqrt(self.variances)
         return to_float32(self.mean_row + rows @ self.to_classes.T)
-
-    def share_beyond(self, rank: int) -> float:
-        """Of the scores' variance, what the best screen of this rank leaves out."""
-        return float(np.sum(self.variances[rank:] ** 2) / np.sum(self.variances**2))
 
 
 def _gram(rows: Array) -> Array:

@@ -1,0 +1,1 @@
+"""The screen whose promise is proved for any rows."""
