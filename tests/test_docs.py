@@ -63,7 +63,7 @@ def test_the_readme_screens_and_agrees():
 
 def test_the_guide_screens_and_its_commands_label_the_rows():
     page = run_page("guide.md")
-    assert page.fast.report.plan.mode == "screen"
+    assert page.fast.report.proved and page.faster.report.plan.mode == "screen"
     first_labels = np.loadtxt("labels.csv", int, delimiter=",", skiprows=1, usecols=2)[::3]
     assert np.mean(first_labels == page.y_test) > 0.95
     assert np.mean(page.labels == page.y_train[:8000]) > 0.95
@@ -165,9 +165,8 @@ def test_the_language_model_example(example):
     config = hf.GPT2Config(vocab_size=3000, n_embd=64, n_layer=1, n_head=2)
     torch.manual_seed(0)
     model = hf.GPT2LMHeadModel(config)
-    model.lm_head.weight.data[:, 8:] = 0  # a head of low rank, which a screen pays for
     model.save_pretrained("tiny")
     Path("text").write_text(" ".join(map(str, np.random.default_rng(0).integers(3000, size=6000))))
     plan, *_, fast, steps, exact = example("language_model.py", "tiny", "text").splitlines()
-    assert "rank" in plan and steps == "40 steps were fast"
+    assert "int8 scan" in plan and steps == "40 steps were fast"
     assert fast.partition(":")[2] == exact.partition(":")[2]

@@ -60,7 +60,7 @@ def test_a_class_is_replaced_renamed_and_removed():
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_growing_gallery_is_screened_and_stays_right(metric):
     head, rows = clustered(4000, 128, 1500)
-    model, y = mc.CentroidClassifier(metric), np.arange(4000)
+    model, y = mc.CentroidClassifier(metric, proved=False), np.arange(4000)
     for part in np.split(y, [10, 2500, 3400, *range(3500, 4000, 50)]):
         model.partial_fit(head.weights[part], part)
     model.remove_classes(y[:100])

@@ -62,7 +62,7 @@ def test_one_row_a_class_is_enough():
 
 def test_groups_reach_the_certification():
     X, y = blobs(300, 64, 10)
-    model = mc.ScoreDecompositionClassifier().fit(X, y, groups=np.arange(len(y)) % 3)
+    model = mc.ScoreDecompositionClassifier(proved=False).fit(X, y, groups=np.arange(len(y)) % 3)
     assert "Too few groups" in model.report_.note
 
 
@@ -77,7 +77,7 @@ def test_every_class_gives_its_share_of_the_held_out_rows():
 
 def test_an_exact_plan_learns_from_every_row_and_blames_no_one():
     for X, y in (documents(700, 500, 4, length=4), blobs(77, 2, 100)):
-        model = mc.ScoreDecompositionClassifier().fit(X, y)
+        model = mc.ScoreDecompositionClassifier(proved=False).fit(X, y)
         assert model.report_.plan.mode != "screen" and model.report_.promise == 0.99
         assert "every row" in model.report_.note and "Too few" not in model.report_.note
         np.testing.assert_allclose(model.coef_, clone(model.estimator_).fit(X, y).coef_, atol=1e-6)

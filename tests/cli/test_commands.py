@@ -214,7 +214,7 @@ def test_a_gallery_predicts_cosines_and_leaves_strangers_empty(run):
 def test_export_writes_the_models_answers(run):
     onnxruntime = pytest.importorskip("onnxruntime")
     head, X = decaying(4000, 200, 1500)
-    mc.save(head, "m")
+    mc.save(mc.compress(head, X[:1200], proved=False), "m")
     np.save("rows.npy", X[:1200])
     assert json.loads(run("export m -o m.onnx --calibrate rows.npy --json").out)["plan"]["rank"]
     indices, _ = onnxruntime.InferenceSession("m.onnx").run(None, {"X": X[1200:]})

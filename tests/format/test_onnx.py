@@ -63,7 +63,8 @@ def test_the_graph_finds_what_its_twin_does(n_classes, shortlist, k, tmp_path):
 def test_a_calibrated_export_keeps_its_promise(is_large, tmp_path, monkeypatch):
     monkeypatch.setattr(exporter, "MAX_INLINE_BYTES", 10**5 if is_large else 10**9)
     head, X = decaying(9000, 256, 3000)
-    report = mc.export_onnx(head, path := tmp_path / "m.onnx", X[:2000])
+    fast = mc.compress(head, X[:2000], proved=False)
+    report = mc.export_onnx(fast, path := tmp_path / "m.onnx", X[:2000])
     assert report.plan.shortlist and report.agreement_bound >= 0.99
     assert (tmp_path / "m.onnx.data").exists() == is_large == (path.stat().st_size < 10**6)
     onnx.checker.check_model(path, full_check=True)

@@ -24,7 +24,9 @@ def test_added_classes_are_found_without_a_new_screen(request_, tmp_path):
 
 
 def test_calibration_rows_renew_the_promise():
-    report = mc.compress(OLD, X, agreement=0.98).add_classes(*NEW, calibration=X).report
+    report = (
+        mc.compress(OLD, X, agreement=0.98, proved=False).add_classes(*NEW, calibration=X).report
+    )
     assert report.promise == 0.98 <= report.agreement_bound < 1
 
 

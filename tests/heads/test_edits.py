@@ -26,7 +26,7 @@ def model(kind):
     wide = partial(projected, HEAD, X[:1000], rule=Margin(12.0))
     searches = {
         "routed": lambda: wide(32, route_margin=60.0, refined=True),
-        "signs": lambda: indexes.in_signs(HEAD, X[:1000], chance=1e-12),
+        "signs": lambda: indexes.in_signs(HEAD, X[:1000], delta=1e-12),
         "exact": lambda: indexes.exact(HEAD, X[:1000]),
         "4 bits": lambda: indexes.exact(HEAD, X[:1000], bits=4),
     }
@@ -115,7 +115,9 @@ def test_any_history_answers_as_brute_force_does(kind, seed, tmp_path):
 
 def test_new_classes_join_the_screen_and_are_found():
     whole, rows = decaying(4000, 128, 7000)
-    fast = mc.compress(mc.LinearHead(whole.weights[:3000], whole.bias[:3000]), rows[:4000])
+    fast = mc.compress(
+        mc.LinearHead(whole.weights[:3000], whole.bias[:3000]), rows[:4000], proved=False
+    )
     before, exact = fast.dot_products(rows), whole.predict(rows[4000:])
     for weights, bias in zip(whole.weights[3000:, None], whole.bias[3000:, None], strict=True):
         fast = fast.add_classes(weights, bias)
@@ -137,7 +139,7 @@ def test_an_edit_does_not_copy_the_head():
 
 def test_the_report_says_what_is_still_promised():
     head, rows = decaying(2000, 128, 3000)
-    fast = mc.compress(head, rows, agreement=0.98)
+    fast = mc.compress(head, rows, agreement=0.98, proved=False)
     assert fast.rename_classes({0: "zero"}).report.promise == 0.98
     fewer = fast.remove_classes(5)
     assert fewer.report.promise == 0.98 and fewer.report.agreement is None

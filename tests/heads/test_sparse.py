@@ -58,7 +58,7 @@ def test_a_screen_is_chosen_where_the_lists_are_long(has_dense_rows):
     dense, X = decaying(3000, 200, 4000, decay=0.8)
     head = mc.LinearHead(scipy.sparse.csr_array(dense.weights * (np.arange(200) % 2)), dense.bias)
     X = X if has_dense_rows else scipy.sparse.csr_array(X * (X > 0))
-    fast = mc.compress(head, X[:3000])
+    fast = mc.compress(head, X[:3000], proved=False)
     assert fast.report.plan.mode == "screen" and weights_of(fast) is weights_of(head)
     assert np.mean(fast.predict(X[3000:]) == head.predict(X[3000:])) >= 0.98
 

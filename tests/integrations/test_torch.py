@@ -30,7 +30,7 @@ def pair():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16])
 def test_logits_are_finite_and_their_best_is_the_layers(dtype):
     plain = linear(dtype)
-    fast = FastLinear.calibrate(plain, CALIBRATION.view(40, 100, 128))
+    fast = FastLinear.calibrate(plain, CALIBRATION.view(40, 100, 128), proved=False)
     assert fast.report.plan.mode == "screen"
     logits = fast(rows := X.to(dtype).view(10, 100, 128))
     assert (logits.shape, logits.dtype) == ((10, 100, 3000), dtype) and logits.isfinite().all()

@@ -102,7 +102,7 @@ def test_every_stored_head_gives_pythons_bits_and_labels(prefix):
 
 def test_long_lists_and_threads(prefix, tmp_path):
     head, X = decaying(3000, 128, 6000)
-    mc.save(fast := mc.compress(head, X[:4000]), tmp_path / "modèle")
+    mc.save(fast := mc.compress(head, X[:4000], proved=False), tmp_path / "modèle")
     model = Model(prefix, tmp_path / "modèle")
     assert index_of(fast).long_lists
     with ThreadPoolExecutor(4) as pool:

@@ -66,7 +66,7 @@ def test_sparse_partitions_and_unknown_sizes(client):
 def test_compression_gives_the_local_plan(client):
     head, X = decaying(1200, 96, 2000)
     spread = da.from_array(X, chunks=(300, 96))
-    local, remote = mc.compress(head, X), mc.compress(head, spread)
+    local, remote = (mc.compress(head, rows, proved=False) for rows in (X, spread))
     assert remote.report.plan == local.report.plan and local.report.plan.mode == "screen"
     np.testing.assert_equal(da.compute(*remote.top_k(spread, 2)), local.top_k(X, 2))
 

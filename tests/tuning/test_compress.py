@@ -18,7 +18,7 @@ def problem():
 
 @pytest.fixture(scope="module")
 def tuned(problem):
-    return mc.compress(*problem[:2])
+    return mc.compress(*problem[:2], proved=False)
 
 
 def test_with_every_class_on_the_shortlist_answers_are_the_heads(problem):
@@ -49,7 +49,7 @@ def test_the_promise_holds_on_fresh_rows(problem, tuned):
 
 def test_a_promise_on_five_labels_holds():
     head, X = decaying(4000, 256, 7000, decay=0.85)
-    fast, test = mc.compress(head, X[:4000], agreement_at=5), X[4000:]
+    fast, test = mc.compress(head, X[:4000], agreement_at=5, proved=False), X[4000:]
     same = np.sort(fast.top_k(test, 5)[0]) == np.sort(brute_top_k(head, test, 5))
     assert fast.report.plan.mode == "screen"
     assert same.all(axis=1).mean() >= 0.99
@@ -63,7 +63,7 @@ def test_what_is_given_is_kept_and_the_rest_is_tuned(problem, fixed):
 
 
 def test_the_same_seed_gives_the_same_plan(problem, tuned):
-    again = mc.compress(*problem[:2], n_jobs=2)
+    again = mc.compress(*problem[:2], proved=False, n_jobs=2)
     assert (again.report.plan, again.report.agreement) == (
         tuned.report.plan,
         tuned.report.agreement,
@@ -103,12 +103,12 @@ def test_top_probabilities_are_close_to_the_exact_ones(problem, tuned):
 
 @pytest.mark.parametrize(
     ("n_rows", "n_groups", "reason"),
-    [(0, 0, "no calibration rows"), (50, 0, "Too few calibration rows"), (2000, 3, "few groups")],
+    [(50, 0, "Too few calibration rows"), (2000, 3, "few groups")],
 )
 def test_a_shortage_gives_exact_answers_and_says_why(problem, n_rows, n_groups, reason):
     head, X, test = problem
     groups = np.arange(n_rows) % n_groups if n_groups else None
-    fast = mc.compress(head, X[:n_rows] if n_rows else None, groups=groups)
+    fast = mc.compress(head, X[:n_rows], groups=groups, proved=False)
     assert reason in str(fast.report)
     np.testing.assert_array_equal(fast.predict(test), head.predict(test))
 
@@ -116,7 +116,7 @@ def test_a_shortage_gives_exact_answers_and_says_why(problem, n_rows, n_groups, 
 def test_repeated_rows_marked_as_groups_certify_no_more_than_the_originals(problem):
     head, X, _ = problem
     X, groups = X[:100].repeat(40, axis=0), np.arange(100).repeat(40)
-    assert mc.compress(head, X, groups=groups).report.plan.mode != "screen"
+    assert mc.compress(head, X, groups=groups, proved=False).report.plan.mode != "screen"
 
 
 def test_no_screen_is_chosen_where_none_pays():

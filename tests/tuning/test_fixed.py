@@ -22,7 +22,7 @@ def find(screen, rows, k):
 
 
 def planned(n_rows, request, find=find, price=lambda shape: (shape.rank + shape.shortlist) / 600):
-    fast = mc.compress(HEAD, agreement=request.promise.agreement)
+    fast = mc.compress(HEAD, ROWS[:50], agreement=request.promise.agreement, proved=request.proved)
     return fixed_plan(fast, Sample(ROWS[:n_rows]), request.agreement_at, Runtime(find, price))
 
 
@@ -35,7 +35,7 @@ def test_at_full_rank_the_estimates_are_the_scores():
 
 @pytest.mark.parametrize("k", [1, 3])
 def test_the_promise_holds_on_other_rows(k):
-    screen, report = planned(3000, Request(0.98, k))
+    screen, report = planned(3000, Request(0.98, k, proved=False))
     same = (np.sort(find(screen, X, k)) == np.sort(brute_top_k(HEAD, X, k))).all(axis=1)
     assert report.plan == screen.plan and report.plan.rank < 256
     assert report.agreement_bound >= 0.98 and same.mean() >= 0.98

@@ -25,7 +25,7 @@ X = ROWS[6000:]
 
 @pytest.fixture(scope="module")
 def fast():
-    return mc.compress(HEAD, ROWS[:6000])
+    return mc.compress(HEAD, ROWS[:6000], proved=False)
 
 
 @pytest.fixture(scope="module")

@@ -15,13 +15,13 @@ HEAD, X = decaying(2000, 96, 4000)
     "form", [np.asarray, scipy.sparse.csr_array, lambda X: da.from_array(X, (700, -1))]
 )
 def test_repeated_rows_certify_nothing_more(form):
-    report = mc.compress(HEAD, form(np.tile(X[:100], (50, 1)))).report
+    report = mc.compress(HEAD, form(np.tile(X[:100], (50, 1))), proved=False).report
     assert report.plan.mode != "screen" and report.n_repeats == 4900
     assert "not 100. Another 4,900 rows repeat" in report.note
 
 
 def test_the_bound_counts_distinct_rows_and_the_report_says_so():
-    report = mc.compress(HEAD, np.tile(X[:2000], (3, 1))).report
+    report = mc.compress(HEAD, np.tile(X[:2000], (3, 1)), proved=False).report
     assert report.n_rows == 1000 and "Repeated rows  4,000" in repr(report)
 
 
@@ -37,7 +37,7 @@ def test_an_offset_or_a_unit_makes_no_rows_alike(change):
 
 
 def test_added_classes_are_certified_with_their_groups():
-    fast, groups = mc.compress(HEAD, X), np.arange(4000) // 1000
+    fast, groups = mc.compress(HEAD, X, proved=False), np.arange(4000) // 1000
     report = fast.add_classes(X[:1], calibration=X, groups=groups).report
     assert report.plan.mode != "screen" and "Too few groups" in report.note
 

@@ -32,7 +32,7 @@ def parts_of(X):
 
 def test_classes_in_families_are_routed_and_most_are_never_scanned():
     head, X = clustered(4096, 128, 7000)
-    fast, test = mc.compress(head, X[:5000]), X[5000:]
+    fast, test = mc.compress(head, X[:5000], proved=False), X[5000:]
     assert fast.report.plan.route_margin is not None
     assert index_of(fast).work(test, 1).scanned < head.n_classes / 3
     # The first buckets cannot fill so long an answer, so only later ones can raise the floor.
@@ -51,7 +51,9 @@ def test_many_candidates_are_refined_so_that_few_are_verified(fixed):
 
 def test_one_row_at_a_time_is_given_fewer_bits_than_a_batch():
     head, X = decaying(16_000, 200, 4000, decay=0.985)
-    alone, together = (mc.compress(head, X[:3000], batch_size=size) for size in (1, 1000))
+    alone, together = (
+        mc.compress(head, X[:3000], batch_size=size, proved=False) for size in (1, 1000)
+    )
     assert alone.report.plan.bits < together.report.plan.bits
     assert "in signs" in str(alone.report)
     assert agreement(alone, X[3000:]) >= 0.99
@@ -132,6 +134,6 @@ def test_classes_with_near_twins_keep_the_promise():
 def test_with_very_many_classes_the_decoder_is_made_a_block_at_a_time():
     head, X = clustered(6000, 48, 5000)
     with mock.patch("manyclass.screens.factorise._MAX_DECODER_VALUES", 0):
-        fast = mc.compress(head, X[:3000])
-    assert fast.report.plan == mc.compress(head, X[:3000]).report.plan
+        fast = mc.compress(head, X[:3000], proved=False)
+    assert fast.report.plan == mc.compress(head, X[:3000], proved=False).report.plan
     assert fast.report.plan.route_margin is not None and agreement(fast, X[3000:]) >= 0.99
