@@ -165,7 +165,10 @@ def test_an_interrupted_change_leaves_the_model_as_it_was(model, change, monkeyp
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(WithHead, "_adopt", interrupted)
         change(model)
-    np.testing.assert_equal(answers(model), before)
+    if change is CHANGES["fit"] and not isinstance(model, mc.CentroidClassifier):
+        assert not hasattr(model, "head_")  # which would pass for the new one
+    else:
+        np.testing.assert_equal(answers(model), before)
     np.testing.assert_equal(answers(change(model)), after)
 
 
