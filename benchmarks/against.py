@@ -18,11 +18,11 @@ import numpy as np
 import scipy.sparse
 
 from .clock import micros, print_header, print_row
-from .speed import EXACT, TUNED
+from .speed import DEFAULT, EXACT, MEASURED, NO_ROWS
 
 ROOT = Path(__file__).parents[1]
 TURNS, TURN_SECONDS, STARTS = 30, 0.02, 5
-ASKED = (TUNED, EXACT)
+ASKED = (DEFAULT, MEASURED, NO_ROWS, EXACT)
 # Rows a call, the method and its arguments.
 QUESTIONS = {
     "A batch": (768, "predict", {}),
@@ -48,9 +48,9 @@ def run(store, names, commit):
                 sides[2].ask("load", str(folder), "theirs")
                 for quality in qualities[0]:
                     print_row(*cells, quality, *(own[quality] for own in qualities), "", "")
-                for question, call in list(QUESTIONS.items())[: None if request == TUNED else 2]:
+                for question, call in list(QUESTIONS.items())[: None if request == DEFAULT else 2]:
                     print_row(*cells, question, *summary(take_turns(sides, *call), micros))
-                if request == TUNED:
+                if request == DEFAULT:
                     tails = in_turns(sides, 5, lambda at, _: sides[at].ask("slowest"))  # noqa: B023
                     print_row(*cells, "One row, p99", *summary(tails, micros))
                     seconds = start_in_turns(sides, folder)

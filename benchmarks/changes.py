@@ -85,12 +85,13 @@ def gallery(store):
         X = vectors[rng.integers(N_CHANGES, n_identities, N_QUERIES)]
         X += rng.standard_normal(X.shape, np.float32) / X.shape[1] ** 0.5
         exact = N_CHANGES + (X @ vectors[N_CHANGES:].T).argmax(axis=1)
-        goal = None
+        goal = 0.998  # or the lower of our two recalls
         for index, (searches, build, changes) in _indexes(vectors):
+            least = 0 if (is_ours := index.startswith("manyclass")) else goal
             with threadpool_limits(1):
                 recalls = ((search, np.mean(search(X) == exact)) for search in searches)
-                search, recall = next((r for r in recalls if r[1] >= (goal or 0)), (None, 0))
-            goal = goal or min(recall, 0.998)
+                search, recall = next((r for r in recalls if r[1] >= least), (None, 0))
+            goal = min(recall, goal) if is_ours else goal
             times = map(micros, speeds(search, X)) if search else "––"
             print_row(name, index, f"{recall:.1%}", *times, f"{build:.1f} s", *map(micros, changes))
 
@@ -101,14 +102,20 @@ def _indexes(vectors):
 
     ids, n_features = np.arange(len(vectors)), vectors.shape[1]
     steps = list(zip(ids[:N_CHANGES].reshape(-1, 10), ids[GALLERY:].reshape(-1, 10), strict=True))
-    model = mc.CentroidClassifier(n_jobs=-1)
-    _, build = timed(lambda: model.fit(vectors[:GALLERY], ids[:GALLERY]).set_params(n_jobs=1))
-    changes = []
-    for gone, new in steps:  # half a minute's enrolment, in which a new screen is built
-        changes.append(timed(lambda: model.remove_classes(gone).partial_fit(vectors[new], new))[1])  # noqa: B023
-        time.sleep(0.06)
-    name = f"manyclass: {model.report_.plan}"
-    yield name, ([model.predict], build, (np.median(changes), max(changes)))
+    for proved in (None, False):
+        model = mc.CentroidClassifier(proved=proved, n_jobs=-1)
+        _, build = timed(partial(model.fit, vectors[:GALLERY], ids[:GALLERY]))
+        model.set_params(n_jobs=1)
+
+        def change(gone, new, model=model):
+            model.remove_classes(gone).partial_fit(vectors[new], new)
+
+        changes = []
+        for step in steps:  # half a minute's enrolment, in which a new screen is built
+            changes.append(timed(partial(change, *step))[1])
+            time.sleep(0.06)
+        name = f"manyclass, proved={proved}: {model.report_.plan}"
+        yield name, ([model.predict], build, (np.median(changes), max(changes)))
 
     def searches(index, knob):
         for value in (2**power for power in range(10)):

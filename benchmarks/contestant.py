@@ -33,7 +33,7 @@ class Contestant:
         head = mc.LinearHead(*np.load(f"{folder}/head.npz").values())
         rows = read_rows(f"{folder}/calibration.npz")
         started = time.perf_counter()
-        fast = mc.compress(head, rows, **request, n_jobs=-1)
+        fast = mc.compress(head, **{"X": rows} | request, n_jobs=-1)
         seconds, X = time.perf_counter() - started, read_rows(f"{folder}/test.npz")[:4000]
         some = X[:: -(-X.shape[0] // 500)]
         fifty, exact = head.top_k(some, 50, probabilities=True, n_jobs=-1)

@@ -29,6 +29,7 @@ CALIBRATION_ROWS = 20_000
 TEST_ROWS = 10_000
 DRIFTED_ROWS = 5_000
 WINDOW = 256
+WORDNET = Path("/usr/share/wordnet/data.noun")
 
 
 def hanzi(data):
@@ -64,7 +65,7 @@ def _draw_faces(faces, characters, copies, rng):
 
 
 def drifted_texts(data):
-    """Text unlike English Wikipedia: Debian's sayings, Python's source and short queries."""
+    """Text unlike English Wikipedia: Debian's sayings, Python's source, queries and rare names."""
 
     def sayings(*paths):
         lines = [saying for path in paths for saying in path.read_text("utf-8").split("\n%\n")]
@@ -80,7 +81,16 @@ def drifted_texts(data):
         "German": sayings(*sorted((FORTUNES / "de").glob("*.u8"))),
         "Python": "".join(path.read_text("utf-8")[2000:6000] for path in modules),
         "queries": "\n".join(queries),
+        "copied names": copied_names(),
     }
+
+
+def copied_names():
+    """Lines that list six of WordNet's nouns and then repeat them, as a model quotes a document."""
+    lines = WORDNET.read_text("latin-1").splitlines()
+    nouns = [line.split()[4].replace("_", " ") for line in lines if line[0] != " "]
+    lists = map(", ".join, np.random.default_rng(0).choice(nouns, (2000, 6)))
+    return "\n".join(f"{names}. Again: {names}." for names in lists)
 
 
 def _drifted(states, data, n_rows):

@@ -12,7 +12,7 @@ from manyclass.heads.compressed import weights_of
 from manyclass.index.index import Index
 from manyclass.index.screen.stages import Margin, shortlist_of
 from manyclass.index.weights.given import weights_for
-from manyclass.screens.builder import Builder
+from manyclass.screens.builder import Builder, LowRank
 from manyclass.tuning.prices import RATES, bill
 
 from .clock import print_header, print_row, race
@@ -85,12 +85,11 @@ def searches(weights, X):
     buckets = builder.buckets(factors := builder.factors(RANKS[-1]))
     if dense:
         yield Index(weights, builder.full_width.screen())
-    if builder.has_signs:
-        yield Index(weights, builder.proved(5e-4))
-        routed = builder.in_signs(builder.any_row.n_dimensions, 5e-4, buckets).routed_at(4.0)
-        yield Index(weights, builder.refined(routed))
+    if not builder.obstacle_to_proof:
+        proved = builder.proved(5e-4)
+        yield from (Index(weights, screen) for screen in (proved, builder.refined(proved)))
     for rank in sorted({min(rank, factors.rank) for rank in RANKS}):
-        routed = builder.projected(factors, rank, buckets=buckets).keeping(Margin(4.0))
+        routed = builder.projected(factors, LowRank(rank), buckets).keeping(Margin(4.0))
         screens = [routed.routed_at(None).keeping(shortlist_of(size)) for size in (0, 10, 100)]
         screens += [routed.routed_at(margin) for margin in (None, 2.0)[: 1 + bool(buckets)]]
         screens += map(builder.refined, screens[2:] if dense else [])

@@ -9,14 +9,15 @@ from manyclass.tuning.measure.timing import baseline
 
 from .clock import exact_contestants, micros, print_header, print_row, race, singles, timed
 
-TUNED, EXACT, NO_ROWS = {"agreement": 0.99}, {"agreement": 1.0}, {"X": None}
+DEFAULT, EXACT, NO_ROWS = {"agreement": 0.99}, {"agreement": 1.0}, {"X": None}
+MEASURED = {"proved": False}
 REQUESTS = {
-    "hanzi": [TUNED, NO_ROWS, EXACT],
-    "gpt2": [TUNED, NO_ROWS, EXACT],
-    "xlmr": [TUNED],
-    "smollm2": [TUNED, {"precision": "int8"}],
-    "clinc150": [TUNED],
-    "omniglot": [TUNED, {"max_accuracy_loss": 0.01}],
+    "hanzi": [DEFAULT, MEASURED, NO_ROWS, EXACT],
+    "gpt2": [DEFAULT, MEASURED, NO_ROWS, EXACT],
+    "xlmr": [DEFAULT, MEASURED],
+    "smollm2": [DEFAULT, MEASURED, {"precision": "int8"}],
+    "clinc150": [DEFAULT],
+    "omniglot": [DEFAULT, {"max_accuracy_loss": 0.01}],
 }
 N_ROWS = 3000
 
@@ -29,7 +30,7 @@ def run(store, names):
         workload = store.workload(name)
         head, X = workload.head, workload.test[:N_ROWS]
         answers = head.classes[baseline(head, is_sparse(X))(X)]
-        for request in REQUESTS.get(name, [TUNED]):
+        for request in REQUESTS.get(name, [DEFAULT]):
             y = workload.arrays["y_calibration"] if "max_accuracy_loss" in request else None
             fast = mc.compress(head, **{"X": workload.calibration} | request, y=y, n_jobs=-1)
             plain = exact_contestants(head, X)

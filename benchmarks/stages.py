@@ -1,4 +1,4 @@
-"""Where a row's time goes, by Linux's `perf`."""
+"""Where a row's time goes under the default plan, by Linux's `perf`."""
 
 import os
 import re
@@ -9,15 +9,14 @@ import time
 from collections import Counter
 
 import manyclass as mc
-from manyclass.heads.compressed import index_of
 
 from .clock import print_header, print_row, singles
 
-# The first pattern that a function's name matches. The projection in int8 is a scan too.
+# The first pattern that a function's name matches.
 STAGES = {
-    "Project": r"scan_(rows|chunk)|project|quantise|tabulate|[Ee]ncode|balance|_norm|::peak",
-    "Route": r"RoutedWalk|run_blocks|::count\b",
-    "Scan": r"scan|collect|ByMargin|KeepRule|TopK|lane_peaks|add_scaled",
+    "Project": r"project|quantise|tabulate|[Ee]ncode|balance|_norm|::peak",
+    "Sieve": r"Sieve|sift|::pick|bin_buckets|run_blocks",
+    "All signs": r"bound_records|scan|collect|ByMargin|KeepRule|TopK|lane_peaks|add_scaled",
     "Refine": r"refine|drop_hopeless",
     "Verify": r"score|Verifier|BestK|widen|Head::",
     "Python and other": "",
@@ -28,14 +27,8 @@ def run(store, names):
     print_header("Workload", "Rows a call", *STAGES)
     for workload in map(store.workload, names or ("hanzi", "gpt2")):
         fast, X = mc.compress(workload.head, workload.calibration, n_jobs=-1), workload.test
-        index = index_of(fast)
-        # One kernel scans buckets and classes, so its time is shared by their numbers.
-        routed = sum(len(route.table.scale) for route in index.screen.routes[:1])
-        routed /= index.work(X[:1000], 1).scanned
         for calls in ([X[:1536]], singles(X)):
             shares = sampled(fast.predict, calls)
-            shares["Route"] += routed * shares["Scan"]
-            shares["Scan"] *= 1 - routed
             print_row(workload.name, len(calls[0]), *(f"{shares[stage]:.0f}%" for stage in STAGES))
 
 

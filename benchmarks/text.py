@@ -22,9 +22,9 @@ from manyclass.runtime.labels import label_sets
 from manyclass.text import TextClassifier
 
 from .clock import micros, print_header, print_row, timed
+from .features import WORDNET
 
 FILES = {"esco": "esco_titles.tsv.gz", "tasks": "onet_tasks_dwa.tsv.gz"}
-WORDNET = Path("/usr/share/wordnet/data.noun")
 
 
 def run(store, names):

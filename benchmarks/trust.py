@@ -17,18 +17,18 @@ N_CALIBRATIONS, N_ROWS = 40, 3000
 
 
 def run(store, names):
-    for name in names or ("hanzi", "unseen", "gpt2", "xlmr"):
+    for name in names or ("hanzi", "unseen", "gpt2", "smollm2", "xlmr"):
         check, workload = CHECKS[name]
         check(store.workload(workload))
 
 
 def repeated_calibrations(hanzi):
-    """Each calibration draws its own rows, and is judged on all the others."""
+    """Each measured plan draws its own rows, and is judged on all the others."""
     X = np.vstack([hanzi.calibration, hanzi.test])
     answers, screened, truths = hanzi.head.predict(X, n_jobs=-1), 0, []
     for seed in range(N_CALIBRATIONS):
         drawn, others = np.split(np.random.default_rng(seed).permutation(len(X)), [N_ROWS])
-        fast = mc.compress(hanzi.head, X[drawn], random_state=seed)
+        fast = mc.compress(hanzi.head, X[drawn], proved=False, random_state=seed)
         screened += fast.report.plan.mode == "screen"
         truths.append(np.mean(fast.predict(X[others], n_jobs=-1) == answers[others]))
     print(
@@ -68,7 +68,9 @@ def drift(workload):
         print_row(name, *map("{:.2%}".format, shares))
 
     fast = mc.compress(head, workload.calibration, n_jobs=-1)
-    show("Calibrated", partial(fast.predict, n_jobs=-1))
+    show("The default", partial(fast.predict, n_jobs=-1))
+    measured = mc.compress(head, workload.calibration, proved=False, n_jobs=-1)
+    show("proved=False", partial(measured.predict, n_jobs=-1))
     show("No rows", partial(mc.compress(head, n_jobs=-1).predict, n_jobs=-1))
     if workload.name == "gpt2":
         show("ONNX", in_onnx(fast, workload.calibration))
@@ -127,6 +129,7 @@ CHECKS = {
     "omniglot": (partial(accuracy_promise, n_calibrations=10, n_rows=8000), "omniglot"),
     "unseen": (unseen_classes, "hanzi"),
     "gpt2": (drift, "gpt2"),
+    "smollm2": (drift, "smollm2"),
     "xlmr": (drift, "xlmr"),
     "clinc150": (rejection, "clinc150"),
 }
