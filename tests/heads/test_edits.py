@@ -220,7 +220,7 @@ def test_unknown_keeps_its_own_type():
         (lambda head: head.add_classes(X[:1], [np.inf], ["x"]), "bias"),
         (lambda head: head.add_classes(X[:1], classes=["x"], groups=[1]), "calibration"),
         (lambda head: head.predict(X[:1], allowed=["nobody"]), "'nobody'"),
-        (lambda head: head.predict(X[:1], allowed=head.classes == "c1"), "mask"),
+        (lambda head: head.predict(X[:1], allowed=head.classes[1:] == "c1"), "mask"),
         (lambda head: head.predict(X[:1], allowed=[]), "no class"),
         (lambda head: head.predict(X[:3], allowed=[["c1"], ["c2"]]), "2 sets"),
         (lambda head: head.predict(X[:1], min_score=np.nan), "min_score"),
