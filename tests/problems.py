@@ -31,6 +31,14 @@ def clustered(n_classes, n_features, n_rows, seed=0, noise=1.0):
     return head, X.astype(np.float32)
 
 
+def long_tailed(n_classes, n_features, n_rows, seed=0):
+    """A recommender's factors: a few items are far longer than the rest."""
+    rng = np.random.default_rng(seed)
+    weights = rng.normal(size=(n_classes, n_features)) * rng.lognormal(size=(n_classes, 1))
+    X = rng.normal(size=(n_rows, n_features)) + 0.2
+    return mc.LinearHead(weights.astype(np.float32), link=None), X.astype(np.float32)
+
+
 def blobs(n_classes, n_features, per_class, seed=0, spread=2.0):
     rng = np.random.default_rng(seed)
     y = np.tile(np.arange(n_classes), per_class)

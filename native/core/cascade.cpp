@@ -37,7 +37,7 @@ void run_blocks(Verifier& verifier) {
   const Rows& rows = verifier.rows;
   Collector& collector = verifier.question.collector;
   const int n_leaders = std::clamp(screen.scan.shortlist.value_or(screen.scan.limit),
-                                   collector.most(), screen.head.n_classes);
+                                   collector.fewest(), screen.head.n_classes);
 
   Walk walk(verifier, screen.roster);
   const int block_rows = std::min<int64_t>(rows.size, walk.block_rows());
@@ -63,7 +63,7 @@ void run_blocks(Verifier& verifier) {
       state.shift = block.dot(verifier.kernels, slot, screen.mean_class);
       state.is_screened = screen.in_range(queries[slot]) && std::isfinite(state.shift);
       const bool may_prune = state.is_screened && is_proved;
-      state.floor =
+      state.floor = state.negligible =
           std::max(may_prune ? collector.least(state.row) - state.shift : -FLT_MAX, -FLT_MAX);
       scanner.rule.start(state);
       if (state.is_screened) screened.push_back(&state);
@@ -84,10 +84,15 @@ Work Cascade::run(const Rows& rows, const Question& question) const {
           "Only the margin rule accounts for every class.");
   require(!perturbs || (!is_routed && !screen.scan.ranks && screen.scan.shortlist != 0),
           "A draw needs every class's own bound, and exact scores.");
+  require(
+      !question.selector.filters() || !(is_routed || screen.scan.shortlist || screen.scan.ranks),
+      "A filter needs every class's own bound.");
+  require(!question.selector.filters() || !has_tail, "A tail cannot be filtered.");
   Work work;
   Verifier verifier(kernels, screen, rows, question, work);
   // A sieve gives no estimate of what it drops, and knows nothing of a draw's noise.
-  if (screen.sieve && !question.margins && !has_tail && !perturbs) {
+  if (screen.sieve && !question.margins && !perturbs &&
+      (!has_tail || question.collector.neglects())) {
     run_blocks<SievedWalk, ByMargin>(verifier);
   } else if (is_routed) {
     run_blocks<RoutedWalk, ByMargin>(verifier);

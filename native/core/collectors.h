@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 
 #include "top_k.h"
 #include "validation.h"
@@ -20,6 +21,8 @@ class Collector {
   virtual ~Collector() = default;
   // No answer holds more classes than this.
   virtual int most() const = 0;
+  // Once this many good classes are known, the floor is worth having.
+  virtual int fewest() const { return most(); }
   // If not, a class that has no rival may be offered with any score.
   virtual bool needs_scores() const { return true; }
   // No score below this enters a row's answer, whatever the others are.
@@ -33,8 +36,13 @@ class Collector {
   virtual bool perturbs() const { return false; }
   virtual void perturb(int64_t /*row*/, float /*shift*/, const int32_t* /*classes*/, int /*n*/,
                        float* /*bounds*/) const {}
-  // With a tail, every class that is not offered is passed over, once.
+  // With a tail, every class that is not offered is passed over, once, unless it is known to be
+  // below the row's negligible score, which is never above its floor.
   virtual const Tail* tail() const { return nullptr; }
+  virtual bool neglects() const { return false; }
+  // Forgets a row's classes, which will be offered again, but not how high they scored.
+  virtual void forget(int64_t /*row*/) {}
+  virtual float negligible(int64_t /*row*/) const { return -FLT_MAX; }
   // Takes estimates, less `shift`, that each stand for `weight` classes. It overwrites them.
   virtual void pass_over(int64_t /*row*/, float /*shift*/, float /*weight*/, float* /*estimates*/,
                          int /*n*/) {}
@@ -88,19 +96,20 @@ class BestK : public Collector {
   std::vector<TopK> best_;
 };
 
-// Those of the k best that reach each row's least score. A place that none fills has class -1.
+// Those of the k best that reach any least score of their row. A place that none fills has class
+// -1.
 class BestAbove : public BestK {
  public:
-  BestAbove(View<int32_t, 2> indices, View<float, 2> scores, View<const float> least)
-      : BestK(indices, scores), least_(least.shaped(n_rows_)) {}
+  BestAbove(View<int32_t, 2> indices, View<float, 2> scores, std::optional<View<const float>> least)
+      : BestK(indices, scores), least_(least ? least->shaped(n_rows_) : nullptr) {}
 
-  float least(int64_t row) const override { return least_[row]; }
+  float least(int64_t row) const override { return least_ ? least_[row] : -INFINITY; }
 
   bool close(int64_t row, float shift) override {
     TopK& best = best_[row - first_];
     const std::vector<Candidate>& sorted = best.sorted();
     for (std::size_t i = 0; i < std::size_t(k_); ++i) {
-      const bool reaches = i < sorted.size() && sorted[i].score + shift >= least_[row];
+      const bool reaches = i < sorted.size() && sorted[i].score + shift >= least(row);
       indices_[row * k_ + i] = reaches ? sorted[i].index : -1;
       scores_[row * k_ + i] = reaches ? sorted[i].score + shift : -INFINITY;
     }
@@ -121,6 +130,8 @@ class NearBest final : public BestAbove {
       : BestAbove(indices, scores, least), slack_(slack.shaped(n_rows_)), n_wanted_(k) {
     require(k > 0 && k <= k_, "The outputs have too few columns.");
   }
+
+  int fewest() const override { return n_wanted_; }
 
   void open(int64_t first, int n) override {
     BestAbove::open(first, n);

@@ -18,7 +18,7 @@ struct Block {
   float* floors;
 
   void offer(int r, Candidate candidate) const {
-    if (candidate.score >= floors[r]) floors[r] = question.collector.offer(first + r, candidate);
+    floors[r] = question.offer(first + r, candidate, floors[r]);
   }
 };
 
@@ -115,7 +115,7 @@ Work DenseSearch::run(const Rows& rows, const Question& question) const {
 }
 
 Work ListSearch::run(const Rows& rows, const Question& question) const {
-  require(question.lists, "This search needs a list for each row.");
+  require(question.selector.listed.has_value(), "This search needs a list for each row.");
   for (int64_t row = 0; row < rows.size; ++row) {
     rows.slice(row, 1).require_finite(kernels);
     answer_listed(question, row, [&](int index, int later) {
@@ -162,14 +162,16 @@ Work RoundedSearch::run(const Rows& rows, const Question& question) const {
 
     float lane_peaks[kLanes];
     kernels.lane_peaks(estimates.data(), n, lane_peaks);
-    const double cut = lowered(reached_by(collector.most(), lane_peaks)) - 2 * doubt.slack;
+    const double cut = lowered(question.reached(lane_peaks)) - 2 * doubt.slack;
     int32_t* const heap = positions.data();
     int count = kernels.collect(estimates.data(), n, std::max<double>(cut, -FLT_MAX), heap);
     std::make_heap(heap, heap + count, below);
     collector.open(row, 1);
     float floor = -FLT_MAX;
     while (count && estimates[*heap] + doubt.shift + doubt.slack >= lowered(floor)) {
-      floor = collector.offer(row, {head_.score(kernels, rows, row, *heap), *heap});
+      if (question.selector.admits(row, *heap)) {
+        floor = collector.offer(row, {head_.score(kernels, rows, row, *heap), *heap});
+      }
       std::pop_heap(heap, heap + count--, below);
     }
     require(collector.close(row, 0), kOverflow);

@@ -3,11 +3,13 @@
 // A walk leads with the runs that give rows a floor, and follows with any others.
 #pragma once
 
+#include <utility>
+
 #include "scanner.h"
 
 namespace manyclass {
 
-// All of it, a segment at a time.
+// All of it, a segment at a time, but for any whose ceiling is too low for the row.
 class FlatWalk {
  public:
   int block_rows() const { return 96; }
@@ -15,7 +17,12 @@ class FlatWalk {
   FlatWalk(Verifier& verifier, const Roster& roster)
       : question_(verifier.question),
         table_(roster.table),
-        run_(std::min(table_.size, std::max(1, kSegmentBytes / table_.entry_bytes / 64) * 64)) {}
+        ceilings_(verifier.screen.ceilings),
+        has_ceilings_(&roster == &verifier.screen.roster && !ceilings_.empty() &&
+                      verifier.margin == 1 && !verifier.perturbs),
+        run_(std::min(table_.size,
+                      has_ceilings_ ? Ceilings::kRun
+                                    : std::max(1, kSegmentBytes / table_.entry_bytes / 64) * 64)) {}
 
   int run() const { return run_; }
 
@@ -24,8 +31,14 @@ class FlatWalk {
     for (int first = 0; first < table_.size; first += run_) {
       if (!question_.has_run(first / run_)) continue;
       const int next = std::min<int64_t>(first + int64_t(run_) * question_.n_parts, table_.size);
-      for (std::size_t i = 0; i < rows.size(); i += kTileRows) {
-        scanner.scan(first, next, &rows[i], std::min<std::size_t>(kTileRows, rows.size() - i));
+      RowState* tile[kTileRows];
+      int n = 0;
+      for (RowState* const& row : rows) {
+        if (!has_ceilings_ || !(ceilings_.of(first, *row->query) < row->negligible))
+          tile[n++] = row;
+        if (n == kTileRows || (n && &row == &rows.back())) {
+          scanner.scan(first, next, tile, std::exchange(n, 0));
+        }
       }
     }
   }
@@ -38,6 +51,8 @@ class FlatWalk {
 
   const Question& question_;
   const Table& table_;
+  const Ceilings& ceilings_;
+  const bool has_ceilings_;
   const int run_;
 };
 

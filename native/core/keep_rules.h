@@ -32,10 +32,22 @@ class KeepRule {
     for (int index : verifier_.screen.unscreened) action(index);
   }
 
-  int collect(const Bounds& bounds, float floor) {
+  int collect(const RowState& state, const Bounds& bounds, float floor) {
     const int n = verifier_.kernels.collect(bounds.values, bounds.size, floor, positions_.data());
     verifier_.work.collected += n;
-    return n;
+    return verifier_.question.selector.filters() ? admitted(state, bounds, n) : n;
+  }
+
+  // Of the n collected, those that do not compete are struck from the bounds.
+  int admitted(const RowState& state, const Bounds& bounds, int n) {
+    int n_kept = 0;
+    for (int i = 0; i < n; ++i) {
+      const int at = positions_[n_kept] = positions_[i];
+      const bool admits = verifier_.question.selector.admits(state.row, bounds.classes[at]);
+      bounds.values[at] = admits ? bounds.values[at] : -INFINITY;
+      n_kept += admits;
+    }
+    return n_kept;
   }
 
   Candidate collected(const Bounds& bounds, int i) const {
@@ -45,7 +57,7 @@ class KeepRule {
   // Collects the bounds that may join the leaders.
   int collect_leaders(const RowState& state, const Bounds& bounds, float peak) {
     if (!(peak >= state.leaders.floor())) return 0;
-    return collect(bounds,
+    return collect(state, bounds,
                    std::max(state.leaders.floor(), reached_by(n_leaders_, bounds.lane_peaks)));
   }
 
@@ -62,16 +74,27 @@ class ByMargin : public KeepRule {
   void keep(RowState& state, const Bounds& bounds) {
     const float peak = largest(bounds.lane_peaks);
     if (peak >= state.floor) keep_reaching(state, bounds, peak);
-    if (verifier_.tail) {
-      verifier_.kernels.add_scaled(bounds.spreads, verifier_.to_tail(state, bounds.margin),
-                                   bounds.size, bounds.values);
-      verifier_.pass_over(state, bounds.values, bounds.size);
-    }
+    if (verifier_.tail && peak >= state.negligible) pass_over(state, bounds);
   }
 
   void finish(RowState& state) { verifier_.finish(state); }
 
  private:
+  void pass_over(RowState& state, const Bounds& bounds) {
+    const Kernels& kernels = verifier_.kernels;
+    const float to_tail = verifier_.to_tail(state, bounds.margin);
+    int n = bounds.size;
+    if (kernels.count(bounds.values, n, state.negligible) > n / kLanes) {
+      kernels.add_scaled(bounds.spreads, to_tail, n, bounds.values);
+    } else {  // so few count that gathering them is quicker than a lane's exponentials
+      n = kernels.collect(bounds.values, n, state.negligible, positions_.data());
+      for (int i = 0; i < n; ++i) {
+        bounds.values[i] = bounds.values[positions_[i]] + to_tail * bounds.spreads[positions_[i]];
+      }
+    }
+    verifier_.pass_over(state, bounds.values, n);
+  }
+
   // What is kept is struck from the bounds.
   void keep_reaching(RowState& state, const Bounds& bounds, float peak) {
     if (traits(verifier_.screen.scan.table).has_signs) {
@@ -79,7 +102,7 @@ class ByMargin : public KeepRule {
     } else {
       lead_in_turn(state, bounds, peak);
     }
-    const int n = collect(bounds, state.floor);
+    const int n = collect(state, bounds, state.floor);
     Pending* pending = state.pending.extend(n);
     const float to_estimate = verifier_.tail ? verifier_.to_tail(state, bounds.margin)
                                              : -bounds.margin * state.query->spread;
@@ -96,12 +119,29 @@ class ByMargin : public KeepRule {
     const Table& table = verifier_.screen.scan.table;
     const bool by_estimate = table.packed == table.width;
     const float lift = by_estimate ? bounds.margin * state.query->spread : 0;
-    const int n = by_estimate ? collect(bounds, state.floor) : collect_leaders(state, bounds, peak);
+    if (!by_estimate) peak = find_first_leaders(state, bounds, peak);
+    const int n =
+        by_estimate ? collect(state, bounds, state.floor) : collect_leaders(state, bounds, peak);
     for (int i = 0; i < n; ++i) {
       const auto [bound, index] = collected(bounds, i);
       const float rank = by_estimate ? bound - lift * bounds.spreads[positions_[i]] : bound;
       if (state.leaders.offer({rank, index})) verify_now(state, bounds, i);
     }
+  }
+
+  // Lanes' peaks show only the best few, and a filter may strike those. Until there is a floor, the
+  // best are therefore taken a few at a time. Returns the peak of the rest.
+  float find_first_leaders(RowState& state, const Bounds& bounds, float peak) {
+    if (n_leaders_ <= kLanes && !verifier_.question.selector.filters()) return peak;
+    while (!state.leaders.full() && peak >= state.floor) {
+      const float cut = std::max(state.floor, reached_by(kLanes, bounds.lane_peaks));
+      for (int i = 0, n = collect(state, bounds, cut); i < n; ++i) {
+        if (state.leaders.offer(collected(bounds, i))) verify_now(state, bounds, i);
+      }
+      verifier_.kernels.lane_peaks(bounds.values, bounds.size, bounds.lane_peaks);
+      peak = largest(bounds.lane_peaks);
+    }
+    return peak;
   }
 
   // Signs pass so many classes that only those which still lead at the run's end are verified.
@@ -115,7 +155,7 @@ class ByMargin : public KeepRule {
                             ? state.leaders.floor()
                             : reached_by(std::max(n_leaders_, 8), bounds.lane_peaks);
     int n_offered = 0;
-    for (int i = 0, n = collect(bounds, std::max(state.floor, least)); i < n; ++i) {
+    for (int i = 0, n = collect(state, bounds, std::max(state.floor, least)); i < n; ++i) {
       if (state.leaders.offer({estimate(i), bounds.classes[positions_[i]]})) {
         positions_[n_offered++] = positions_[i];
       }

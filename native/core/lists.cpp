@@ -62,7 +62,7 @@ Work FeatureLists::run(const Rows& rows, const Question& question) const {
   std::fill(&scores[n_classes], &scores[padded], -INFINITY);
   for (int64_t row = 0; row < rows.size; ++row) {
     score_row(rows, row, scores.data());
-    if (question.lists) {
+    if (question.selector.listed) {
       answer_listed(question, row, [&](int index, int) { return scores[index]; });
     } else {
       answer_from(question, row, scores.data(), padded, positions.data());

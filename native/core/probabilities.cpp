@@ -26,6 +26,15 @@ struct Likeliest {
 
 constexpr double kRivalShare = 0.999;  // of the best class's probability, at most
 
+// What the best class leaves to the others.
+double rivals_share(const Calibration& fit, double best, double second) {
+  const double gap = best - second;
+  const double logit =
+      fit.intercept + fit.of_best * best + fit.of_gap * gap + fit.of_root * std::sqrt(gap);
+  return std::min(1 / (1 + std::exp(logit)),
+                  1 - (2 - kRivalShare) * (2 - kRivalShare) / fit.n_classes);
+}
+
 // From the k best scores, and a function that gives all rivals' odds against the second of them.
 template <class TotalOdds>
 void calibrate(const Kernels& kernels, CalibratedLink link, int k, float* scores,
@@ -33,11 +42,7 @@ void calibrate(const Kernels& kernels, CalibratedLink link, int k, float* scores
   const Calibration& fit = *link.calibration;
   require(k >= 2 && fit.n_classes >= k, "A calibration needs the best two classes.");
   const float second = scores[1];
-  const double gap = double(scores[0]) - second, even = 1.0 / (fit.n_classes - 1);
-  const double logit = fit.intercept + fit.of_best * double(scores[0]) + fit.of_gap * gap +
-                       fit.of_root * std::sqrt(gap);
-  const double rest = std::min(1 / (1 + std::exp(logit)),
-                               1 - (2 - kRivalShare) * (2 - kRivalShare) / fit.n_classes);
+  const double rest = rivals_share(fit, scores[0], second), even = 1.0 / (fit.n_classes - 1);
   const double total = total_odds(kernels.to_odds(link, second, second, k - 1, scores + 1));
   const double excess = rest * scores[1] / total - kRivalShare * (1 - rest);
   const double spread = excess > 0 ? excess / (scores[1] / total - even) : 0;
@@ -48,16 +53,49 @@ void calibrate(const Kernels& kernels, CalibratedLink link, int k, float* scores
 
 }  // namespace
 
+void calibrate_best(CalibratedLink link, View<const float, 2> best_two, View<float, 2> out) {
+  require(link.calibration.has_value(), "This link has no calibration.");
+  const float* scores = best_two.shaped(out.shape[0], 2);
+  float* chances = out.shaped(out.shape[0], 1);
+  for (int64_t row = 0; row < out.shape[0]; ++row, scores += 2) {
+    chances[row] = float(1 - rivals_share(*link.calibration, scores[0], scores[1]));
+  }
+}
+
 MostProbable::MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities,
-                           CalibratedLink link, Tail tail, int depth)
-    : BestK(indices, probabilities), link_(link), tail_(tail), depth_(std::max(depth, k_)) {
+                           CalibratedLink link, std::optional<Tail> tail, int depth,
+                           float tolerance, int n_classes)
+    : BestK(indices, probabilities),
+      link_(link),
+      tail_(tail),
+      depth_(std::max(depth, k_)),
+      n_classes_(n_classes),
+      // The sigmoid of s is under e^s, and at least half of that where s is negative.
+      reach_(tolerance ? link.temperature * std::log((1.0 + link.sigmoids) * n_classes / tolerance)
+                       : INFINITY) {
   require(link.temperature >= 0, "The temperature must be positive.");
-  require(tail.bucket_weight >= 0, "A bucket's weight cannot be negative.");
+  require(tolerance >= 0 && tolerance < 1, "The tolerance is out of range.");
+  require(!tail || tail->bucket_weight >= 0, "A bucket's weight cannot be negative.");
 }
 
 void MostProbable::open(int64_t first, int n) {
   BestK::open(first, n);
   totals_.assign(n, {});
+  wanted_.resize(n);
+  for (TopK& wanted : wanted_) wanted.reset(k_);
+}
+
+void MostProbable::forget(int64_t row) {
+  totals_[row - first_] = {-FLT_MAX, totals_[row - first_].best};
+  best_[row - first_].reset(depth_), wanted_[row - first_].reset(k_);
+}
+
+float MostProbable::too_small_to_count(const Total& total) const {
+  return std::max((link_.sigmoids ? std::min(total.best, 0.f) : total.best) - reach_, -FLT_MAX);
+}
+
+float MostProbable::negligible(int64_t row) const {
+  return std::min(wanted_[row - first_].floor(), too_small_to_count(totals_[row - first_]));
 }
 
 float MostProbable::offer(int64_t row, Candidate candidate) {
@@ -71,7 +109,8 @@ float MostProbable::offer(int64_t row, Candidate candidate) {
     total.best = score;
   }
   pass_over(row, 0, 1, &score, 1);
-  return BestK::offer(row, candidate);
+  wanted_[row - first_].offer(candidate);
+  return std::max(BestK::offer(row, candidate), negligible(row));
 }
 
 void MostProbable::pass_over(int64_t row, float shift, float weight, float* estimates, int n) {
@@ -82,14 +121,25 @@ void MostProbable::pass_over(int64_t row, float shift, float weight, float* esti
 
 bool MostProbable::close(int64_t row, float shift) {
   const Total total = std::exchange(totals_[row - first_], {});
-  if (!BestK::close(row, shift)) return false;
+  TopK &deep = best_[row - first_], &wanted = wanted_[row - first_];
+  const bool has_rest = depth_ < n_classes_ && deep.floor() > too_small_to_count(total);
+  const std::vector<Candidate>& sorted = wanted.sorted();
+  const int n = sorted.size();
   float* of_best = scores_ + row * k_;
+  for (int i = 0; i < k_; ++i) {
+    indices_[row * k_ + i] = i < n ? sorted[i].index : -1;
+    of_best[i] = i < n ? sorted[i].score + shift : 0;
+  }
+  deep.reset(depth_), wanted.reset(k_);
+  if (!std::isfinite(of_best[0]) || (n < k_ && !may_fall_short)) return false;
+
   if (link_.calibration) {
     calibrate(kernels_, link_, k_, of_best, [&](double own) { return std::max(total.odds, own); });
-    return true;
+  } else {
+    const double least = kernels_.to_odds(link_, total.best, total.best, n, of_best);
+    for (int i = 0; i < n; ++i) of_best[i] = float(of_best[i] / std::max(total.odds, least));
   }
-  const double least = kernels_.to_odds(link_, total.best, total.best, k_, of_best);
-  for (int i = 0; i < k_; ++i) of_best[i] = float(of_best[i] / std::max(total.odds, least));
+  if (has_rest && !tail_) of_best[0] = NAN;
   return true;
 }
 

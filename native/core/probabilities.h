@@ -16,19 +16,32 @@ struct CalibratedLink : Link {
   std::optional<Calibration> calibration = {};
 };
 
-// The k best classes with their probabilities, from one search under the margin rule. It looks for
-// the `depth` best, since the likeliest classes make most of the total and must be scored exactly.
+// Writes the best class's probability, which under a calibration needs only the best two scores.
+void calibrate_best(CalibratedLink, View<const float, 2> best_two, View<float, 2> out);
+
+// The k best classes with their probabilities, from one search under the margin rule.
+//
+// Classes so far below the best that all of them together would not move a probability by
+// `tolerance` are only bounded. Of the others, the `depth` best are scored exactly, which for a
+// peaked row is all of them. The rest count by their estimates, in a tail. With no tail, a row that
+// has such a rest gets NaN for its first probability. A place that no class fills has class -1.
 class MostProbable final : public BestK {
  public:
-  MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities, CalibratedLink, Tail,
-               int depth);
+  MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities, CalibratedLink,
+               std::optional<Tail>, int depth, float tolerance, int n_classes);
 
   int most() const override { return depth_; }
-  const Tail* tail() const override { return &tail_; }
+  int fewest() const override { return tail_ ? depth_ : k_; }
+  const Tail* tail() const override { return tail_ ? &*tail_ : nullptr; }
+  bool neglects() const override { return true; }
+  void forget(int64_t row) override;
+  float negligible(int64_t row) const override;
   void open(int64_t first, int n) override;
   float offer(int64_t row, Candidate) override;
   void pass_over(int64_t row, float shift, float weight, float* estimates, int n) override;
   bool close(int64_t row, float shift) override;
+
+  bool may_fall_short = false;  // of k classes, as under a filter
 
  private:
   struct Total {
@@ -37,11 +50,15 @@ class MostProbable final : public BestK {
     double odds = 0;  // against the best
   };
 
+  float too_small_to_count(const Total&) const;
+
   const Kernels& kernels_ = choose_kernels();
   const CalibratedLink link_;
-  const Tail tail_;
-  const int depth_;
+  const std::optional<Tail> tail_;
+  const int depth_, n_classes_;
+  const float reach_;  // in scores, from the best down to those that are only bounded
   std::vector<Total> totals_;
+  std::vector<TopK> wanted_;  // the k best, of the `depth`
 };
 
 // Replaces the best `scores` by probabilities, given all classes' scores, which it overwrites.

@@ -20,11 +20,22 @@ struct Margins {
 struct Question {
   Collector& collector;
   std::optional<Margins> margins = {};
-  const Lists* lists = nullptr;  // or else every class competes
+  Selector selector = {};
   // Threads can share a lone row: each asks for one part of a scan of all classes.
   int part = 0, n_parts = 1;
 
   bool has_run(int run) const { return run % n_parts == part; }
+
+  // Offers a class if it competes. Returns the row's floor, which was `floor` before.
+  float offer(int64_t row, Candidate candidate, float floor) const {
+    const bool enters = candidate.score >= floor && selector.admits(row, candidate.index);
+    return enters ? collector.offer(row, candidate) : floor;
+  }
+
+  // A value that a row's last wanted score reaches, given the peaks of its scores' lanes.
+  float reached(float* lane_peaks) const {
+    return selector.filters() ? -FLT_MAX : reached_by(collector.most(), lane_peaks);
+  }
 };
 
 // What a search did, for the tuner's prices.
@@ -42,7 +53,8 @@ class Search {
   Work answer(const Rows& rows, const Question& question) const {
     check(rows);
     require(question.collector.most() <= n_classes, "There are too few classes for this question.");
-    require(!question.lists || takes_lists(), "This search takes no lists of classes.");
+    question.selector.check(rows.size);
+    require(!question.selector.listed || takes_lists(), "This search takes no lists of classes.");
     require(question.part >= 0 && question.part < question.n_parts, "A part is out of range.");
     return run(rows, question);
   }
@@ -63,12 +75,11 @@ class Search {
     Collector& collector = question.collector;
     float lane_peaks[kLanes];
     kernels.lane_peaks(scores, n, lane_peaks);
-    const float cut = reached_by(collector.most(), lane_peaks);
-    const int count = kernels.collect(scores, n, cut, positions);
+    const int count = kernels.collect(scores, n, question.reached(lane_peaks), positions);
     collector.open(row, 1);
     float floor = -FLT_MAX;
     for (const int32_t* at = positions; at < positions + count; ++at) {
-      if (scores[*at] >= floor) floor = collector.offer(row, {scores[*at], *at});
+      floor = question.offer(row, {scores[*at], *at}, floor);
     }
     require(collector.close(row, 0), kOverflow);
   }
@@ -76,13 +87,13 @@ class Search {
   // Answers one row from its list. `score` is also told which class comes soon, to fetch it ahead.
   template <class Score>
   void answer_listed(const Question& question, int64_t row, const Score& score) const {
-    const auto [list, size] = question.lists->of(row);
+    const auto [list, size] = question.selector.listed->of(row);
     require(all_below(list, size[0], n_classes), "A class is out of range.");
     question.collector.open(row, 1);
     float floor = -FLT_MAX;
     for (int64_t i = 0; i < size[0]; ++i) {
       const float found = score(list[i], list[std::min(i + 2, size[0] - 1)]);
-      if (found >= floor) floor = question.collector.offer(row, {found, list[i]});
+      floor = question.offer(row, {found, list[i]}, floor);
     }
     require(question.collector.close(row, 0), kOverflow);
   }

@@ -19,14 +19,17 @@ class SievedWalk {
         picks_(std::min<int64_t>(verifier.rows.size, block_rows()) * sieve_.table.packed) {}
 
   template <class Scanner>
-  void lead(Scanner&, const std::vector<RowState*>& states) {
+  void lead(Scanner& scanner, const std::vector<RowState*>& states) {
     rows_.resize(states.size());
     for (std::size_t i = 0; i < states.size(); ++i) start(i, states[i]);
     if (!sieve_.scout_planes) return;
     for (int block = 0; block < n_blocks_; ++block) {
       for (Row& row : rows_) scout(row, block);
     }
-    for (Row& row : rows_) verify_leaders(row);
+    for (Row& row : rows_) {
+      verify_leaders(row);
+      if (verifier_.tail) keep_only_floors(scanner, *row.state);
+    }
   }
 
   template <class Scanner>
@@ -85,7 +88,7 @@ class SievedWalk {
     if (!row.n_levels) return;
     Buckets buckets;
     const int lowest =
-        bin_buckets(row, block, std::max(state.floor, state.leaders.floor()), buckets);
+        bin_buckets(row, block, std::max(state.negligible, state.leaders.floor()), buckets);
     if (lowest == kCosineBins) return;
     if (sieve_.ends[sieve_.first_levels[lowest]] < kScoutingPays * sieve_.scout_planes) return;
     const uint64_t no_doubt = 0;
@@ -97,7 +100,7 @@ class SievedWalk {
   // Returns false if it would leave so many that the whole block is to be scanned.
   bool sift(Row& row, int block) {
     Buckets buckets;
-    const int lowest = bin_buckets(row, block, row.state->floor, buckets);
+    const int lowest = bin_buckets(row, block, row.state->negligible, buckets);
     if (lowest == kCosineBins) return true;
     const auto is_useless = [&](int bin) { return bin < sieve_.lowest_useful_bin; };
     if (!row.n_levels ||
@@ -135,7 +138,8 @@ class SievedWalk {
       bounds_[n] = bounds_[i];
       spreads_[n] = sieve_.table.spread[entry];
       classes_[n] = roster_.order.data[entry];
-      n += classes_[n] >= 0;  // or else an edit has removed it
+      n += classes_[n] >= 0 &&  // or else an edit has removed it
+           verifier_.question.selector.admits(row.state->row, classes_[n]);
     }
     row.queue.clear();
     return n;
@@ -160,9 +164,18 @@ class SievedWalk {
     state.scouted = std::move(scouted);
   }
 
+  // Or else the scouted classes would count twice: as offered, and as passed over.
+  template <class Scanner>
+  void keep_only_floors(Scanner& scanner, RowState& state) {
+    verifier_.question.collector.forget(state.row);
+    state.scouted.clear();
+    scanner.rule.start(state);
+  }
+
   template <class Scanner>
   void keep_queued(Scanner& scanner, Row& row) {
-    const int n = bound_queued(row, verifier_.margin, row.state->floor), size = round_up(n, kLanes);
+    const int n = bound_queued(row, verifier_.margin, row.state->negligible),
+              size = round_up(n, kLanes);
     if (!n) return;
     std::fill(bounds_ + n, bounds_ + size, -INFINITY);
     float lane_peaks[kLanes];

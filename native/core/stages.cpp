@@ -103,6 +103,10 @@ Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_
   require(!sieve || (sieve->suits(scan.table) && routes.empty() && !scan.shortlist && !scan.ranks),
           "The sieve does not suit its scan.");
   for (const Stage& stage : stages) std::visit(admit, stage);
+  const Table& table = scan.table;
+  if (is_proved() && !sieve && !table.packed && table.width <= Ceilings::kMaxWidth) {
+    ceilings = Ceilings(table);
+  }
   for (std::size_t at = 1; at < routes.size(); ++at) {
     require(routes[at - 1].bucket_size % (int64_t(routes[at].bucket_size) * kLanes) == 0,
             "A bucket must fill whole lanes of the next route.");

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "ceilings.h"
 #include "encoders.h"
 #include "matrices.h"
 #include "sieve.h"
@@ -92,6 +93,7 @@ struct Screen {
   Scan scan;
   std::vector<Refine> refinements;
   Roster roster;                    // of the scan's table
+  Ceilings ceilings;                // of that table, if it is narrow and its bounds are rigorous
   std::optional<Roster> newcomers;  // classes that joined later, which every row scans
   std::vector<int32_t> unscreened;  // classes in neither, which every row verifies
   int n_competing = 0;              // all classes but the barred

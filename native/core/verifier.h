@@ -19,8 +19,9 @@ struct RowState {
   bool is_unlike;    // the rows that the margins were fitted to
   bool is_screened;  // or else the scan passes it over
   float shift;
-  float floor;   // a bound below this cannot enter the answer
-  TopK leaders;  // by bound, for the keep rule
+  float floor;       // a bound below this cannot enter the answer
+  float negligible;  // and one below this need not even be passed over
+  TopK leaders;      // by bound, for the keep rule
   Growing<Pending> pending;
   std::vector<int32_t> scouted;  // sorted classes that were verified before their turn came
 };
@@ -53,8 +54,13 @@ class Verifier {
 
   void verify(RowState& state, int index) {
     if (std::binary_search(state.scouted.begin(), state.scouted.end(), index)) return;
+    if (!question.selector.admits(state.row, index)) return;
     const float floor = question.collector.offer(state.row, {exact_score(state, index), index});
+    const float negligible = tail ? question.collector.negligible(state.row) : floor;
     if (floor > -FLT_MAX) state.floor = std::max(floor - state.shift, state.floor);
+    if (negligible > -FLT_MAX) {
+      state.negligible = std::max(negligible - state.shift, state.negligible);
+    }
   }
 
   void perturb(const RowState& state, const int32_t* classes, int n, float* bounds) const {

@@ -70,8 +70,8 @@ struct Asked {
   const Search& search;
   std::optional<Margins> margins = {};
 
-  Work answer(const Rows& rows, Collector& collector) const {
-    return search.answer(rows, {collector, margins});
+  Work answer(const Rows& rows, Collector& collector, const Selector* selector = nullptr) const {
+    return search.answer(rows, {collector, margins, selector ? *selector : Selector{}});
   }
 };
 
@@ -95,10 +95,13 @@ void top_k_near(const Asked& asked, int k, PythonRows X, View<int32_t, 2> indice
   asked.answer(X, collector);
 }
 
-void most_probable(const Asked& asked, CalibratedLink link, Tail tail, int depth, PythonRows X,
-                   View<int32_t, 2> indices, Output probabilities) {
-  MostProbable collector(indices, probabilities, link, tail, depth);
-  asked.answer(X, collector);
+void most_probable(const Asked& asked, CalibratedLink link, std::optional<Tail> tail, int depth,
+                   float tolerance, PythonRows X, View<int32_t, 2> indices, Output probabilities,
+                   const Selector* selector) {
+  MostProbable collector(indices, probabilities, link, tail, depth, tolerance,
+                         asked.search.n_classes);
+  collector.may_fall_short = selector;
+  asked.answer(X, collector, selector);
 }
 
 void draw(const Asked& asked, float temperature, PythonRows X, View<int32_t, 2> indices,
@@ -118,17 +121,16 @@ void search_top_k(const Search& search, PythonRows X, View<int32_t, 2> indices,
   top_k({search}, X, indices, scores);
 }
 
-void top_k_listed(const Search& search, Indices classes, PythonRows X, View<int32_t, 2> indices,
-                  Output scores, Vector least, View<const int64_t, 2> spans) {
+void top_k_selected(const Search& search, PythonRows X, View<int32_t, 2> indices, Output scores,
+                    std::optional<Vector> least, const Selector& selector) {
   BestAbove collector(indices, scores, least);
-  const Lists lists{classes, spans};
-  search.answer(X, {collector, {}, &lists});
+  search.answer(X, {collector, {}, selector});
 }
 
 void top_k_of_part(const Search& search, int part, int n_parts, PythonRows X,
                    View<int32_t, 2> indices, Output scores) {
   BestK collector(indices, scores);
-  search.answer(X, {collector, {}, nullptr, part, n_parts});
+  search.answer(X, {collector, {}, {}, part, n_parts});
 }
 
 Asked asked(const Cascade& cascade, std::optional<Margins> margins) { return {cascade, margins}; }
@@ -171,22 +173,28 @@ void bind_search(nb::module_& m) {
                                             nb::arg().none());
   nb::class_<Tail>(m, "Tail").def(nb::init<float, float>());
   m.def("normalise", normalise_scored, WithoutGil());
+  m.def("calibrate_best", calibrate_best, WithoutGil());
   m.def("add_noise", add_noise, WithoutGil());
 
+  borrowing<Indices, View<const int64_t, 2>>(nb::class_<Lists>(m, "Lists"));
+  borrowing<std::optional<View<const bool>>, std::optional<Lists>, std::optional<Lists>>(
+      nb::class_<Selector>(m, "Selector"));
   nb::class_<Margins>(m, "Margins")
       .def(nb::init<float, std::optional<float>>(), nb::arg(), nb::arg().none());
   nb::class_<Asked>(m, "Asked")
       .def("top_k", top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def("work", work, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def("top_k_near", top_k_near, WithoutGil())
-      .def("most_probable", most_probable, WithoutGil())
+      .def("most_probable", most_probable, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def("draw", draw, WithoutGil())
       .def("nucleus", nucleus, WithoutGil());
 
   nb::class_<Search>(m, "Search")
       .def_ro("n_classes", &Search::n_classes)
       .def("top_k", search_top_k, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
-      .def("top_k_listed", top_k_listed, WithoutGil())
+      .def("top_k_selected", top_k_selected, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg(), WithoutGil())
       .def("top_k_of_part", top_k_of_part, WithoutGil());
   borrowing<Head>(nb::class_<DenseSearch, Search>(m, "DenseSearch"));
   borrowing<Head>(nb::class_<ListSearch, Search>(m, "ListSearch"));

@@ -151,19 +151,27 @@ class Tail:
     def __init__(self, margin: float, bucket_weight: float, /) -> None: ...
 
 def normalise(link: Link, best: Array, scores: Array, all_scores: Array, /) -> None: ...
+def calibrate_best(link: Link, best_two: Array, out: Array, /) -> None: ...
 def add_noise(seeds: Array, classes: Array, scores: Array, /) -> None: ...
+
+class Lists:
+    def __init__(self, classes: Array, spans: Array, /) -> None: ...
+
+class Selector:
+    def __init__(
+        self, mask: Array | None, listed: Lists | None, excluded: Lists | None, /
+    ) -> None: ...
 
 class Search:
     n_classes: int
     def top_k(self, X: NativeRows, indices: Array, scores: Array | None, /) -> None: ...
-    def top_k_listed(
+    def top_k_selected(
         self,
-        classes: Array,
         X: NativeRows,
         indices: Array,
         scores: Array,
-        least: Array,
-        spans: Array,
+        least: Array | None,
+        selector: Selector,
         /,
     ) -> None: ...
     def top_k_of_part(
@@ -198,7 +206,16 @@ class Asked:
         self, k: int, X: NativeRows, indices: Array, scores: Array, least: Array, slack: Array, /
     ) -> None: ...
     def most_probable(
-        self, link: Link, tail: Tail, depth: int, X: NativeRows, indices: Array, out: Array, /
+        self,
+        link: Link,
+        tail: Tail | None,
+        depth: int,
+        tolerance: float,
+        X: NativeRows,
+        indices: Array,
+        out: Array,
+        selector: Selector | None,
+        /,
     ) -> None: ...
     def draw(
         self, temperature: float, X: NativeRows, indices: Array, seeds: Array, least: Array, /

@@ -9,7 +9,7 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from ..heads.base import Head, best_allowed, for_each_row, labelled, link_of
+from ..heads.base import Head, for_each_row, labelled, link_of, selection
 from ..heads.compressed import (
     CompressedHead,
     certified,
@@ -23,6 +23,7 @@ from ..heads.linear import LinearHead, with_link
 from ..heads.promise import Request
 from ..heads.report import Report
 from ..index.best import Best
+from ..index.filtered import best_among
 from ..index.links import Link
 from ..index.weights.base import Weights
 from ..index.weights.dense import MAX_FLOAT64_WEIGHTS
@@ -152,6 +153,7 @@ class CentroidClassifier(WithHead):
         probabilities: bool = False,
         *,
         allowed: Any = None,
+        exclude: Any = None,
         min_score: Any = None,
         unknown: Any = None,
     ) -> tuple[Array, Array]:
@@ -160,38 +162,70 @@ class CentroidClassifier(WithHead):
         if probabilities and not self._has_probabilities():
             raise ValueError(self._why_no_probabilities())
         if self.origin_ is not None and not probabilities:
-            return self._nearest(X, k, allowed, min_score, unknown, needs_scores=True)
+            return self._nearest(X, k, (allowed, exclude), min_score, unknown, needs_scores=True)
         return self.compressed_.top_k(
-            X, k, probabilities, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
+            X,
+            k,
+            probabilities,
+            self.n_jobs,
+            allowed=allowed,
+            exclude=exclude,
+            min_score=min_score,
+            unknown=unknown,
         )
 
     @reads
     @over_partitions
     def predict(
-        self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
+        self,
+        X: Any,
+        *,
+        allowed: Any = None,
+        exclude: Any = None,
+        min_score: Any = None,
+        unknown: Any = None,
     ) -> Array:
         """Return each row's nearest label: (n,)."""
         X = self._rows(X)
         if self.origin_ is None:
             return self.compressed_.predict(
-                X, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
+                X,
+                self.n_jobs,
+                allowed=allowed,
+                exclude=exclude,
+                min_score=min_score,
+                unknown=unknown,
             )
-        return self._nearest(X, 1, allowed, min_score, unknown, min_score is not None)[0][:, 0]
+        return self._nearest(X, 1, (allowed, exclude), min_score, unknown, min_score is not None)[
+            0
+        ][:, 0]
 
     @property
     def report_(self) -> Report:
         return self.compressed_.report
 
     def _nearest(
-        self, X: Rows, k: int, allowed: Any, min_score: Any, unknown: Any, needs_scores: bool
+        self,
+        X: Rows,
+        k: int,
+        filters: tuple[Any, Any],
+        min_score: Any,
+        unknown: Any,
+        needs_scores: bool,
     ) -> tuple[Array, Array]:
         fast, k = self.compressed_, min(check_count(k, "k"), len(self.classes_))
         least = None if min_score is None else for_each_row(min_score, X.shape[0])
+        selector, longest = None, 0
+        if any(given is not None for given in filters):
+            _, selector, longest = selection(fast, *filters, X.shape[0])
 
         def find(rows: Array | slice, depth: int, floors: Array, slack: Array) -> Best:
-            if allowed is None:
+            if selector is None:
                 return index_of(fast).near_best(X[rows], k, depth, floors, slack, self.n_jobs)
-            return best_allowed(fast, X, rows, depth, self.n_jobs, allowed)
+            depth = min(depth, longest)
+            return best_among(
+                index_of(fast), X[rows], depth, selector[rows], None, floors, self.n_jobs
+            )
 
         best = self._distances().nearest(X, k, least, find, needs_scores)
         return labelled(self.classes_, best, least, unknown)

@@ -104,7 +104,7 @@ class DiscriminantClassifier(WithClosedForm):
         link, probes = Link("softmax", 1.0), self._probes(examples)
         if len(probes) >= MIN_PROBES:
             link = link_for(scores := score(probes), examples, probes, link)
-            self._usual_gap = usual_gap(scores)
+            self.usual_gap_ = usual_gap(scores)
         return self._or_earlier(link, probes)
 
     def _learn(self, examples: Examples, before: Statistics | None = None) -> None:

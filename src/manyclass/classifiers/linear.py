@@ -72,12 +72,18 @@ class WithHead(Classifier):
     @reads
     @over_partitions
     def predict(
-        self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
+        self,
+        X: Any,
+        *,
+        allowed: Any = None,
+        exclude: Any = None,
+        min_score: Any = None,
+        unknown: Any = None,
     ) -> Array:
         """Return each row's best label: (n,). The other arguments are the head's."""
         X = self._rows(X)
         return self._predictor().predict(
-            X, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
+            X, self.n_jobs, allowed=allowed, exclude=exclude, min_score=min_score, unknown=unknown
         )
 
     @reads
@@ -89,13 +95,21 @@ class WithHead(Classifier):
         probabilities: bool = False,
         *,
         allowed: Any = None,
+        exclude: Any = None,
         min_score: Any = None,
         unknown: Any = None,
     ) -> tuple[Array, Array]:
         """Return each row's k best labels and their scores or probabilities: (n, k) each."""
         X = self._rows(X)
         return self._predictor().top_k(
-            X, k, probabilities, self.n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
+            X,
+            k,
+            probabilities,
+            self.n_jobs,
+            allowed=allowed,
+            exclude=exclude,
+            min_score=min_score,
+            unknown=unknown,
         )
 
     @reads

@@ -107,7 +107,13 @@ class OneVsAllClassifier(WithClosedForm):
     @reads
     @over_partitions
     def predict(
-        self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
+        self,
+        X: Any,
+        *,
+        allowed: Any = None,
+        exclude: Any = None,
+        min_score: Any = None,
+        unknown: Any = None,
     ) -> Any:
         """Return each row's best label: (n,). The other arguments are the head's.
 
@@ -115,8 +121,12 @@ class OneVsAllClassifier(WithClosedForm):
         the form that `y` had.
         """
         if not hasattr(self, "label_form_"):
-            return super().predict(X, allowed=allowed, min_score=min_score, unknown=unknown)
-        found = passing(self.head_, self._rows(X), self.n_jobs, allowed, min_score)
+            return super().predict(
+                X, allowed=allowed, exclude=exclude, min_score=min_score, unknown=unknown
+            )
+        found = passing(
+            self.head_, self._rows(X), self.n_jobs, min_score, allowed=allowed, exclude=exclude
+        )
         return in_form(self.label_form_, *found, self.classes_)
 
     @reads
@@ -178,7 +188,7 @@ class OneVsAllClassifier(WithClosedForm):
         """`scores` are the probes'."""
         both_ways = np.array([-1, 1], np.int8)
         scores = scores * both_ways if examples.n_classes == 2 else scores
-        self._usual_gap = usual_gap(scores)
+        self.usual_gap_ = usual_gap(scores)
         link = link_for(
             scores, examples, probes, Link("ovr", 1.0) if self._has_sigmoids() else None
         )

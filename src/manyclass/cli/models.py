@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from inspect import signature
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,6 +37,7 @@ from .encoding import encoded, kind_for
 from .printing import tell
 
 _BLOCK_ROWS = 2**13
+NO_CLASS = object()
 
 
 def read_verified(path: Path) -> ModelFile:
@@ -227,23 +229,33 @@ class Predictor:
         encoder = self.encoder if dataset.needs_encoding else None
         return encoded(dataset, encoder, n_jobs, self.model if only_to_search else None)
 
-    def n_reaching(self, X: Rows, least: float, n_jobs: int) -> Array:
+    def n_reaching(self, X: Rows, least: float, n_jobs: int, **filters: Any) -> Array:
         """Return how many labels reach this score in each row."""
         blocks = (X[rows] for rows in slices(X.shape[0], _BLOCK_ROWS))
         return np.concatenate(
-            [passing(self.model, x, n_jobs, None, least)[1].sum(1) for x in blocks]
+            [passing(self.model, x, n_jobs, least, **filters)[1].sum(1) for x in blocks]
         )
 
-    def top_k(self, X: Rows, k: int, probabilities: bool, n_jobs: int) -> tuple[Array, Array]:
+    def top_k(
+        self, X: Rows, k: int, probabilities: bool, n_jobs: int, **filters: Any
+    ) -> tuple[Array, Array]:
+        """With filters, a place that no class fills has the label `NO_CLASS`."""
+        if filters:
+            if "exclude" not in signature(self.model.top_k).parameters:
+                raise ValueError("allowed and exclude need a linear model.")
+            filters["unknown"] = NO_CLASS
         if is_head(self.model):
-            return self.model.top_k(X, k, probabilities, n_jobs)
+            return self.model.top_k(X, k, probabilities, n_jobs, **filters)
         self.model.n_jobs = n_jobs
-        return self.model.top_k(X, k, probabilities)
+        return self.model.top_k(X, k, probabilities, **filters)
 
     def top_k_by_block(
-        self, X: Any, k: int, probabilities: bool, n_jobs: int
+        self, X: Any, k: int, probabilities: bool, n_jobs: int, **filters: Any
     ) -> Iterator[tuple[int, tuple[Array, Array]]]:
         """Yield each block's first row and its answers."""
+        if filters:  # which may have a set for each row
+            yield 0, self.top_k(X, k, probabilities, n_jobs, **filters)
+            return
         if is_dask(X):
             import dask
 

@@ -19,19 +19,24 @@ from .models import Predictor
 
 MAX_ROWS = 1000
 MAX_TOP = 100
+_FILTERS = ("allowed", "exclude")
 
 Label = str | bool | int | float
+_Flat = Annotated[list[Label], Field(fail_fast=True)]
+Labels = _Flat | Annotated[list[_Flat], Field(fail_fast=True)]
 _SOME = Field(min_length=1, max_length=MAX_ROWS, fail_fast=True)
 
 
 class Asked(BaseModel):
-    """How many labels each row gets."""
+    """How many labels each row gets, and from among which."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
 
     top: Annotated[int, Field(ge=1, le=MAX_TOP)] | None = Field(
         None, description="Labels a row: by default 1, or from a multi-label model all likely ones."
     )
+    allowed: Labels | None = Field(None, description="Only these: for all rows, or for each.")
+    exclude: Labels | None = Field(None, description="None of these, given in the same way.")
 
 
 class Texts(Asked):
@@ -105,7 +110,7 @@ def application(predictor: Predictor) -> FastAPI:
         """Label texts or rows, as `manyclass predict` does."""
         given: Any = asked
         try:
-            return _predictions(predictor, given.texts if takes_text else given.rows, given.top)
+            return _predictions(predictor, given.texts if takes_text else given.rows, given)
         except ValueError as error:
             raise HTTPException(422, str(error)) from error
 
@@ -127,10 +132,11 @@ def application(predictor: Predictor) -> FastAPI:
     return app
 
 
-def _predictions(predictor: Predictor, given: list[Any], top: int | None) -> Predictions:
-    question, rows = Question(predictor, top), rows_of(predictor, given)
+def _predictions(predictor: Predictor, given: list[Any], asked: Asked) -> Predictions:
+    filters = {name: labels for name in _FILTERS if (labels := getattr(asked, name)) is not None}
+    question, rows = Question(predictor, asked.top, filters=filters), rows_of(predictor, given)
     answers, chances = list(question.answers(*rows)), list[Any]([None] * len(given))
-    if predictor.has_probabilities:
+    if (replace(predictor, acceptance=None) if filters else predictor).has_probabilities:
         chances = list(map(_aligned, answers, replace(question, probabilities=True).answers(*rows)))
     found = []
     for answer, probabilities in zip(answers, chances, strict=True):

@@ -1,25 +1,28 @@
 """What exact and compressed heads share: labels and probabilities from the best classes."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
 from ..index.best import Best
+from ..index.filtered import best_among
 from ..index.index import Index
 from ..index.links import LINKS, Calibration, Link
 from ..index.sampling import Lottery
+from ..index.selector import Selector
 from ..runtime.labels import type_for_both
 from ..runtime.names import Names, by_name
 from ..runtime.partitions import is_dask, over_partitions
 from ..runtime.rows import Array, Rows, check_count, check_rows, read_only
 from ..runtime.services import Stored
-from .allowed import AllowedLabels
+from .filters import Filters
 
 FIXED = {
     *("weights", "bias", "classes", "link", "temperature", "n_classes", "n_features"),
     *("head", "report"),
 }
+_link = lru_cache(64)(Link)  # since a search takes only microseconds
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -77,17 +80,25 @@ class Head(Stored):
         n_jobs: int | None = None,
         *,
         allowed: Any = None,
+        exclude: Any = None,
         min_score: Any = None,
         unknown: Any = None,
     ) -> Array:
         """Return each row's best label: (n,). Ties go to the lowest class index.
 
-        `allowed`, `min_score` and `unknown` are as for `top_k`.
+        `allowed`, `exclude`, `min_score` and `unknown` are as for `top_k`.
         """
-        if allowed is None and min_score is None:
+        if allowed is None and exclude is None and min_score is None:
             return self.classes.take(self._index.winners(self._rows(X), n_jobs))
         best = self.top_k(
-            X, 1, False, n_jobs, allowed=allowed, min_score=min_score, unknown=unknown
+            X,
+            1,
+            False,
+            n_jobs,
+            allowed=allowed,
+            exclude=exclude,
+            min_score=min_score,
+            unknown=unknown,
         )
         return best[0].ravel()
 
@@ -100,6 +111,7 @@ class Head(Stored):
         n_jobs: int | None = None,
         *,
         allowed: Any = None,
+        exclude: Any = None,
         min_score: Any = None,
         unknown: Any = None,
     ) -> tuple[Array, Array]:
@@ -108,11 +120,15 @@ class Head(Stored):
         Parameters
         ----------
         k : int
-            It is clamped to the number of classes that may compete.
+            It is clamped to the number of classes, and to the most labels that `allowed` names.
         probabilities : bool
             Whether the scores, and `min_score`, are probabilities.
-        allowed : labels, or a collection of them for each row, optional
-            Only these classes compete, and probabilities are shared among them.
+        allowed : optional
+            Only these classes compete, and probabilities are shared among them. It may be labels, a
+            collection of labels for each row, a mask with a bool for each class, or a sparse matrix
+            of (rows, classes). Masks and columns are in the order of `classes`.
+        exclude : optional
+            These classes do not compete. It takes the same forms.
         min_score : float, or one for each row, optional
             A class below it is left out.
         unknown : a label
@@ -121,12 +137,9 @@ class Head(Stored):
         X, k = self._rows(X), min(check_count(k, "k"), self._index.n_competing)
         link = link_of(self) if probabilities else None
         least = None if min_score is None else for_each_row(min_score, X.shape[0])
-        if allowed is not None:
-            indices, scores = (
-                self._allowed.sets(allowed)
-                .of_rows(slice(None), X.shape[0])
-                .best(X, k, link, n_jobs)
-            )
+        if is_filtered := allowed is not None or exclude is not None:
+            index, selector, longest = selection(self, allowed, exclude, X.shape[0])
+            indices, scores = best_among(index, X, min(k, longest), selector, link, least, n_jobs)
         elif link is not None:
             indices, scores = self._index.most_probable(X, k, link, n_jobs)
         elif least is not None and isinstance(self._index, Index):
@@ -134,7 +147,7 @@ class Head(Stored):
         else:
             indices, scores = self._index.best(X, k, n_jobs)
 
-        if least is None and allowed is None:
+        if least is None and not is_filtered:
             return self.classes.take(indices), scores
         return labelled(self.classes, (indices, scores), least, unknown, 0 if link else -np.inf)
 
@@ -172,10 +185,10 @@ class Head(Stored):
         return check_rows(X if self._names is None else by_name(X, self._names), self.n_features)
 
     @cached_property
-    def _allowed(self) -> AllowedLabels:
+    def _filters(self) -> tuple[Index, Filters]:
         if not isinstance(self._index, Index):
-            raise ValueError("allowed needs a linear model.")
-        return AllowedLabels(self._index, self.classes)
+            raise ValueError("allowed and exclude need a linear model.")
+        return self._index, Filters(self.classes, self._index.weights.bias)
 
     @over_partitions
     def decision_function(self, X: Any) -> Array:
@@ -202,7 +215,7 @@ def is_head(model: Any) -> TypeGuard[Head]:
 
 
 def link_of(head: Head) -> Link:
-    return Link(head.link, head.temperature, head._calibration)
+    return _link(head.link, head.temperature, head._calibration)
 
 
 def calibration_of(head: Head) -> Calibration | None:
@@ -213,11 +226,10 @@ def names_of(head: Head) -> Names:
     return head._names
 
 
-def best_allowed(
-    head: Head, X: Rows, rows: Array | slice, k: int, n_jobs: int | None, allowed: Any
-) -> Best:
-    """For some of the rows that `allowed` speaks of."""
-    return head._allowed.sets(allowed).of_rows(rows, X.shape[0]).best(X[rows], k, None, n_jobs)
+def selection(head: Head, allowed: Any, exclude: Any, n_rows: int) -> tuple[Index, Selector, int]:
+    """Return the index to search, the classes that compete, and the longest list of them."""
+    index, filters = head._filters
+    return index, *filters.selector(allowed, exclude, n_rows)
 
 
 def labelled(
@@ -228,10 +240,10 @@ def labelled(
     labels, lacking = classes.take(indices), indices < 0
     if least is not None:
         lacking |= scores < least.astype(scores.dtype)[:, None]
-    elif not lacking.any():
+    elif not np.count_nonzero(lacking):
         return labels, scores
     elif unknown is None and lacking[:, 0].any():
-        raise ValueError("allowed leaves a row with no class: give unknown= to stand for one.")
+        raise ValueError("The filter leaves a row with no class: give unknown= to stand for one.")
     labels = labels.astype(type_for_both(classes, unknown))
     labels[lacking], scores[lacking] = unknown, lowest
     return labels, scores

@@ -40,11 +40,15 @@ class Certificate:
     score_error: float | None = None
     speedup: float | None = None
     row_speedup: float | None = None
+    probability_speedup: float | None = None
+    list_speedup: float | None = None
     dot_products: float | None = None
     multiply_adds: float | None = None
 
     def untimed(self) -> Self:
-        return replace(self, speedup=None, row_speedup=None)
+        return replace(
+            self, speedup=None, row_speedup=None, probability_speedup=None, list_speedup=None
+        )
 
     def after_edit(self, keeps_promise: bool) -> "Certificate":
         """Return what still holds, without the figures that may no longer be true."""

@@ -15,12 +15,12 @@ _GROWTH = 4
 
 
 def passing(
-    head: Head, X: Rows, n_jobs: int | None, allowed: Any = None, min_score: Any = None
+    head: Head, X: Rows, n_jobs: int | None, min_score: Any = None, **filters: Any
 ) -> tuple[Array, Array]:
     """Return each row's best labels, and which of them reach `min_score`, by default 0."""
     least, k = 0 if min_score is None else min_score, _FIRST_DEPTH
     while True:
-        limits = {"allowed": allowed, "min_score": least, "unknown": head.classes[0]}
+        limits = {"min_score": least, "unknown": head.classes[0], **filters}
         labels, scores = head.top_k(X, k, False, n_jobs, **limits)
         if scores.shape[1] < k or (scores[:, -1] == -np.inf).all():
             return labels, scores > -np.inf

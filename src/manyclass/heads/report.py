@@ -30,6 +30,8 @@ class Report(Certificate, Stored):
     probability_error : mean absolute error of the best class's probability in `top_k`
     score_error : where only int8 weights were kept, the root mean square error of their scores
     speedup, row_speedup : against float32 NumPy or SciPy on one thread, for a batch and one row
+    probability_speedup, list_speedup : the same in a batch, for the best label with its
+        probability, and for the best ten
     dot_products : the paper's count a row: pseudo-classifiers plus classes checked
     multiply_adds : all that a row takes, with decoding, routing and the mean class
     head_bytes, screen_bytes : memory of the exact weights, and of what was added to them
@@ -85,6 +87,12 @@ class Report(Certificate, Stored):
         if self.speedup is not None:
             speed = f"{self.speedup:.1f}x for a batch, {self.row_speedup:.1f}x for one row"
             lines.append(("Speed-up", f"{speed} (one thread, against float32)"))
+        others = {
+            "with its probability": self.probability_speedup,
+            "for the best ten": self.list_speedup,
+        }
+        timed = (f"{ratio:.1f}x {asked}" for asked, ratio in others.items() if ratio is not None)
+        lines.append(("Asking more", ", ".join(timed)))
         if self.dot_products is not None:
             lines.append(("Dot products", f"{self.dot_products:,.0f} a row"))
         if self.multiply_adds is not None:

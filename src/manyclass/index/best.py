@@ -1,7 +1,7 @@
 """Each row's best classes: from a native search, or from all of its scores."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from .. import _native
 from ..runtime.blocks import BLOCK_VALUES, slices
 from ..runtime.rows import Array, Rows, is_sparse, to_float32, to_native
 from ..runtime.threads import count_threads, map_threads
+from .selector import Selector
 
 Best: TypeAlias = tuple[Array, Array]  # class indices and scores, (n, k) each, best first
 Answer: TypeAlias = Callable[..., object]  # takes rows, those two to fill, and other columns
@@ -18,11 +19,25 @@ _MIN_THREAD_BYTES = 2**25  # about a millisecond's reading, against a fifth of t
 _SEARCH_ROWS = 1536
 
 
-def run_search(answer: Answer, X: Rows, k: int, n_jobs: int | None, *columns: Array) -> Best:
+def run_search(answer: Answer, X: Rows, k: int, n_jobs: int | None, *columns: Any) -> Best:
     """`columns` have an item for each row."""
     best = np.empty((X.shape[0], k), np.int32), np.empty((X.shape[0], k), np.float32)
     fill(answer, X, n_jobs, *best, *columns)
     return best
+
+
+def run_selected(
+    search: _native.Search,
+    X: Rows,
+    k: int,
+    selector: Selector,
+    least: Array | None,
+    n_jobs: int | None,
+) -> Best:
+    def answer(rows: Any, indices: Array, scores: Array, least: Any, theirs: Selector) -> None:
+        search.top_k_selected(rows, indices, scores, least, theirs.native)
+
+    return run_search(answer, X, k, n_jobs, least if least is None else to_float32(least), selector)
 
 
 def run_exact_search(
@@ -43,9 +58,7 @@ def run_exact_search(
     return classes[best], scores
 
 
-def fill(
-    answer: Answer, X: Rows, n_jobs: int | None, indices: Array, *columns: Array | None
-) -> None:
+def fill(answer: Answer, X: Rows, n_jobs: int | None, indices: Array, *columns: Any) -> None:
     """Run a native search over blocks of rows, so that memory is bounded and Ctrl-C is heard."""
     n_rows, k = indices.shape
     n_threads = 1 if n_jobs is None else count_threads(n_jobs, -(-n_rows // _MIN_THREAD_ROWS))

@@ -1,8 +1,9 @@
 """Weights, and the screen if any that finds their best classes."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,16 +12,17 @@ from ..runtime.blocks import slices
 from ..runtime.caches import WithCaches
 from ..runtime.rows import Array, Rows, is_sparse, to_float32, to_native, values_a_row
 from ..runtime.threads import map_threads
-from .best import Best, fill, run_exact_search, run_search
+from .best import Best, fill, run_exact_search, run_search, run_selected
 from .links import Link
 from .plan import Plan
 from .profile import RowProfile
-from .questions import LongList, Tail
+from .questions import TOLERANCE, LongList, Tail, probability_terms
 from .screen.enrolment import enrolled, renumbered
 from .screen.full_width import FullWidth
 from .screen.screen import Screen
 from .screen.sieve import BLOCK
 from .screen.stages import KeepRule
+from .selector import Selector
 from .weights.base import Weights
 from .weights.dense import Float64Weights
 from .weights.edited import edited
@@ -53,6 +55,7 @@ class Index(WithCaches):
     tail: Tail | None = None  # if the search itself gives them
     long_lists: tuple[LongList, ...] = ()  # shortest first
     profile: RowProfile | None = None  # of the calibration rows
+    tolerance: float = 0.0  # the most that classes which are only bounded may move a probability
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -66,12 +69,12 @@ class Index(WithCaches):
     def plan(self) -> Plan:
         return Plan("plain") if self.screen is None else self.screen.plan
 
-    @property
+    @cached_property
     def rule(self) -> KeepRule:
         """Plain scoring has the base rule, which has no bounds and verifies."""
         return self.screen.scan.rule if self.screen else KeepRule()
 
-    @property
+    @cached_property
     def is_proved(self) -> bool:
         """Whether it keeps its agreement with these weights on any rows."""
         return self.screen is None or self.screen.is_proved
@@ -80,7 +83,7 @@ class Index(WithCaches):
     def has_signs(self) -> bool:
         return self.screen is not None and self.screen.scan.table.traits.has_signs
 
-    @property
+    @cached_property
     def has_estimates(self) -> bool:
         """A ranking's estimates stand for scores only where nothing is verified."""
         return self.screen is not None and not (self.screen.scan.ranks and self.rule.verifies)
@@ -153,6 +156,15 @@ class Index(WithCaches):
         answer = partial(self._asked(k).top_k_near, k)
         return run_search(answer, X, depth, n_jobs, to_float32(least), to_float32(slack))
 
+    def best_selected(
+        self, X: Rows, k: int, selector: Selector, least: Array | None, n_jobs: int | None
+    ) -> Best:
+        """Any screen must be proved."""
+        if not self.screens(X):
+            return self.weights.best_selected(X, k, selector, least, n_jobs)
+        index = self._for_batches if self._exact_bytes and X.shape[0] >= _BATCH_ROWS else self
+        return run_selected(index._cascade, X, k, selector, least, n_jobs)
+
     def winners(self, X: Rows, n_jobs: int | None = None) -> Array:
         """Return each row's best class. A screen may know it without its score."""
         if self._exact_bytes or not self.screens(X):
@@ -174,16 +186,58 @@ class Index(WithCaches):
         # The best class's probability needs only the true second, which a ranking may miss.
         if depth > k and (self.has_estimates or not self.screens(X)):
             indices, scores = self.best(X, depth, n_jobs, routed)
-            return indices[:, :1], link.of_best(scores, self.n_competing).astype(scores.dtype)
-        if self.tail is None or not self.screens(X):
+            if scores.dtype != np.float32:
+                return indices[:, :1], link.of_best(scores, self.n_competing)
+            native = probability_terms(link, None, k, self.n_competing, 0.0)[0]
+            _native.calibrate_best(
+                native, scores, chances := np.empty((len(scores), 1), np.float32)
+            )
+            return indices[:, :1], chances
+        if not (self.screens(X) and self.rule.bounds_every_class and (self.tail or self.tolerance)):
             best = self.best(X, k, n_jobs, routed)
             return best[0], self._second_pass(X, best, link, n_jobs)
-        tail = _native.Tail(self.tail.margin, self.tail.bucket_weight)
-        depth = min(self.tail.depth, self.n_competing)
-        answer = partial(
-            self._asked(k, routed).most_probable, link.native(self.n_competing), tail, depth
+        if self.tail:
+            return self._in_one_search(X, k, link, n_jobs, routed, self.tail, None)
+        indices, found = self.most_probable_if_peaked(X, k, link, n_jobs, routed)
+        if math.isnan(np.vdot(found, found)):  # the quickest test of so few
+            rows = np.flatnonzero(np.isnan(found[:, 0]))
+            best = self.best(X[rows], k, n_jobs, routed)
+            indices[rows], found[rows] = best[0], self._second_pass(X[rows], best, link, n_jobs)
+        return indices, found
+
+    def most_probable_if_peaked(
+        self,
+        X: Rows,
+        k: int,
+        link: Link,
+        n_jobs: int | None = None,
+        routed: bool = True,
+        selector: Selector | None = None,
+    ) -> Best:
+        """Nothing is estimated. A row with too many likely classes has NaN for a probability."""
+        return self._in_one_search(X, k, link, n_jobs, routed, None, selector)
+
+    def _in_one_search(
+        self,
+        X: Rows,
+        k: int,
+        link: Link,
+        n_jobs: int | None,
+        routed: bool,
+        tail: Tail | None,
+        selector: Selector | None,
+    ) -> Best:
+        search = self._asked(k, routed).most_probable
+        how = probability_terms(
+            link, tail, k, self.n_competing, self.tolerance if tail else TOLERANCE
         )
-        return run_search(answer, X, k, n_jobs)
+        if selector is None:
+            return run_search(partial(search, *how), X, k, n_jobs, None)
+
+        def answer(rows: Any, indices: Array, out: Array, theirs: Selector) -> None:
+            search(*how, rows, indices, out, theirs.native)
+
+        return run_search(answer, X, k, n_jobs, selector)
 
     def draw(
         self, X: Rows, temperature: float, seeds: Array, least: Array, n_jobs: int | None

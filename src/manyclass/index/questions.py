@@ -1,8 +1,15 @@
 """How a screen that was certified for its best few classes answers other questions."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from .. import _native
+from .links import Link
+
+# All the classes that are only bounded move a probability by less than this.
+TOLERANCE = 0.005
+# A row is peaked if fewer classes than this are left to count.
+PEAKED_DEPTH = 64
 
 
 @dataclass(frozen=True)
@@ -24,3 +31,13 @@ class Tail:
     depth: int
     margin: float
     bucket_weight: float
+
+
+@lru_cache(64)  # since a search takes only microseconds
+def probability_terms(
+    link: Link, tail: Tail | None, k: int, n_classes: int, tolerance: float
+) -> tuple[_native.Link, _native.Tail | None, int, float]:
+    """Return what a native search for k probabilities takes before its rows."""
+    native_tail = _native.Tail(tail.margin, tail.bucket_weight) if tail else None
+    depth = min(tail.depth if tail else k + PEAKED_DEPTH, n_classes)
+    return link.native(n_classes), native_tail, depth, tolerance

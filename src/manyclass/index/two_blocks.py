@@ -11,6 +11,7 @@ from ..runtime.rows import Array, Rows, to_dense, to_float32, to_native
 from ..runtime.threads import map_threads
 from .best import Best
 from .index import Index
+from .selector import Lists, Selector
 from .weights.base import Weights
 from .weights.dense import Float32Weights
 from .weights.sparse import SparseWeights
@@ -74,7 +75,8 @@ class TwoBlockWeights(Weights):
 
         classes, sizes = np.nonzero(may_win)[1].astype(np.int32), may_win.sum(axis=1)
         spans = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()])
-        found, sums = self.dense.weights.best_listed(rest, sizes.max(), classes, spans, None)
+        listed = Selector(listed=Lists(classes, spans))
+        found, sums = self.dense.weights.best_selected(rest, sizes.max(), listed, None, None)
         sums += np.take_along_axis(scores, found, axis=1)  # a spare place stays at minus infinity
         places = np.lexsort((found, -sums))[:, :k]
         return np.take_along_axis(found, places, axis=1), np.take_along_axis(sums, places, axis=1)

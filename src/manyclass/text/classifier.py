@@ -102,7 +102,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return self.model_.classes if is_head(self.model_) else self.model_.classes_
 
     def predict(
-        self, X: Any, *, allowed: Any = None, min_score: Any = None, unknown: Any = None
+        self,
+        X: Any,
+        *,
+        allowed: Any = None,
+        exclude: Any = None,
+        min_score: Any = None,
+        unknown: Any = None,
     ) -> Any:
         """Return each text's best label: (n,). The other arguments are a head's.
 
@@ -110,12 +116,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         the form that `y` had.
         """
         (rows, n_read), model = self._read(X), self.model_
-        limits = _given(allowed=allowed, min_score=_barring(min_score, n_read), unknown=unknown)
+        limits = _given(
+            allowed=allowed, exclude=exclude, min_score=_barring(min_score, n_read), unknown=unknown
+        )
         if not is_head(model):
             return model.predict(rows, **limits)
         if self.label_form_ is None:
             return model.predict(rows, self.n_jobs, **limits)
-        found = passing(model, rows, self.n_jobs, allowed, limits.get("min_score"))
+        found = passing(
+            model, rows, self.n_jobs, limits.get("min_score"), allowed=allowed, exclude=exclude
+        )
         return in_form(self.label_form_, *found, model.classes)
 
     def top_k(
@@ -123,7 +133,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[Array, Array]:
         """Return each text's k best labels and their scores or probabilities: (n, k) each.
 
-        It takes `allowed`, `min_score` and `unknown`, as a head does.
+        It takes `allowed`, `exclude`, `min_score` and `unknown`, as a head does.
         """
         return self.top_k_with_n_read(X, k, probabilities, **limits)[:2]
 

@@ -10,6 +10,7 @@ from ..heads.compressed import CompressedHead, certified, exact_part, index_of, 
 from ..heads.linear import LinearHead, like
 from ..heads.promise import Request
 from ..index.index import Index
+from ..index.questions import TOLERANCE
 from ..index.weights.base import Weights
 from ..index.weights.edited import edited
 from ..runtime.names import by_name, column_names
@@ -135,7 +136,9 @@ def proved_index(index: Index, agreement: float, k: int) -> Index | None:
         proved = build(edited(weights, competing).tidied()).edited(source, edited(weights, barred))
     else:
         proved = build(weights)
-    return Index(weights, proved.screen, None) if proved.plan.mode == "screen" else None
+    if proved.plan.mode != "screen":
+        return None
+    return Index(weights, proved.screen, tail_margin=None, tolerance=TOLERANCE)
 
 
 def _without_barred(weights: Weights) -> tuple[Array, Array, Array]:

@@ -62,6 +62,8 @@ class Policy:
     list_top_share: float = 0.03
     # Up to this error in a probability, one search is preferred to a truer second pass.
     max_probability_error: float = 0.005
+    # Up to this share of rows that are not peaked, they get a second pass, and no tail is fitted.
+    max_flat_share: float = 0.02
 
 
 POLICY = Policy()

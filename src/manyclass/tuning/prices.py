@@ -36,9 +36,9 @@ RATES = {
     "int16 product": 1 / 80,
     "sign": 1 / 400,
     "picked coordinate": 2,
-    "sieved block": 10,
+    "sieved block": 20,
     "plane": 1.5,
-    "record": 4,
+    "record": 6,
     "record's sign": 1 / 100,
     "scanned entry": 1 / 10,
     "visit": 30,
@@ -126,6 +126,8 @@ def bill(index: Index, X: Rows, k: int, batch_size: int) -> Bill:
     # The rows of a call share each byte that several of them read.
     table, encoder = scan.table.codes.nbytes, 0 if is_sparse(X) else nbytes(scan.encoder)
     scanned = work.scanned * scan.table.entry_bytes + work.planes * BLOCK / 8
+    if index.plan.mode == "exact":  # where all rows read the same start of the table
+        table = min(table, round(scanned))
     read = min(scanned, table / batch_size) + encoder / batch_size
     return _sum(
         _stream(read, table + encoder),

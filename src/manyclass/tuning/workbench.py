@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ..heads.promise import Request
 from ..index.index import Index
+from ..index.screen.full_width import NARROW
 from ..index.screen.screen import Screen
 from ..index.screen.stages import shortlist_of
 from ..index.weights.base import Weights
@@ -75,7 +76,8 @@ class Workbench:
         if proved_price(*shape) < min(best.price, 2 * scan_price(*shape)):
             screen = self._sieved(self.delta)
             best = self.cheapest([None, screen, builder.refined(screen)], X)
-        if best.price >= scan_price(*shape) and best.price >= self.price(self.exact, X):
+        may_win = best.price >= scan_price(*shape) or shape[1] <= NARROW  # which may skip most
+        if may_win and best.price >= self.price(self.exact, X):
             return self.exact
         return self._unless_it_misses(best.index)
 

@@ -167,7 +167,7 @@ def _read_pipeline(found: Found) -> Pipeline:
 
 # An estimator with non-linear scorers has those in place of a head, and is refused for them.
 _TO_GO_ON = ("background", "metric", "edited")
-_LINEAR = ("head", "scorers", "n_iter", "statistics", "label_form", *_TO_GO_ON)
+_LINEAR = ("head", "scorers", "n_iter", "statistics", "label_form", "usual_gap", *_TO_GO_ON)
 _CODE = ("scorers", "decoder", "decoding_loss")
 _ESTIMATOR_FORMS = (
     _classifier("discriminant", DiscriminantClassifier, *_LINEAR),

@@ -1,5 +1,7 @@
 """Heads, with their requests and reports."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...heads.acceptance import Acceptance, PrecisionReport
@@ -26,7 +28,7 @@ _ACCEPTANCE = "labels lineage numbers thresholds temperature rival_share report"
 _REPORT = """plan promise agreement_at head_bytes screen_bytes agreement agreement_bound n_rows
     worst_classes probability_error speedup row_speedup dot_products note max_accuracy_loss
     accuracy_loss accuracy_loss_bound multiply_adds score_error n_repeats promise_before_edits
-    proved n_groups"""
+    proved n_groups probability_speedup list_speedup"""
 _REQUEST = """agreement agreement_at rank shortlist screen max_accuracy_loss batch_size precision
     proved"""
 
@@ -63,7 +65,10 @@ def _read_compressed(found: Found) -> CompressedHead:
     head, report = field(found, "head", LinearHead), field(found, "report", Report)
     repr(report)  # which raises if figures that go together do not
     request = field(found, "request", Request) if "request" in found else implied_request(report)
-    return CompressedHead(head, read_index(found, weights_of(head)).checked(), request, report)
+    index = read_index(found, weights_of(head)).checked()
+    if index.plan.mode == "exact" and report.probability_error is None and not index.profile:
+        index = replace(index, tail_margin=None)  # with no rows, its estimates were never tried
+    return CompressedHead(head, index, request, report)
 
 
 def _write_two_blocks(weights: TwoBlockWeights) -> Fields:

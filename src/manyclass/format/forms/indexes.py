@@ -48,6 +48,7 @@ def write_index(index: Index) -> Fields:
         screen=index.screen and index.screen.tidied(),
         tail_margin=index.tail_margin,
         tail=index.tail,
+        tolerance=index.tolerance,
         long_lists=list(index.long_lists),
         usual=index.profile,
     )
@@ -55,7 +56,7 @@ def write_index(index: Index) -> Fields:
 
 def read_index(found: Found, weights: Weights) -> Index:
     profile = field(found, "usual", RowProfile | None) if "usual" in found else None
-    parts = arguments(found, Index, "screen tail_margin tail long_lists")
+    parts = arguments(found, Index, "screen tail_margin tail tolerance long_lists")
     return Index(weights, **parts, profile=profile)
 
 

@@ -26,6 +26,7 @@ from .screen import Screen
 from .stages import Bound, Refine, Scan, Unverified
 from .table import Table
 
+NARROW = 128  # features
 _EPSILON = float(np.finfo(np.float32).eps)
 
 
@@ -45,13 +46,15 @@ class FullWidth:
         self.mean_class = to_float32(weights.coarse_mean)
         self.balancer = balancer_for(weights, rows, self.error_weight)
         self.table = self._empty_table(*weights.shape)
+        self._row_norm = np.linalg.norm(rows.deviation() * self.balancer.gain)
+        self._norms = np.zeros(weights.n_classes)
         fill = partial(fill_rigorously, self.balancer, self.mean_class, self._round)
         # What overflows makes the table's reach infinite, and then no row is screened.
         with np.errstate(over="ignore", invalid="ignore"):
             for block in track(
                 blocks(weights.n_classes, weights.n_features, CACHED_VALUES), "Quantising"
             ):
-                fill(self.table, block, weights[block], weights.bias[block])
+                self._norms[block] = fill(self.table, block, weights[block], weights.bias[block])
 
     def _empty_table(self, n_classes: int, n_features: int) -> Table:
         return empty_table(n_classes, n_features + -n_features % 64)
@@ -63,8 +66,16 @@ class FullWidth:
         return len(self.mean_class) + -len(self.mean_class) % LANES
 
     def screen(self) -> Screen:
-        table = self.table.interleaved(order := by_offset(self.table), self._scanned_bytes())
+        table = self.table.interleaved(order := self._order(), self._scanned_bytes())
         return Screen(self.mean_class, order, Scan(self.balancer, table, Bound()))
+
+    def _order(self) -> Array:
+        """A narrow table goes by its ceilings for a typical row (native/core/ceilings.h)."""
+        if self.table.bits < 8 or len(self.mean_class) > NARROW:
+            return by_offset(self.table)
+        with np.errstate(over="ignore", invalid="ignore"):
+            ceilings = self.table.offset + self._row_norm * self._norms
+        return np.argsort(-ceilings, kind="stable").astype(np.int32)
 
     def part(self, classes: Array) -> Screen:
         """Return a screen that estimates these classes' scores, less the mean class's."""
@@ -115,8 +126,8 @@ def fill_rigorously(
     entries: slice,
     weights: Array,
     bias: Array,
-) -> None:
-    """Fill a table's entries for these classes, with `FullWidth`'s bounds."""
+) -> Array:
+    """Fill a table's entries for these classes with `FullWidth`'s bounds. Return their norms."""
     mean, gain, centred = balancer.mean, balancer.gain, weights - mean_class
     norm, error = rounder(table, entries, centred / gain)
     rounding = (len(mean) / LANES + 16) * _EPSILON  # a lane's additions, and a few more
@@ -128,3 +139,4 @@ def fill_rigorously(
     size = np.abs(centred) @ np.abs(mean) + 2 * (np.abs(mean_class) @ np.abs(mean))
     slack = rounding * size + 4 * _EPSILON * np.abs(np.nan_to_num(bias))
     table.offset[entries] = bias + centred @ mean.astype(float) + slack
+    return norm

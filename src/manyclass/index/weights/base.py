@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,9 @@ from ...runtime.rows import (
     require_finite,
     values_a_row,
 )
-from ..best import Best, run_exact_search, run_search
+from ..best import Best, run_exact_search, run_selected
 from ..links import Link
+from ..selector import Selector
 from .by_feature import round_by_feature, rounding_pays
 
 _CACHED_VALUES = 2**18
@@ -119,12 +120,14 @@ class Weights(WithCaches, ABC):
         search = self._sparse_search if is_sparse(X) else self._dense_search
         return run_exact_search(search, self.nbytes, X, k, n_jobs)
 
-    def best_listed(
-        self, X: Rows, k: int, classes: Array, spans: Array, n_jobs: int | None
+    def best_selected(
+        self, X: Rows, k: int, selector: Selector, least: Array | None, n_jobs: int | None
     ) -> Best:
-        """Row i chooses among classes[spans[i, 0] : spans[i, 1]]. Spare places have class −1."""
-        answer = partial(self._list_search.top_k_listed, classes)
-        return run_search(answer, X, k, n_jobs, np.full(X.shape[0], -np.inf, np.float32), spans)
+        """A place that no class fills has class −1. One below its row's `least` may be left out."""
+        if selector.listed:
+            return run_selected(self._list_search, X, k, selector, least, n_jobs)
+        search = self._sparse_search if is_sparse(X) else self._dense_search
+        return run_selected(search, X, k, selector, least, n_jobs)
 
     def probabilities(self, X: Rows, best: Best, link: Link) -> Array:
         """Return the exact probabilities of these best classes."""

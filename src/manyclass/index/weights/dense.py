@@ -11,6 +11,7 @@ from ...runtime.blocks import blocks
 from ...runtime.rows import Array, Rows, is_sparse, read_only, require_finite, to_dense, to_float32
 from ..best import Best, best_of
 from ..links import Link
+from ..selector import Selector
 from .base import Weights
 
 # scikit-learn's checks need float64. Past this size, speed matters more than the last digits.
@@ -72,7 +73,7 @@ class Float64Weights(Weights):
     def to_array(self) -> Array:
         return self._matrix
 
-    def best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
+    def best(self, X: Rows, k: int, n_jobs: int | None, selector: Selector | None = None) -> Best:
         indices, best = np.empty((X.shape[0], k), np.int32), np.empty((X.shape[0], k))
         for rows in blocks(X.shape[0], self.n_classes + self.n_features, 2**20):
             if is_sparse(X) or self._matrix.size > MAX_FLOAT64_WEIGHTS:
@@ -81,18 +82,16 @@ class Float64Weights(Weights):
                 require_finite(X[rows])
                 block = np.ascontiguousarray(X[rows], dtype=np.float64)
                 scores = np.vecdot(block[:, None], self._matrix) + self.bias
-            indices[rows], best[rows] = best_of(scores, k)
+            indices[rows], best[rows] = best_of(
+                selector[rows].strike(scores) if selector else scores, k
+            )
         return indices, best
 
-    def best_listed(
-        self, X: Rows, k: int, classes: Array, spans: Array, n_jobs: int | None
+    def best_selected(
+        self, X: Rows, k: int, selector: Selector, least: Array | None, n_jobs: int | None
     ) -> Best:
-        indices, scores = np.full((X.shape[0], k), -1), np.full((X.shape[0], k), -np.inf)
-        for row, listed in enumerate(classes[slice(*span)] for span in spans):
-            all_scores = self.scores(X[row : row + 1])[0]
-            best = listed[np.argsort(-all_scores[listed], kind="stable")[:k]]
-            indices[row, : len(best)], scores[row, : len(best)] = best, all_scores[best]
-        return indices, scores
+        indices, scores = self.best(X, k, n_jobs, selector)
+        return np.where(scores > -np.inf, indices, -1), scores
 
     def probabilities(self, X: Rows, best: Best, link: Link) -> Array:
         return link.among_all(best, X, self.scores, self.n_classes)

@@ -14,7 +14,8 @@ from ...runtime.rows import (
     stack_rows,
     to_native,
 )
-from ..best import Best, run_search
+from ..best import Best, run_search, run_selected
+from ..selector import Selector
 from .base import Weights
 
 
@@ -92,15 +93,16 @@ class SparseWeights(Weights):
     def best(self, X: Rows, k: int, n_jobs: int | None) -> Best:
         return run_search(self._lists.top_k, X, k, n_jobs)
 
+    def best_selected(
+        self, X: Rows, k: int, selector: Selector, least: Array | None, n_jobs: int | None
+    ) -> Best:
+        return run_selected(self._lists, X, k, selector, least, n_jobs)
+
     @cached_property
     def native(self) -> _native.Head:
         """For a screen, which verifies a class at a time."""
         rows: Any = to_native(self.by_class)
         return _native.Head(rows, self.bias)
-
-    @cached_property
-    def _list_search(self) -> _native.Search:
-        return self._lists
 
     @cached_property
     def _lists(self) -> _native.FeatureLists:

@@ -12,6 +12,7 @@ from ...runtime.rows import Array, Rows, to_float32
 
 _SAMPLE_VALUES = 2**23  # of classes or rows: a rough basis loses nothing but a little speed
 _MIN_SHRINKAGE = 0.03  # of the rows' covariance, so that no direction is left to chance
+_BIAS_DEVIATIONS = 10  # median ones
 _RIDGE = 1e-4  # of the classes' mean variance, which keeps the basis well conditioned
 
 
@@ -53,6 +54,10 @@ class Basis:
         """
         values, vectors = _spectrum(_gram(classes / deviation))
         vectors_in, vectors_out = vectors / deviation[:, None], vectors * deviation[:, None]
+        # A masked class's bias is no sign of where the rows lie.
+        middle = np.median(bias)
+        reach = _BIAS_DEVIATIONS * np.median(np.abs(bias - middle))
+        bias = bias.clip(middle - reach, middle + reach)
         pull = (bias - bias.mean(dtype=float)) @ classes / len(classes)
         mean_row = -vectors_in @ (pull @ vectors_in / values)
         variances = np.sqrt(values / values[min(N_WHOLE, len(values) - 1)]).clip(1)

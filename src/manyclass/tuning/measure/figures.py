@@ -13,6 +13,7 @@ from ...heads.promise import AccuracyPromise, Request
 from ...index.index import Index
 from ...index.links import Link
 from ...index.profile import RowProfile
+from ...index.questions import TOLERANCE
 from ...index.weights.base import Weights
 from ...runtime.progress import is_on_worker
 from ...runtime.rows import Array, Rows
@@ -44,11 +45,13 @@ def measured(
             figures["agreement_bound"] = bench.request.promise.agreement
     if index.weights is not original:
         figures["score_error"] = _score_error(original, index.weights, X)
-    if index.has_signs:  # signs are too coarse to add up unless that is shown
+    index = replace(index, tolerance=TOLERANCE)
+    if index.has_signs or X is None:  # estimates that may not add up, unless rows show that they do
         index = replace(index, tail_margin=None)
     if X is None:
         return certified(head, index, bench.request, replace(certificate, **figures))
 
+    index = replace(index, profile=_profile_of(index, bench.builder.X))
     if index.screen is not None:
         if unseen and certificate.promise and not index.is_proved:
             lists = long_lists(index, bench, X[-_LIST_ROWS:], certificate.promise)
@@ -61,7 +64,6 @@ def measured(
             figures["probability_error"] = ProbabilityError(
                 original, link_of(head), X[:_SAMPLE_ROWS]
             )(index)
-    index = replace(index, profile=_profile_of(index, bench.builder.X))
     return timed(head, index, bench.request, replace(certificate, **figures), X)
 
 
@@ -71,10 +73,7 @@ def timed(
     untimed = certified(head, index, request, shown)
     if is_on_worker():  # timing would change BLAS's threads under whoever is using them
         return untimed
-    batch, one_row = speedups(untimed.predict, head, X)
-    return certified(
-        untimed.head, index, request, replace(shown, speedup=batch, row_speedup=one_row)
-    )
+    return certified(untimed.head, index, request, replace(shown, **speedups(untimed, head, X)))
 
 
 def _misses(index: Index, unseen: Truth, labels: Array) -> dict[str, Any]:

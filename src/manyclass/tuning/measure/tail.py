@@ -46,6 +46,12 @@ def fit_tail(index: Index, error: ProbabilityError) -> Index:
     if plan.ranking or not index.rule.verifies or not index.screens(error.X):
         return index
 
+    # Peaked rows say nothing of how a tail adds up, and need none.
+    if index.rule.bounds_every_class:
+        is_flat = np.isnan(index.most_probable_if_peaked(error.X, 1, error.link)[1])
+        if is_flat.mean() <= POLICY.max_flat_share and error(index) <= POLICY.max_probability_error:
+            return index
+
     @cache
     def error_with(tail: Tail) -> float:
         return error(replace(index, tail=tail))
@@ -59,4 +65,5 @@ def fit_tail(index: Index, error: ProbabilityError) -> Index:
             return replace(index, tail=tail)
     margins = _MARGINS if plan.rank else (0.0,)
     second = min((replace(index, tail_margin=margin) for margin in margins), key=error)
-    return index if index.has_signs and error(second) > POLICY.max_probability_error else second
+    is_true = error(second) <= POLICY.max_probability_error
+    return second if is_true else replace(index, tail_margin=None)

@@ -2,14 +2,32 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ...heads.base import Head
 from ...heads.compressed import weights_of
 from ...heads.linear import LinearHead
 from ...runtime.blocks import blocks
 from ...runtime.rows import Array, Rows, is_sparse
+
+_LIST_LENGTH = 10
+_SHORT_SPELL = 0.005
+
+
+def _best_class(scores: Array) -> Array:
+    return scores.argmax(axis=1)
+
+
+def _best_few(scores: Array) -> Array:
+    return np.argpartition(scores, -(k := min(_LIST_LENGTH, scores.shape[1])), axis=1)[:, -k:]
+
+
+def _best_probability(scores: Array) -> Array:
+    scores -= np.take_along_axis(scores, _best_class(scores)[:, None], axis=1)
+    return 1 / np.exp(scores, out=scores).sum(axis=1)
 
 
 def baseline(head: LinearHead, sparse: bool) -> Callable[[Rows], Array]:
@@ -20,17 +38,17 @@ def baseline(head: LinearHead, sparse: bool) -> Callable[[Rows], Array]:
     else:
         by_feature = np.ascontiguousarray(weights.to_array().T) if sparse else weights.to_array().T
 
-    def best_class(X: Rows) -> Array:
+    def answer(X: Rows) -> Array:
         scores = X @ by_feature
         scores = scores.toarray() if is_sparse(scores) else scores
         scores += weights.bias
-        return scores.argmax(axis=1)
+        return _best_class(scores)
 
     def predict(X: Rows) -> Array:
         spans = blocks(X.shape[0], head.n_classes, max(2**22, 256 * head.n_classes))
         if len(spans) == 1:
-            return best_class(X)
-        return np.concatenate([best_class(X[rows]) for rows in spans])
+            return answer(X)
+        return np.concatenate([answer(X[rows]) for rows in spans])
 
     return predict
 
@@ -47,8 +65,8 @@ def seconds_a_row(
     return (time.perf_counter() - started) / n_rows
 
 
-def speedups(predict: Callable[[Rows], object], head: LinearHead, X: Rows) -> tuple[float, float]:
-    """Return the speed-ups for a batch and for one row, on one thread."""
+def speedups(fast: Head, head: LinearHead, X: Rows) -> dict[str, float]:
+    """Return a report's speed-ups, on one thread."""
     X = X[:1536].astype(np.float32)
     exact = baseline(head, is_sparse(X))
     # Plain scoring is at full speed with far fewer rows, and a large head takes long.
@@ -56,6 +74,25 @@ def speedups(predict: Callable[[Rows], object], head: LinearHead, X: Rows) -> tu
     exact_rows = min(exact_rows, 1 + 2**27 // head.n_classes)  # whose scores take half a gigabyte
     singles = [X[i : i + 1] for i in range(min(256, X.shape[0]))]
     with threadpool_limits(1):
-        predict(singles[0])
-        batch = seconds_a_row(exact, [X[:exact_rows]]) / seconds_a_row(predict, [X])
-        return batch, seconds_a_row(exact, singles) / seconds_a_row(predict, singles)
+        fast.predict(singles[0])
+        scoring = seconds_a_row(exact, [X[:exact_rows]])
+        found = {"speedup": scoring / seconds_a_row(fast.predict, [X])}
+        found["row_speedup"] = seconds_a_row(exact, singles) / seconds_a_row(fast.predict, singles)
+        # The baselines differ only in what follows the product, so that is not timed again.
+        scores = head.decision_function(X[: min(exact_rows, 16)]).astype(np.float32)
+        scoring -= _seconds_to(_best_class, scores)
+        for name, choose, k, asks_probability in _QUESTIONS[: 1 + (head.link is not None)]:
+            ours = partial(fast.top_k, k=k, probabilities=asks_probability)
+            theirs = max(scoring, 0) + _seconds_to(choose, scores)
+            found[name] = theirs / seconds_a_row(ours, [X[:exact_rows]], _SHORT_SPELL)
+    return found
+
+
+def _seconds_to(choose: Callable[[Array], Array], scores: Array) -> float:
+    return seconds_a_row(choose, [scores.copy()], 0)
+
+
+_QUESTIONS = (
+    ("list_speedup", _best_few, _LIST_LENGTH, False),
+    ("probability_speedup", _best_probability, 1, True),
+)
