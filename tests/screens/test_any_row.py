@@ -111,7 +111,7 @@ def test_added_classes_of_any_kind_are_found_with_no_calibration(half_calibrated
     strangers = np.float32(rng.normal(size=(300, 128)) * 0.97 ** np.arange(128)[::-1] * 2)
     more = fast.add_classes(strangers, -np.vecdot(strangers, strangers) / 2)
     assert more.report.promise == 0.99
-    np.testing.assert_array_equal(more.predict(strangers), 8192 + np.arange(300))
+    np.testing.assert_array_equal(more.predict(strangers), fast.n_classes + np.arange(300))
 
 
 @pytest.mark.parametrize(("shape", "noise"), [((4000, 128), 0.3), ((2500, 1400), 1.0)])

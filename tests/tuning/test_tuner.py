@@ -1,5 +1,6 @@
 """What the tuner must choose, and on which rows. A wrong choice still gives right answers."""
 
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -36,7 +37,8 @@ def test_classes_in_families_are_routed_and_most_are_never_scanned():
     assert fast.report.plan.route_margin is not None
     assert index_of(fast).work(test, 1).scanned < head.n_classes / 3
     # The first buckets cannot fill so long an answer, so only later ones can raise the floor.
-    assert index_of(fast).work(test[:50], 200).scanned < 0.95 * head.n_classes
+    routed = replace(index_of(fast), long_lists=())
+    assert routed.work(test[:50], 200).scanned < 0.95 * head.n_classes
     assert agreement(fast, test) >= 0.99
 
 
@@ -51,9 +53,7 @@ def test_many_candidates_are_refined_so_that_few_are_verified(fixed):
 
 def test_one_row_at_a_time_is_given_fewer_bits_than_a_batch():
     head, X = decaying(16_000, 200, 4000, decay=0.985)
-    alone, together = (
-        mc.compress(head, X[:3000], batch_size=size, proved=False) for size in (1, 1000)
-    )
+    alone, together = (mc.compress(head, X[:3000], batch_size=size) for size in (1, 1000))
     assert alone.report.plan.bits < together.report.plan.bits
     assert "in signs" in str(alone.report)
     assert agreement(alone, X[3000:]) >= 0.99
