@@ -11,6 +11,7 @@ PUBLISHED = (
     "peers",
     "speed",
     "stages",
+    "questions",
     "trust",
     "scaling",
     "changes",

@@ -10,7 +10,7 @@ import manyclass as mc
 from manyclass.classifiers.score_decomposition import default_estimator
 from manyclass.runtime.files import replacing
 
-from . import features
+from . import features, narrow
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Store:
             if self.data is None and name != "hanzi":
                 raise SystemExit(f"Building {name} needs --data: see docs/benchmarks.md.")
             self.cache.mkdir(parents=True, exist_ok=True)
-            built = getattr(features, name)(self.data)
+            built = (vars(features) | vars(narrow))[name](self.data)
             with replacing(path) as file:
                 np.savez(file, **dict(_flatten(built)))
         with np.load(path) as stored:
