@@ -49,6 +49,7 @@ def test_every_page_with_code_is_run_below():
         "guide.md",
         "outside.md",
         "pytorch.md",
+        "recommenders.md",
         "text.md",
     }
 
@@ -79,6 +80,15 @@ def test_the_page_on_changes_rejects_a_stranger_and_guards_a_screen(capsys):
     report = run_page("changes.md").guard.report
     assert capsys.readouterr().out.startswith("['person 2999' '?']")
     assert report.plan.mode == "screen" and report.n_audited and not report.n_alarms
+
+
+def test_the_page_on_recommenders_prints_what_it_shows_and_agrees_with_implicit(capsys):
+    pytest.importorskip("implicit")
+    page, text = run_page("recommenders.md"), (ROOT / "docs" / "recommenders.md").read_text("utf-8")
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^print.*\)  # (.*)", text, re.M)
+    users = np.arange(50)
+    ours = page.fast.top_k(page.model.user_factors[users], 10, exclude=page.seen[users])
+    np.testing.assert_allclose(ours[1], page.model.recommend(users, page.seen[users])[1], atol=1e-5)
 
 
 def test_the_page_on_pytorch_screens():
