@@ -48,7 +48,7 @@ class Policy:
     miss_shares: tuple[float, ...] = (1 / 32, 1 / 4, 1 / 2, 1, 1.5, 2, 3, 4, 8, 16, 32)
     # Where rows come in groups, so do misses: a new document's rare names are missed again and
     # again, and the next few documents may miss several times as often as the last few did.
-    grouped_miss_share: float = 1 / 2
+    grouped_miss_share: float = 1 / 4
     route_miss_share: float = 3 / 4  # a wide route is dearer than a wide scan
     # A ladder starts at this many times the price that it is likely to end at.
     max_price_ratio: float = 5.0
