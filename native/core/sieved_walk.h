@@ -178,6 +178,7 @@ class SievedWalk {
               size = round_up(n, kLanes);
     if (!n) return;
     std::fill(bounds_ + n, bounds_ + size, -INFINITY);
+    std::fill(spreads_ + n, spreads_ + size, 0);
     float lane_peaks[kLanes];
     verifier_.kernels.lane_peaks(bounds_, size, lane_peaks);
     scanner.rule.keep(*row.state,

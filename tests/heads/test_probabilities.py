@@ -57,6 +57,16 @@ def test_behind_a_sieve_every_class_counts_once(n_planes):
     np.testing.assert_allclose(1 / found, HEAD.n_classes, atol=0.01)
 
 
+@pytest.mark.parametrize("temperature", [0.02, 0.1, 0.3])
+def test_a_tail_behind_a_sieve_spoils_no_peaked_row(temperature):
+    index = replace(indexes.in_signs(HEAD, ROWS[:1000]), tail=Tail(5, 0, 0), tolerance=TOLERANCE)
+    link, truth = Link("softmax", temperature), softmax(scores64(HEAD, X) / temperature, axis=1)
+    alone = [index.most_probable(row[None], 1, link)[1][0, 0] for row in X]
+    np.testing.assert_array_equal(alone, index.most_probable(X, 1, link)[1][:, 0])
+    is_peaked = truth.max(axis=1) > 0.99
+    assert is_peaked.any() and np.compress(is_peaked, alone).min() > 0.9
+
+
 def test_a_tail_is_not_fitted_to_peaked_rows_and_flat_ones_stay_true():
     head = mc.LinearHead(HEAD.weights, HEAD.bias, temperature=0.05)
     fast = indexes.compressed(head, indexes.in_signs(head, ROWS[:1000]), ROWS[:1000])
