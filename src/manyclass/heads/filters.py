@@ -37,8 +37,7 @@ class Filters:
                 selector.mask = np.zeros(self.n_classes, bool)
                 selector.mask[found] = True if self._competes is None else self._competes[found]
             if not self._is_marked(allowed):
-                listed = selector.listed
-                longest = self._longest(listed) if listed else np.count_nonzero(selector.mask)
+                longest = self._longest(selector)
         if exclude is not None:
             found = self._read(exclude, "exclude", n_rows)
             if isinstance(found, Lists):
@@ -47,7 +46,7 @@ class Filters:
                 selector.mask = ~found if selector.mask is None else selector.mask & ~found
             else:
                 selector.excluded = Lists.shared(np.sort(found), n_rows)
-        return selector, max(1, int(longest))
+        return selector, max(1, longest)
 
     def _read(self, given: Any, name: str, n_rows: int) -> Array | Lists:
         """Return a mask, some classes in any order, or a list for each row."""
@@ -98,7 +97,7 @@ class Filters:
 
             return self._marked(scipy.sparse.csr_array(np.asarray(sets)), name, len(sets))
         if all(type(one) is np.ndarray and one.dtype.kind == "i" for one in sets):
-            labels = np.concatenate(sets)
+            labels: Any = np.concatenate(sets)
         else:
             labels = list(chain.from_iterable(sets := list(map(label_list, sets))))
         rows = np.repeat(np.arange(len(sets)), list(map(len, sets)))
@@ -108,7 +107,9 @@ class Filters:
         starts = np.searchsorted(cells, np.arange(len(sets) + 1) * self.n_classes)
         return Lists.in_turn(cells % self.n_classes, starts)
 
-    def _longest(self, lists: Lists) -> int:
+    def _longest(self, selector: Selector) -> int:
+        if (lists := selector.listed) is None:
+            return int(np.count_nonzero(np.asarray(selector.mask)))
         if self._competes is None:
             return lists.longest
         counts = np.append(0, np.cumsum(self._competes[lists.classes]))

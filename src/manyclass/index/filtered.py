@@ -32,7 +32,7 @@ def best_among(
     Without one, a class may be left out if it is below its row's `least` score.
     """
     weights, mask = index.weights, selector.mask
-    if mask is not None and not selector.listed and _are_few(index, X, np.count_nonzero(mask)):
+    if mask is not None and not selector.listed and _are_few(index, X, mask):
         classes = np.flatnonzero(mask)
         classes = classes[weights.bias[classes] > -np.inf]
         is_batch = X.shape[0] >= _FEW_ROWS and not is_sparse(X)
@@ -50,12 +50,13 @@ def best_among(
     return _most_probable(index, X, k, selector, link, n_jobs)
 
 
-def _are_few(index: Index, X: Rows, n_classes: int) -> bool:
+def _are_few(index: Index, X: Rows, mask: Array) -> bool:
     """Whether scoring just these reads less than the search of all would."""
     weights, screen = index.weights, index.screen
     searched = screen.scan.table.codes.nbytes if screen and index.screens(X) else weights.nbytes
     if not index.is_proved:
         searched = weights.nbytes // 4
+    n_classes = int(np.count_nonzero(mask))
     return _SCATTERED_COST * n_classes * weights.nbytes < searched * weights.n_classes
 
 

@@ -63,8 +63,8 @@ class Selector:
 
     @property
     def native(self) -> _native.Selector:
-        listed, excluded = self.listed, self.excluded
-        return _native.Selector(self.mask, listed and listed.native, excluded and excluded.native)
+        listed = self.listed.native if self.listed else None
+        return _native.Selector(self.mask, listed, self.excluded.native if self.excluded else None)
 
     def strike(self, scores: Array) -> Array:
         """Overwrite the score of each class that does not compete with −∞."""

@@ -75,8 +75,8 @@ class TwoBlockWeights(Weights):
 
         classes, sizes = np.nonzero(may_win)[1].astype(np.int32), may_win.sum(axis=1)
         spans = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()])
-        listed = Selector(listed=Lists(classes, spans))
-        found, sums = self.dense.weights.best_selected(rest, sizes.max(), listed, None, None)
+        selector = Selector(listed=Lists(classes, spans))
+        found, sums = self.dense.weights.best_selected(rest, sizes.max(), selector, None, None)
         sums += np.take_along_axis(scores, found, axis=1)  # a spare place stays at minus infinity
         places = np.lexsort((found, -sums))[:, :k]
         return np.take_along_axis(found, places, axis=1), np.take_along_axis(sums, places, axis=1)

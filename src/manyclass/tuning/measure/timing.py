@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -65,7 +66,7 @@ def seconds_a_row(
     return (time.perf_counter() - started) / n_rows
 
 
-def speedups(fast: Head, head: LinearHead, X: Rows) -> dict[str, float]:
+def speedups(fast: Head, head: LinearHead, X: Rows) -> dict[str, Any]:
     """Return a report's speed-ups, on one thread."""
     X = X[:1536].astype(np.float32)
     exact = baseline(head, is_sparse(X))
