@@ -7,8 +7,9 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "manyclass"
 ORDER = [
-    *("runtime", "index", "heads", "screens", "tuning", "solvers", "classifiers", "datasets"),
-    *("vision", "text", "format", "export", "evaluation", "integrations", "cli"),
+    *("runtime", "index", "heads", "screens", "tuning", "confidence", "solvers", "classifiers"),
+    *("datasets", "vision", "text", "format", "model", "export", "evaluation", "integrations"),
+    *("serve", "cli"),
 ]
 TREES = {
     path.relative_to(PACKAGE).with_suffix("").parts: ast.parse(path.read_text("utf-8"))

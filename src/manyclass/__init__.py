@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from .heads.compressed import CompressedHead as CompressedHead
     from .heads.guard import Guard as Guard
     from .heads.linear import LinearHead as LinearHead
+    from .model.answers import Answers as Answers
+    from .model.model import Model as Model
     from .screens.eigenproblem import decompose as decompose
     from .tuning.compress import compress as compress
 
@@ -36,6 +38,7 @@ _moved.install()
 
 # Importing scikit-learn takes over a second, so each name is imported when first used.
 _MODULES = {
+    "Answers": "model.answers",
     "AttributeClassifier": "classifiers.codes.attributes",
     "CentroidClassifier": "classifiers.centroid",
     "CompressedHead": "heads.compressed",
@@ -43,6 +46,7 @@ _MODULES = {
     "Guard": "heads.guard",
     "LabelTreeClassifier": "classifiers.trees.label_tree",
     "LinearHead": "heads.linear",
+    "Model": "model.model",
     "OneVsAllClassifier": "classifiers.one_vs_all",
     "OneVsOneClassifier": "classifiers.one_vs_one",
     "OutputCodeClassifier": "classifiers.codes.output_code",
@@ -72,7 +76,7 @@ _services.upgrade_estimator = _lazy("format.legacy.estimators", "upgrade_estimat
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("text", "vision"):
+    if name in ("serve", "text", "vision"):
         return import_module(f".{name}", __name__)
     if name not in _MODULES:
         raise AttributeError(f"module 'manyclass' has no attribute {name!r}")

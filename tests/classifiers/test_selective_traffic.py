@@ -14,10 +14,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 
 import manyclass as mc
+from manyclass.confidence.near_copies import bigrams, near_copies
 from manyclass.runtime.hashes import row_hashes
 from manyclass.text import NgramEncoder, TextClassifier
 from manyclass.tuning.certifier import Certifier
-from manyclass.tuning.precision.near_copies import bigrams, near_copies
 
 CENTRES = 3 * np.random.default_rng(0).normal(size=(6, 12))
 HEAD = mc.LinearHead(CENTRES, -np.vecdot(CENTRES, CENTRES) / 2)

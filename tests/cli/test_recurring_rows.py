@@ -11,9 +11,7 @@ from problems import blobs
 from texts import topics
 
 import manyclass as mc
-from manyclass.cli.models import Predictor
-from manyclass.cli.server import application
-from manyclass.format.file import read
+from manyclass.serve import application
 
 
 @pytest.mark.parametrize("kind", ["texts", "rows"])
@@ -37,6 +35,6 @@ def test_a_disputed_row_is_refused_and_an_agreed_one_accepted(kind, run, tmp_pat
     assert json.loads(run("evaluate m two.csv --json").out)["coverage"] == 0.5
     given = two.title.str.upper().tolist() if kind == "texts" else two.values[:, :-1].tolist()
     assert [answer is not None for answer in mc.load("m").predict(given)] == [False, True]
-    client = TestClient(application(Predictor.of(read(tmp_path / "m"), bare_encoder=True)))
+    client = TestClient(application(mc.Model.load(tmp_path / "m")))
     found = client.post("/predict", json={kind: given}).json()["predictions"]
     assert [answer["accepted"] for answer in found] == [False, True]

@@ -11,9 +11,7 @@ from damage import damage_bytes, damage_json
 from drawings import drawing
 
 import manyclass as mc
-from manyclass.cli.models import Predictor
-from manyclass.format.file import read, stored_form
-from manyclass.vision.coder import coder_of
+from manyclass.format.file import stored_form
 
 N_FILES = int(os.environ.get("MANYCLASS_FUZZ", 600))
 LIBLINEAR = b"solver_type L2R_LR\nnr_class 3\nlabel 2 0 1\nnr_feature 2\nbias 1\nw\n"
@@ -76,10 +74,10 @@ def test_damaged_image_models_on_the_command_lines_short_way(tmp_path, version):
     whole, loaded = (stored.FOLDER / f"format-{version}" / "sift-llc.safetensors").read_bytes(), 0
 
     def load(path):
-        return Predictor.of(read(path), bare_encoder=True)
+        return mc.Model.load(path)
 
-    def label(predictor):
-        predictor.top_k(coder_of(predictor.encoder).encode([drawing(0, 0)], 1)[0], 2, False, 1)
+    def label(model):
+        model.answer([drawing(0, 0)], 2, probabilities=False)
 
     for seed in range(N_FILES // 3):
         content, path = damage_json(whole, random.Random(seed)), tmp_path / f"{seed}.mc"

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from ..heads.acceptance import DEPTH, Acceptance
+from ..confidence.acceptance import DEPTH, Acceptance
 from ..heads.base import is_head, names_of
 from ..runtime.hashes import row_hashes, text_hashes
+from ..runtime.inputs import feature_columns, inputs_of, named_columns, text_columns
 from ..runtime.names import by_name
 from ..runtime.rows import Array
 
@@ -79,8 +80,11 @@ def as_read(model: Any, X: Any) -> tuple[Any, Any]:
     if hasattr(model, "acceptance_"):
         return as_read(model.estimator_, X)
     if hasattr(model, "encoder_"):
+        X = text_columns(X, named_columns(inputs_of(model).get("text")))
         return _texts(X), getattr(model.encoder_, "coder_", model.encoder_)
-    return by_name(X, names_of(model)) if is_head(model) else X, None
+    if is_head(model):
+        return by_name(X, names_of(model)), None
+    return feature_columns(X, named_columns(inputs_of(model).get("features"))), None
 
 
 def hashes_of(model: Any, X: Any) -> Array:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from ..runtime import services
+from ..runtime import inputs, services
 from ..runtime.labels import as_labels, single_labels
 from ..runtime.memory import require_memory
 from ..runtime.partitions import Partitioned, is_dask
@@ -81,6 +81,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
+        inputs.set_inputs(self, {})
 
     def _examples(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
         """Begin a fit: forget the last one, check the data, and set `classes_`."""
@@ -139,6 +140,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             and not hasattr(self, "feature_names_in_")
         ):
             return X
+        if not hasattr(self, "feature_names_in_"):
+            names = inputs.named_columns(inputs.inputs_of(self).get("features"))
+            X = inputs.feature_columns(X, names)
         return check_rows(validate_data(self, X, accept_sparse="csr", reset=False))
 
 

@@ -12,6 +12,7 @@ from ..heads.edits import Edit, placed
 from ..heads.linear import LinearHead, with_link
 from ..index.links import Link
 from ..index.weights.dense import MAX_FLOAT64_WEIGHTS, is_far_from_centred
+from ..runtime.inputs import inputs_of, set_inputs, with_labels
 from ..runtime.labels import as_labels, bearers, label_list
 from ..runtime.names import as_names
 from ..runtime.partitions import over_partitions
@@ -160,6 +161,7 @@ class WithHead(Classifier):
     def rename_classes(self, names: Mapping[Any, Any]) -> Self:
         """Give classes other labels, as {old: new}."""
         self._adopt_edited(self._editable().rename_classes(names), names)
+        set_inputs(self, with_labels(inputs_of(self), names))
         return self
 
     def _probes(self, examples: Examples) -> Array:

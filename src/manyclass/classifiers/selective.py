@@ -13,21 +13,21 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from ..heads.acceptance import DEPTH, Acceptance, PrecisionReport
+from ..confidence.acceptance import DEPTH, Acceptance, PrecisionReport
+from ..confidence.folds import Folds
+from ..confidence.known import HALF_RISK, certified_known
+from ..confidence.lineage import ancestry, lineage_of
+from ..confidence.near_copies import bigrams, near_copies
+from ..confidence.new import HeldOut, certified_new
+from ..confidence.report import report_of
+from ..confidence.thresholds import rows_to_accept
+from ..confidence.traffic import Traffic
 from ..heads.base import is_head
 from ..runtime.caches import remembering
 from ..runtime.labels import as_labels, numbered, single_labels, type_for_both
 from ..runtime.progress import track
 from ..runtime.rows import Array, check_count
 from ..tuning.certifier import RISK
-from ..tuning.precision.folds import Folds
-from ..tuning.precision.known import HALF_RISK, certified_known
-from ..tuning.precision.lineage import ancestry, lineage_of
-from ..tuning.precision.near_copies import bigrams, near_copies
-from ..tuning.precision.new import HeldOut, certified_new
-from ..tuning.precision.report import report_of
-from ..tuning.precision.thresholds import rows_to_accept
-from ..tuning.precision.traffic import Traffic
 from .asking import as_read, ask, ask_to_accept, classes_of, hashes_of
 from .base import check_sample_weight, with_parameters
 from .fit_options import addressed, for_rows, given_to_a_step

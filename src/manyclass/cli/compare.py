@@ -51,9 +51,9 @@ def compare(
     from ..evaluation import comparison, plots
     from ..evaluation.page import page
     from ..evaluation.paper import Experiments
+    from ..model.files import labelled_rows, read_to_learn
     from ..runtime.files import replacing
     from ..runtime.labels import are_sets
-    from .models import labelled_rows, read_to_learn
 
     if paper and (methods or budget):
         raise ValueError("--paper sets its own methods and budgets.")
@@ -103,8 +103,8 @@ def _parts(
     """Return rows to train, (for the paper) to validate, and to test. A folder's own split wins."""
     import numpy as np
 
+    from ..model.encoding import encoded, fit_encoder
     from ..runtime.rows import require_finite
-    from .encoding import encoded, fit_encoder
 
     train, rng = dataset.first_part("train"), np.random.default_rng(seed)
     if not (held_out := list(filter(None, map(dataset.part, ("val", "test"))))) or train is dataset:

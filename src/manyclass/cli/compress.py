@@ -9,7 +9,7 @@ from . import options
 from .printing import beside, print_report, tell
 
 if TYPE_CHECKING:
-    from .models import Predictor
+    from ..model.model import Model
 
 
 def compress(
@@ -49,54 +49,55 @@ def compress(
     """Speed up a classifier that you already have."""
     from ..datasets.dataset import Schema
     from ..heads.promise import Request
+    from ..model.files import encoded_for, labelled_rows, model_labels, read_for
+    from ..runtime.cluster import on_cluster
     from ..tuning.compress import compress
-    from .models import labelled_rows
-    from .scheduler import on_cluster
 
     options.check_drop_head(drop_head, shortlist)
     options.check_output(output, Path(head), calibrate)
-    predictor, dataset, y = _read_head(head, tensor), None, None
+    whole, dataset, y = _read_head(head, tensor), None, None
     needs_labels = max_accuracy_loss is not None
     if calibrate is not None:
         uses_labels = needs_labels or screen == "ranking"
-        dataset = predictor.read(
-            calibrate, encoding, label, as_typed=labels_as_typed, uses_labels=uses_labels
+        dataset = read_for(
+            whole, calibrate, encoding, label, as_typed=labels_as_typed, uses_labels=uses_labels
         ).first_part("val")
         if needs_labels or (screen == "ranking" and dataset.y is not None):
             dataset = labelled_rows(dataset)
-        dataset = predictor.encoded(dataset, jobs)
+        dataset = encoded_for(whole, dataset, jobs)
         if dataset.y is not None and uses_labels:
-            y = predictor.model_labels(dataset)
-        if predictor.schema == Schema():
-            predictor = replace(predictor, schema=dataset.schema)
+            y = model_labels(whole, dataset)
+        if whole.schema == Schema():
+            whole = replace(whole, schema=dataset.schema)
     plan = rank, shortlist, screen, max_accuracy_loss, batch_size, precision, proved
     request = Request(agreement, agreement_at, *plan)
     groups = dataset and dataset.groups
     with on_cluster(scheduler, dataset and dataset.X) as X:
         fast = compress(
-            predictor.model, X, y=y, groups=groups, random_state=seed, n_jobs=jobs, **vars(request)
+            whole.classifier, X, y=y, groups=groups, random_state=seed, n_jobs=jobs, **vars(request)
         )
     with beside(output):
-        replace(predictor, model=fast).save(output, drop_head)
+        replace(whole, classifier=fast).save(output, drop_head=drop_head)
         print_report(fast.report, as_json)
     tell(f"Saved {fast.n_classes:,} classes to {output}.")
 
 
-def _read_head(source: str, tensor: str | None) -> "Predictor":
+def _read_head(source: str, tensor: str | None) -> "Model":
     """One of our own models keeps its encoder, and what it knows of its data files."""
     from ..datasets.dataset import Schema
     from ..format.errors import ForeignFileError
     from ..format.foreign.heads import load_head
     from ..format.foreign.liblinear import is_liblinear
-    from .models import Predictor, read_verified
+    from ..model.files import read_verified
+    from ..model.model import Model
 
     path = Path(source)
     if path.is_file():
         if is_liblinear(path):
-            return Predictor(load_head(path), schema=Schema(first_index=1))
+            return Model(load_head(path), schema=Schema(first_index=1))
         with suppress(ForeignFileError):
-            ours = Predictor.of(read_verified(path))
+            ours = Model.in_file(read_verified(path))
             if ours.acceptance:
                 tell("Warning: the promise on precision was for the old plan, and is left out.")
-            return replace(ours, model=load_head(ours.model), acceptance=None)
-    return Predictor(load_head(source, tensor=tensor))
+            return replace(ours, classifier=load_head(ours.classifier), acceptance=None)
+    return Model(load_head(source, tensor=tensor))

@@ -22,19 +22,19 @@ def export(
 ) -> None:
     """Write a linear model as ONNX."""
     from ..export.onnx import export_onnx
-    from .encoding import kind_for
-    from .models import Predictor, read_verified
+    from ..model.files import encoded_for, read_for, read_verified
+    from ..model.model import Model
 
     options.check_output(output, model, calibrate)
-    predictor = Predictor.of(read_verified(model), bare_encoder=True)
-    if predictor.encoder is not None:
-        raise ValueError(
-            f"{model} takes {kind_for(predictor.encoder)}, and ONNX has no such encoder."
-        )
+    whole = Model.in_file(read_verified(model), bare_encoder=True)
+    if whole.encoder is not None:
+        raise ValueError(f"{model} takes {whole.takes}, and ONNX has no such encoder.")
     rows = None
     if calibrate is not None:
-        rows = predictor.encoded(predictor.read(calibrate, encoding, uses_labels=False), -1)
-    report = export_onnx(predictor.model, output, rows and rows.X, top, groups=rows and rows.groups)
+        rows = encoded_for(whole, read_for(whole, calibrate, encoding, uses_labels=False), -1)
+    report = export_onnx(
+        whole.classifier, output, rows and rows.X, top, groups=rows and rows.groups
+    )
     with beside(output):
         print_report(report, as_json)
-    tell(f"Exported {len(predictor.classes):,} classes to {output}.")
+    tell(f"Exported {len(whole.classes):,} classes to {output}.")

@@ -20,30 +20,31 @@ def inspect(
     from ..datasets.data import is_data
     from ..format.errors import ForeignFileError
     from ..format.foreign.liblinear import is_liblinear
-    from .models import Predictor, read_verified
+    from ..model.files import read_verified
+    from ..model.model import Model
 
     try:
-        predictor = None if is_data(path) else Predictor.of(read_verified(path))
+        whole = None if is_data(path) else Model.in_file(read_verified(path))
     except ForeignFileError as error:
         if error.is_safetensors or is_liblinear(path):
             raise ValueError(f"{error} Give it to manyclass compress.") from error
-        predictor = None
-    if predictor is None:
+        whole = None
+    if whole is None:
         return print_figures(_describe_data(path, label, encoding, labels_as_typed), as_json)
     figures: dict[str, Any] = {
-        "model": type(predictor.model).__name__,
-        "classes": len(predictor.classes),
-        "features": predictor.n_features,
-        "encoder": predictor.encoder and repr(predictor.encoder),
+        "model": type(whole.classifier).__name__,
+        "classes": len(whole.classes),
+        "features": whole.n_features,
+        "encoder": whole.encoder and repr(whole.encoder),
     }
-    fast = predictor.compressed
-    if predictor.acceptance and as_json:
-        figures["acceptance"] = predictor.acceptance.report.to_dict()
+    fast = whole.compressed
+    if whole.acceptance and as_json:
+        figures["acceptance"] = whole.acceptance.report.to_dict()
     print_figures(figures | (fast.report.to_dict() if fast and as_json else {}), as_json)
     if fast and not as_json:
         print(fast.report)
-    if predictor.acceptance and not as_json:
-        print(predictor.acceptance.report)
+    if whole.acceptance and not as_json:
+        print(whole.acceptance.report)
     return None
 
 

@@ -15,7 +15,7 @@ from .evaluate import evaluate
 from .export import export
 from .inspect import inspect
 from .predict import predict
-from .printing import tell
+from .printing import tell, telling_notes
 from .serve import serve
 from .train import train
 
@@ -43,7 +43,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # labels are written as they are read
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     words = sys.argv[1:] if arguments is None else arguments
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), telling_notes():
         warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
         try:
             app(_one_column_an_option(words), prog_name="manyclass")

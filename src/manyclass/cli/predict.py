@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -39,31 +40,32 @@ def predict(
 
     A model with a code list adds name. One with a promise on precision adds accepted.
     """
-    from ..format.file import read
+    from ..model.files import encoded_for, read_for
+    from ..model.model import Model
+    from ..model.question import Encoded
+    from ..runtime.cluster import on_cluster
     from ..runtime.rows import require_finite
-    from .answers import Question
     from .live import answer_lines
-    from .models import Predictor
-    from .scheduler import on_cluster
     from .worksheet import Worksheet
 
     if lines and (ids or text or scheduler):
         raise ValueError("--lines reads no table, so it takes no --id, --text or --scheduler.")
-    predictor = Predictor.of(read(model), bare_encoder=True)
-    question = Question(predictor, top, probabilities, min_score, jobs)
+    whole = Model.load(model)
+    if probabilities and not whole.has_probabilities:
+        raise ValueError(f"{model} has no probabilities.")
+    least: Any = {"min_probability" if probabilities else "min_score": min_score}
+    ask: Any = partial(whole.answer, top=top, probabilities=probabilities, n_jobs=jobs, **least)
     if lines:
-        return answer_lines(question, data, encoding)
-    given = predictor.read(data, encoding, ids=ids, text=text, uses_labels=False)
-    dataset = predictor.encoded(given, jobs, only_to_search=scheduler is None)
+        return answer_lines(whole, ask, data, encoding)
+    given = read_for(whole, data, encoding, ids=ids, text=text, uses_labels=False)
+    dataset = encoded_for(whole, given, jobs, only_to_search=scheduler is None)
     require_finite(dataset.X)  # before any output, so that a failure leaves no partial table
     if ids and dataset.ids is not None and dataset.ids.shape[1] > len(ids):
         ids = ",".join(ids).split(",")
-    sheet, keys = Worksheet(predictor, ids or ()), _keys(dataset, bool(ids))
+    sheet, keys = Worksheet(whole, ids or ()), _keys(dataset, bool(ids))
     with on_cluster(scheduler, dataset.X) as rows:
-        for key, answer in zip(
-            keys, question.answers(dataset.X, dataset.n_read, given.X, rows), strict=True
-        ):
-            sheet.write(key, answer)
+        answers = ask(Encoded(dataset.X, dataset.n_read, given.X, rows))
+    sheet.write(keys, answers)
     return None
 
 

@@ -1,15 +1,46 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
+import logging
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import (
+    AbstractContextManager,
+    contextmanager,
+    nullcontext,
+    redirect_stdout,
+    suppress,
+)
 from pathlib import Path
 from typing import Any
+
+from ..runtime.notes import logger
 
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+class _Teller(logging.Handler):
+    """Prints the library's notes."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tell("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
+
+
+@contextmanager
+def telling_notes() -> Iterator[None]:
+    level, propagates = logger.level, logger.propagate
+    logger.addHandler(teller := _Teller())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False  # or a library that has set up the root logger would print them again
+    try:
+        yield
+    finally:
+        logger.removeHandler(teller)
+        logger.setLevel(level)
+        logger.propagate = propagates
 
 
 def beside(output: Path) -> AbstractContextManager[Any]:

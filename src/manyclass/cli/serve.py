@@ -24,20 +24,20 @@ def serve(
         raise ImportError("Serving needs FastAPI and uvicorn: pip install 'manyclass[serve]'.")
     import uvicorn
 
-    from .live import warm_up
-    from .models import Predictor, read_verified
-    from .server import application
+    from ..model.files import read_verified
+    from ..model.model import Model
+    from ..serve import application
 
-    warm_up(predictor := Predictor.of(read_verified(model), bare_encoder=True))
+    app = application(whole := Model.in_file(read_verified(model), bare_encoder=True))
     is_v6 = ":" in host
     with socket.create_server(
         (host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET, backlog=2048
     ) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or answers wait 40 ms
         # A request's address may hold a user's text, so none is logged.
-        config = uvicorn.Config(application(predictor), log_level="warning", access_log=False)
+        config = uvicorn.Config(app, log_level="warning", access_log=False)
         config.timeout_graceful_shutdown = _LAST_SECONDS
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn passes it on when done
         address = f"{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}"
-        tell(f"Serving {len(predictor.classes):,} classes at http://{address}")
+        tell(f"Serving {len(whole.classes):,} classes at http://{address}")
         uvicorn.Server(config).run([listener])

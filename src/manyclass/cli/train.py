@@ -57,9 +57,9 @@ def train(
     """Train a classifier on labelled rows, texts or images, compress it and save it."""
     from ..datasets.code_lists import read_code_list
     from ..heads.promise import Request
+    from ..model.files import labelled_rows, read_to_learn
+    from ..model.training import Job
     from ..runtime.caches import remembering
-    from .models import labelled_rows, read_to_learn
-    from .training import Job
 
     if not (data or codes):
         raise BadParameter("Give DATA to learn from, or --codes, or both.")
@@ -75,8 +75,8 @@ def train(
         dataset = read_to_learn(data, *columns, encoding, multi_label, labels_as_typed, known)
         dataset = labelled_rows(dataset.first_part("train"))  # val and test are left for evaluate
     with remembering():
-        predictor, report = job.trained(dataset)
+        whole, report = job.trained(dataset)
     with beside(output):
-        predictor.save(output, drop_head)
+        whole.save(output, drop_head=drop_head)
         print(*report, sep="\n", end="\n" * bool(report))
-    tell(f"Saved {len(predictor.classes):,} classes to {output}.")
+    tell(f"Saved {len(whole.classes):,} classes to {output}.")

@@ -3,13 +3,12 @@
 import csv
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from ..runtime.labels import as_text
-from .answers import Answer
-from .models import Predictor
+from ..model.answers import Answers
+from ..model.model import Model
 
 _FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?\d*\.?\d+\Z)[=+\-@]")
 
@@ -17,9 +16,9 @@ _FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?\d*\.?\d+\Z)[=+\-@]")
 class Worksheet:
     """A line for each label of each row. The header waits for the first answer."""
 
-    def __init__(self, predictor: Predictor, ids: Sequence[str] = ()) -> None:
-        self._names, acceptance = predictor.names, predictor.acceptance
-        self._columns = ["rank", "label", "score", *["name"] * bool(self._names)]
+    def __init__(self, whole: Model, ids: Sequence[str] = ()) -> None:
+        self._has_names, acceptance = bool(whole.names), whole.acceptance
+        self._columns = ["rank", "label", "score", *["name"] * self._has_names]
         self._columns += ["accepted", "parent"][: len(acceptance.lineage)] if acceptance else []
         self._header = ["row"]
         for name in ids:
@@ -35,16 +34,20 @@ class Worksheet:
             self._writer.writerow(map(as_cell, [*self._header, *self._columns]))
             self._header = []
 
-    def write(self, key: Sequence[Any], answer: Answer) -> None:
-        """`key` leads back to the row. One with no label gets an empty one."""
+    def write(self, keys: Iterable[Sequence[Any]], answers: Answers) -> None:
+        """Each key leads back to its row. Where there are probabilities, they stand for scores."""
+        for key, record in zip(keys, answers.records(), strict=True):
+            self.write_row(key, record)
+
+    def write_row(self, key: Sequence[Any], record: dict[str, Any]) -> None:
+        """A row with no label gets an empty one."""
         self.begin()
-        key, scores = list(map(as_cell, key)), (f"{score:.7g}" for score in answer.scores)
-        verdict = "true" if answer.accepted else "false", as_cell(answer.parent)
-        for rank, (label, score) in enumerate(
-            [*zip(answer.labels, scores, strict=True)] or [("", "")], 1
-        ):
-            name = [as_cell(self._names.get(as_text(label)))] if self._names else []
-            cells = [rank, as_cell(label), score, *name, *verdict]
+        key, labels = list(map(as_cell, key)), record.get("labels") or [""]
+        scores = [f"{score:.7g}" for score in record.get("probabilities", record.get("scores", ()))]
+        names = record.get("names") or [None] * len(labels)
+        verdict = "true" if record.get("accepted") else "false", as_cell(record.get("parents"))
+        for at, (label, score, name) in enumerate(zip(labels, scores or [""], names, strict=True)):
+            cells = [at + 1, as_cell(label), score, *[as_cell(name)] * self._has_names, *verdict]
             self._writer.writerow(key + cells[: len(self._columns)])
 
 

@@ -36,7 +36,8 @@ class Schema:
     classes: Collection[Any] = field(default=(), compare=False)  # the model's, or the code list's
 
     def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _SAVED}
+        saved = {name: getattr(self, name) for name in _SAVED}
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in saved.items()}
 
     @classmethod
     def from_json(cls, stored: Any, source: object) -> Self:

@@ -7,10 +7,12 @@ import numpy as np
 
 from ..classifiers.asking import ask, ask_to_accept, classes_of, has_probabilities, last_step
 from ..classifiers.multi_label import LabelSets
+from ..datasets.spellings import respelling
 from ..heads.label_sets import AS_LISTS
-from ..runtime.labels import COLLECTIONS, cells, present
+from ..model.model import Model
+from ..runtime.labels import COLLECTIONS, as_text, cells, present
 from ..runtime.rows import Array
-from .evaluation import Evaluation, confidence_of
+from .evaluation import Evaluation, confidence_of, verdicts_of
 from .metrics import TOP
 
 
@@ -19,8 +21,8 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
 
     Parameters
     ----------
-    model : a head, one of our classifiers, or a `Pipeline` that ends in one
-    X : its rows or texts
+    model : a `Model`, a head, one of our classifiers, or a `Pipeline` that ends in one
+    X : its rows or texts, or for a `Model` whatever its `answer` takes
     y : a label for each, or a list of labels, or a row of an indicator matrix
 
     Examples
@@ -31,6 +33,27 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
     >>> round(result.accuracy, 2), result.confusions
     (0.67, [Confusion(true='east', predicted='north', count=1, examples=[2])])
     """
+    if isinstance(model, Model):
+        classes, answers = model.classes, model.answer(X, TOP)
+        best, verdicts = answers.labels, verdicts_of(answers)
+        truths = _as_classes(_truths(y, classes), classes)
+        names = {c: model.names[as_text(c)] for c in classes.tolist() if as_text(c) in model.names}
+    else:
+        classes, (best, verdicts), names = classes_of(model), _asked(model, X), {}
+        truths = _truths(y, classes)
+    if len(truths) != len(best):
+        raise ValueError(f"X has {len(best):,} rows, but y has {len(truths):,}.")
+    known = set(classes.tolist())
+    if (true := next(filter(None, truths), None)) and all(map(known.isdisjoint, truths)):
+        raise ValueError(
+            f"y has labels such as {true[0]!r}, but the model has others, such as "
+            f"{best[0].tolist()[0]!r}."
+        )
+    is_text = getattr(X, "ndim", 1) == 1 and isinstance(next(iter(X), None), str | os.PathLike)
+    return Evaluation(truths, best[:, :TOP], *verdicts, list(X) if is_text else None, names)
+
+
+def _asked(model: Any, X: Any) -> tuple[Array, tuple[Array, bool, Array | None]]:
     (last, rows), is_probable = last_step(model, X), has_probabilities(model)
     if acceptance := getattr(last, "acceptance_", None):
         found = ask_to_accept(last.estimator_, acceptance, rows)
@@ -38,17 +61,16 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
         accepted = acceptance.answers(*found)[0] == 0
     else:
         (best, scores, _), accepted = ask(last, rows, TOP, is_probable), None
-    if len(truths := _truths(y, classes_of(model))) != len(best):
-        raise ValueError(f"X has {len(best):,} rows, but y has {len(truths):,}.")
-    known = set(classes_of(model).tolist())
-    if (true := next(filter(None, truths), None)) and all(map(known.isdisjoint, truths)):
-        raise ValueError(
-            f"y has labels such as {true[0]!r}, but the model has others, such as "
-            f"{best[0].tolist()[0]!r}."
-        )
-    is_text = getattr(X, "ndim", 1) == 1 and isinstance(next(iter(X), None), str | os.PathLike)
-    confidence, examples = confidence_of(scores, is_probable), list(X) if is_text else None
-    return Evaluation(truths, best[:, :TOP], confidence, is_probable, accepted, examples)
+    return best, (confidence_of(scores, is_probable), is_probable, accepted)
+
+
+def _as_classes(truths: list[tuple[Any, ...]], classes: Array) -> list[tuple[Any, ...]]:
+    """As the commands do, take 110 for the code "0110" where that is beyond doubt."""
+    labels = {label for row in truths for label in row}
+    by_text = {as_text(label): label for label in classes.tolist()}
+    codes = respelling(labels, by_text)
+    own = {label: by_text.get(codes.get(as_text(label), as_text(label)), label) for label in labels}
+    return [tuple(own[label] for label in row) for row in truths]
 
 
 def _truths(y: Any, classes: Array) -> list[tuple[Any, ...]]:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import bdtr, betaincinv
 
 from ..heads.certificate import plain
+from ..model.answers import Answers
 from ..runtime.caches import WithCaches
 from ..runtime.rows import Array
 from .evaluation_page import write_page
@@ -231,6 +232,13 @@ class Change:
         """Of so uneven a count by chance alone: McNemar's exact test."""
         counts = len(self.better), len(self.worse)
         return float(min(1, 2 * bdtr(min(counts), sum(counts), 0.5)))
+
+
+def verdicts_of(answers: Answers) -> tuple[Array, bool, Array | None]:
+    """Return an evaluation's `confidence`, `has_probabilities` and `accepted`."""
+    if answers.probabilities is None:
+        return confidence_of(answers.scores, False), False, answers.accepted
+    return confidence_of(answers.probabilities, True), True, answers.accepted
 
 
 def confidence_of(scores: Array, are_probabilities: bool) -> Array:

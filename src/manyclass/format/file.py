@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..heads.acceptance import Acceptance
+from ..confidence.acceptance import Acceptance
 from ..heads.base import is_head
-from ..heads.compressed import linear_part, named, without_head
+from ..heads.compressed import exact_part, linear_part, named, without_head
 from ..heads.decoding_plan import DecodingPlan
 from ..runtime.files import replacing
+from ..runtime.inputs import inputs_of, named_columns, set_inputs
 from ..runtime.memory import require_memory
-from ..runtime.names import as_names
 from ..runtime.rows import Array
 from . import container, format2
 from .errors import NewerFileError, naming
@@ -34,17 +34,25 @@ def save(model: Any, path: str | os.PathLike[str], *, drop_head: bool = False) -
     `drop_head` leaves the exact weights out of a compressed head with ``shortlist=0``. It then
     predicts as before, but has no exact scores and cannot be compressed again.
     """
-    save_with_inputs(without_head(model) if drop_head else model, path, {})
+    if hasattr(model, "answer"):  # a Model, which knows its own parts
+        model.save(path, drop_head=drop_head)
+        return
+    model = without_head(model) if drop_head else model
+    save_with_inputs(model, path, inputs_of(_checked(model)))
 
 
 def save_with_inputs(model: Any, path: str | os.PathLike[str], inputs: dict[str, Any]) -> None:
-    """`inputs` tells the command line how data files for this model are laid out."""
+    """`inputs` says how data files for this model are laid out."""
+    save_part(_checked(model), Path(path), inputs)
+
+
+def _checked(model: Any) -> Any:
     form_of(model)
     if not is_head(model):
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(model)
-    save_part(model, Path(path), inputs)
+    return model
 
 
 def save_part(part: Any, path: Path, inputs: dict[str, Any] | None = None) -> None:
@@ -98,13 +106,31 @@ class ModelFile:
     def is_decoding_plan(self) -> bool:
         return isinstance(self.record, dict) and self.record.get("type") == "decoding_plan"
 
+    @classmethod
+    def holding(cls, model: Any) -> "ModelFile":
+        """Return what saving this model and reading the file would."""
+        inputs = inputs_of(_checked(model))
+        return cls(Path(type(model).__name__), FORMAT_VERSION, to_record(model), inputs)
+
+    @property
+    def code_names(self) -> dict[str, Any]:
+        if not isinstance(names := self.inputs.get("names", {}), dict):
+            raise ValueError(f"{self.path} is damaged: its codes' names make no sense.")
+        return names
+
     def model(self) -> Any:
+        """Return the head or estimator, which keeps the file's `inputs`."""
         model = self.step(self.record, bare=False)
-        if not linear_part(model):
-            return model
-        with naming(self.path):  # a table without a header numbers its columns
-            names = as_names(self.inputs.get("features"))
-            return named(model, None if names and names[0].startswith("#") else names)
+        with naming(self.path):
+            features = named_columns(self.inputs.get("features"))
+            if linear_part(model):
+                model = named(model, features)
+            elif linear_part(getattr(model, "estimator_", None)):  # under a promise on precision
+                model.estimator = model.estimator_ = named(model.estimator_, features)
+            set_inputs(model, self.inputs)
+            if head := exact_part(getattr(model, "estimator_", None) or model):
+                set_inputs(head, self.inputs)  # from which edits and compression take them
+        return model
 
     def parts(self) -> tuple[list[Any], Any]:
         """Return the records of a model's steps, and its promise on precision if it has one."""

@@ -6,6 +6,7 @@ Each `Stored` part is a record of its own, so that pickle still finds the parts 
 from typing import Any
 
 from ..heads.base import FIXED, is_head
+from ..runtime import inputs
 from ..runtime.services import Stored
 from .errors import NewerFileError
 from .forms.form import Form
@@ -21,7 +22,9 @@ def reduce(part: Any) -> tuple[Any, ...]:
         return restore, (form.tag, dict(fields))
     known = {*fields, *FIXED}
     added = {
-        name: value for name, value in vars(part).items() if name[0] != "_" and name not in known
+        name: value
+        for name, value in vars(part).items()
+        if (name[0] != "_" or name == inputs.ATTRIBUTE) and name not in known
     }
     return restore, (form.tag, dict(fields), None if type(part) is form.kind else type(part), added)
 

@@ -226,6 +226,17 @@ def names_of(head: Head) -> Names:
     return head._names
 
 
+def scored_probabilities(
+    head: Head, X: Any, k: int, n_jobs: int | None
+) -> tuple[Array, Array, Array]:
+    """Return a linear head's best labels, their scores and their probabilities."""
+    index = head._index
+    assert isinstance(index, Index)
+    k = min(k, index.n_competing)
+    indices, *found = index.scored_probabilities(head._rows(X), k, link_of(head), n_jobs)
+    return head.classes.take(indices), found[0], found[1]
+
+
 def selection(head: Head, allowed: Any, exclude: Any, n_rows: int) -> tuple[Index, Selector, int]:
     """Return the index to search, the classes that compete, and the longest list of them."""
     index, filters = head._filters

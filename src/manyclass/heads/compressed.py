@@ -13,6 +13,7 @@ from ..index.weights.edited import edited
 from ..index.weights.sparse import SparseWeights
 from ..runtime import services
 from ..runtime.blocks import blocks
+from ..runtime.inputs import inputs_of, set_inputs
 from ..runtime.names import Names, by_name
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, PlainCsr, Rows, to_dense
@@ -45,6 +46,7 @@ class CompressedHead(Head):
         super().__init__(index, head.classes, head.link, head.temperature)
         vars(self).update(head=head, report=report)
         self._names, self._calibration, self._request = head._names, head._calibration, request
+        set_inputs(self, inputs_of(head))
 
     def __repr__(self) -> str:
         return f"<CompressedHead: {self.n_classes:,} classes, {self.report.plan}>"

@@ -10,6 +10,7 @@ from ..index.links import Link
 from ..index.weights.base import Weights
 from ..index.weights.edited import edited
 from ..index.weights.given import weights_for
+from ..runtime.inputs import inputs_of, set_inputs, with_labels
 from ..runtime.labels import as_labels
 from ..runtime.names import by_name, column_names
 from ..runtime.rows import Array, Rows, read_only, to_dense
@@ -82,7 +83,9 @@ class LinearHead(Head):
 
     def rename_classes(self, names: Mapping[Any, Any]) -> "LinearHead":
         """Return a head with other labels, given as {old: new}."""
-        return like(self, self._index.weights, renamed(self.classes, names))
+        head = like(self, self._index.weights, renamed(self.classes, names))
+        set_inputs(head, with_labels(inputs_of(self), names))
+        return head
 
     @property
     def weights(self) -> Rows:
@@ -103,6 +106,7 @@ def like(head: Head, weights: Weights, classes: Array | None = None) -> LinearHe
     classes = head.classes if classes is None else classes
     alike = LinearHead(weights, None, classes, head.link, temperature=head.temperature)
     alike._names, alike._calibration = head._names, head._calibration
+    set_inputs(alike, inputs_of(head))
     return alike
 
 
@@ -110,6 +114,7 @@ def with_link(head: LinearHead, link: Link) -> LinearHead:
     weights = head._index.weights
     other = LinearHead(weights, None, head.classes, link.name, temperature=link.temperature)
     other._names, other._calibration = head._names, link.calibration
+    set_inputs(other, inputs_of(head))
     return other
 
 

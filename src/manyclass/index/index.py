@@ -22,7 +22,7 @@ from .screen.full_width import FullWidth
 from .screen.screen import Screen
 from .screen.sieve import BLOCK
 from .screen.stages import KeepRule
-from .selector import Selector
+from .selector import Lists, Selector
 from .weights.base import Weights
 from .weights.dense import Float64Weights
 from .weights.edited import edited
@@ -177,33 +177,49 @@ class Index(WithCaches):
         self, X: Rows, k: int, link: Link, n_jobs: int | None = None, routed: bool = True
     ) -> Best:
         """Return each row's best classes, with their probabilities for scores."""
+        return self._probable(X, k, link, n_jobs, routed)[:2]
+
+    def scored_probabilities(
+        self, X: Rows, k: int, link: Link, n_jobs: int | None
+    ) -> tuple[Array, Array, Array]:
+        """Return each row's best classes, their scores and their probabilities, from one search."""
+        indices, probabilities, scores = self._probable(X, k, link, n_jobs, True)
+        if scores is None:
+            listed = Lists.in_turn(np.sort(indices).ravel(), np.arange(len(indices) + 1) * k)
+            scores = self.weights.best_selected(X, k, Selector(listed=listed), None, n_jobs)[1]
+        return indices, scores[:, :k], probabilities
+
+    def _probable(
+        self, X: Rows, k: int, link: Link, n_jobs: int | None, routed: bool
+    ) -> tuple[Array, Array, Array | None]:
+        """Return classes and probabilities, and the scores if the search kept them."""
         if self.plan.ranking and not self.rule.verifies:  # whose level means nothing
             link = replace(link, calibration=None)
         depth = min(max(k, 2 if link.calibration else 1), self.n_competing)
         if not link.is_shared:
             indices, scores = self.best(X, depth, n_jobs, routed)
-            return indices[:, :k], link.of_all(scores)[:, :k]
+            return indices[:, :k], link.of_all(scores.copy())[:, :k], scores
         # The best class's probability needs only the true second, which a ranking may miss.
         if depth > k and (self.has_estimates or not self.screens(X)):
             indices, scores = self.best(X, depth, n_jobs, routed)
             if scores.dtype != np.float32:
-                return indices[:, :1], link.of_best(scores, self.n_competing)
+                return indices[:, :1], link.of_best(scores, self.n_competing), scores
             native = probability_terms(link, None, k, self.n_competing, 0.0)[0]
             _native.calibrate_best(
                 native, scores, chances := np.empty((len(scores), 1), np.float32)
             )
-            return indices[:, :1], chances
+            return indices[:, :1], chances, scores
         if not (self.screens(X) and self.rule.bounds_every_class and (self.tail or self.tolerance)):
             best = self.best(X, k, n_jobs, routed)
-            return best[0], self._second_pass(X, best, link, n_jobs)
+            return best[0], self._second_pass(X, best, link, n_jobs), best[1]
         if self.tail:
-            return self._in_one_search(X, k, link, n_jobs, routed, self.tail, None)
+            return *self._in_one_search(X, k, link, n_jobs, routed, self.tail, None), None
         indices, found = self.most_probable_if_peaked(X, k, link, n_jobs, routed)
         if math.isnan(np.vdot(found, found)):  # the quickest test of so few
             rows = np.flatnonzero(np.isnan(found[:, 0]))
             best = self.best(X[rows], k, n_jobs, routed)
             indices[rows], found[rows] = best[0], self._second_pass(X[rows], best, link, n_jobs)
-        return indices, found
+        return indices, found, None
 
     def most_probable_if_peaked(
         self,

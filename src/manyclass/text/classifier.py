@@ -13,6 +13,7 @@ from ..heads.base import for_each_row, is_head
 from ..heads.compressed import for_search
 from ..heads.label_sets import AS_LISTS, in_form, passing
 from ..runtime.caches import remembering
+from ..runtime.inputs import inputs_of, named_columns, set_inputs, text_columns
 from ..runtime.labels import single_labels
 from ..runtime.rows import Array, Rows
 from .blend import blended
@@ -73,6 +74,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         `descriptions` is a code list: a dict of each label to a text, or to several. Every code in
         it can be predicted, with few examples or none. With it, X and y may be empty.
         """
+        set_inputs(self, {})
         if descriptions is not None or isinstance(self.encoder, list | tuple):
             return self._blend(Corpus.of(X, y, sample_weight, descriptions))
         texts, sets = as_texts(X), LabelSets.of(y)
@@ -173,7 +175,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Return the texts' rows, and how much of each is known to the encoder."""
         if not hasattr(self, "model_"):
             raise NotFittedError("This TextClassifier is not fitted yet: call fit first.")
-        texts = as_texts(X)
+        texts = as_texts(text_columns(X, named_columns(inputs_of(self).get("text"))))
         if coder := getattr(self.encoder_, "coder_", None):
             rows = coder.encode(texts, self.n_jobs)
             return for_search(self.model_, rows), coder.n_read(texts, rows)

@@ -22,7 +22,7 @@ from ...classifiers.selective import SelectiveClassifier
 from ...classifiers.snapshots import snapshot
 from ...classifiers.trees.label_tree import LabelTreeClassifier
 from ...classifiers.trees.tree import Tree
-from ...heads.acceptance import Acceptance
+from ...confidence.acceptance import Acceptance
 from ...heads.base import Head, is_head
 from ...heads.linear import LinearHead
 from ...solvers.background import Background

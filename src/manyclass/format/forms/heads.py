@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...heads.acceptance import Acceptance, PrecisionReport
+from ...confidence.acceptance import Acceptance, PrecisionReport
+from ...confidence.known_rows import KnownRows
 from ...heads.base import calibration_of, link_of, names_of
 from ...heads.certificate import ClassMisses
 from ...heads.compressed import CompressedHead, index_of, named, request_of, weights_of
 from ...heads.decoding_plan import AfterHead, DecodingPlan
-from ...heads.known_rows import KnownRows
 from ...heads.linear import LinearHead, with_link
 from ...heads.promise import Request
 from ...heads.report import Report

@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from ...runtime.blocks import blocks
-from ...runtime.rows import Array, Rows, is_sparse, to_dense
+from ..runtime.blocks import blocks
+from ..runtime.rows import Array, Rows, is_sparse, to_dense
 
 _BLOCK_ROWS = 256  # among which all distances are taken
 _SKETCH_WIDTH = 64

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...runtime.rows import Array
+from ..runtime.rows import Array
 
 FEWEST_COPIES = 2  # that make a row known
 

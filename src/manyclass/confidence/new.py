@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
-from ...heads.acceptance import Acceptance, PrecisionReport, evidence
-from ...runtime.logistic import fit_logistic
-from ...runtime.rows import Array
+from ..runtime.logistic import fit_logistic
+from ..runtime.rows import Array
+from .acceptance import Acceptance, PrecisionReport, evidence
 from .lineage import ancestry, lineage_of
 from .thresholds import NEVER, Outcome, Trial
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.rows import Array
-from ..certifier import RISK, Certifier, rows_to_certify
+from ..runtime.rows import Array
+from ..tuning.certifier import RISK, Certifier, rows_to_certify
 
 NEVER = 2.0  # a threshold that no chance reaches
 FIT_SHARE = 0.2  # of the rows fit the chances, which have few numbers. The others certify

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.labels import as_labels, is_missing, joined
-from ...runtime.rows import Array
+from ..runtime.labels import as_labels, is_missing, joined
+from ..runtime.rows import Array
 
 
 def lineage_of(classes: Array, parents: Mapping[Any, Any]) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 """The HTTP interface of one model."""
 
 import math
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from fastapi import FastAPI, HTTPException, Request
@@ -10,16 +9,12 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from .. import __version__
+from ..model.model import Model
 from ..runtime.labels import as_text
-from .answers import Answer, Question
 from .body_limit import MAX_BYTES, BodyLimit
-from .encoding import kind_for
-from .live import rows_of
-from .models import Predictor
 
 MAX_ROWS = 1000
 MAX_TOP = 100
-_FILTERS = ("allowed", "exclude")
 
 Label = str | bool | int | float
 _Flat = Annotated[list[Label], Field(fail_fast=True)]
@@ -96,12 +91,19 @@ class Refusal(BaseModel):
     detail: str
 
 
-def application(predictor: Predictor) -> FastAPI:
+def application(model: Any) -> FastAPI:
+    """Return an ASGI application that serves a `Model`, a head or a fitted estimator.
+
+    It has the routes of ``manyclass serve``, and can be mounted in a larger application.
+    """
+    if (served := Model.of(model)).takes == "images":
+        raise ValueError("The server takes texts or numbers, but this model takes images.")
+    served.warm_up()
     # The interactive pages would load scripts from elsewhere.
     app = FastAPI(title="manyclass", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(BodyLimit)
     app.add_exception_handler(RequestValidationError, _explain)
-    takes_text, acceptance = kind_for(predictor.encoder) == "text", predictor.acceptance
+    takes_text, acceptance = served.takes == "text", served.acceptance
     body: Any = Texts if takes_text else Rows
     refusals: Any = {status: {"model": Refusal} for status in (400, 413, 422)}
 
@@ -110,18 +112,18 @@ def application(predictor: Predictor) -> FastAPI:
         """Label texts or rows, as `manyclass predict` does."""
         given: Any = asked
         try:
-            return _predictions(predictor, given.texts if takes_text else given.rows, given)
+            return _predictions(served, given.texts if takes_text else given.rows, given)
         except ValueError as error:
             raise HTTPException(422, str(error)) from error
 
     @app.get("/model")
-    async def model() -> Description:
+    async def description() -> Description:
         return Description(
             takes="texts" if takes_text else "rows",
-            classes=len(predictor.classes),
-            features=predictor.n_features,
-            feature_names=list(predictor.schema.features or ()) or None,
-            multi_label=predictor.is_multi_label,
+            classes=len(served.classes),
+            features=served.n_features,
+            feature_names=list(served.schema.features or ()) or None,
+            multi_label=served.is_multi_label,
             min_precision=acceptance.report.min_precision if acceptance else None,
         )
 
@@ -132,30 +134,17 @@ def application(predictor: Predictor) -> FastAPI:
     return app
 
 
-def _predictions(predictor: Predictor, given: list[Any], asked: Asked) -> Predictions:
-    filters = {name: labels for name in _FILTERS if (labels := getattr(asked, name)) is not None}
-    question, rows = Question(predictor, asked.top, filters=filters), rows_of(predictor, given)
-    answers, chances = list(question.answers(*rows)), list[Any]([None] * len(given))
-    if (replace(predictor, acceptance=None) if filters else predictor).has_probabilities:
-        chances = list(map(_aligned, answers, replace(question, probabilities=True).answers(*rows)))
+def _predictions(model: Model, given: list[Any], asked: Asked) -> Predictions:
+    data = given if model.takes == "text" else model.rows_of_lists(given)
+    answers = model.answer(data, asked.top, allowed=asked.allowed, exclude=asked.exclude)
     found = []
-    for answer, probabilities in zip(answers, chances, strict=True):
-        more: dict[str, Any] = {"labels": list(map(_plain, answer.labels))}
-        more["scores"] = [score if math.isfinite(score) else -3.4e38 for score in answer.scores]
-        if predictor.names:
-            more["names"] = [predictor.names.get(as_text(label)) for label in answer.labels]
-        if predictor.acceptance:
-            more["accepted"] = answer.accepted
-        if answer.parent is not None:
-            more["parent"] = _plain(answer.parent)
-        found.append(Prediction(probabilities=probabilities, **more))
+    for record in answers.records():
+        record["labels"] = list(map(_plain, record["labels"]))
+        record["scores"] = [s if math.isfinite(s) else -3.4e38 for s in record["scores"]]
+        if (parent := record.pop("parents", None)) is not None:
+            record["parent"] = _plain(parent)
+        found.append(Prediction(probabilities=record.pop("probabilities", None), **record))
     return Predictions(predictions=found)
-
-
-def _aligned(scored: Answer, probable: Answer) -> list[float]:
-    """Behind a screen the two searches may end their lists differently."""
-    known = dict(zip(probable.labels, probable.scores, strict=True))
-    return [known.get(label, min(probable.scores, default=0)) for label in scored.labels]
 
 
 def _plain(label: Any) -> Label:

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...heads.known_rows import KnownRows, vote_evidence
-from ...index.links import sigmoid
-from ...runtime.logistic import fit_logistic
-from ...runtime.rows import Array
-from ..certifier import RISK
-from ..rows.split import deal
+from ..index.links import sigmoid
+from ..runtime.logistic import fit_logistic
+from ..runtime.rows import Array
+from ..tuning.certifier import RISK
+from ..tuning.rows.split import deal
+from .known_rows import KnownRows, vote_evidence
 from .thresholds import FIT_SHARE, NEVER, Outcome, Trial, rows_to_accept
 from .traffic import FEWEST_COPIES, Traffic, one_of_each
 

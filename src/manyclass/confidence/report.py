@@ -1,6 +1,6 @@
 """Say what was certified, or why nothing was."""
 
-from ...heads.acceptance import PrecisionReport
+from .acceptance import PrecisionReport
 from .thresholds import Outcome, Trial, rows_to_accept
 
 

@@ -17,9 +17,10 @@ from ..format.file import load, save, stored_form
 from ..heads.compressed import for_search
 from ..runtime.blocks import slices
 from ..runtime.files import replacing
+from ..runtime.notes import logger
 from ..runtime.progress import track
 from ..runtime.rows import Rows, is_sparse, stack_rows
-from .printing import tell
+from .parts import kind_for
 
 SIFT = "sift-llc"
 _CACHED_FROM = 32  # images
@@ -44,7 +45,7 @@ def fit_encoder(train: Dataset, name: str | None, seed: int, n_jobs: int) -> Any
     try:
         return load(cached)
     except (OSError, ValueError):
-        tell("Learning the codebook...")
+        logger.info("Learning the codebook...")
         encoder = SiftLlcEncoder(random_state=seed, n_jobs=n_jobs).fit(train.X)
         save(encoder.set_params(n_jobs=None), cached)
         return load(cached)
@@ -58,12 +59,6 @@ def text_encoder(name: str) -> Any:
     return EmbeddingEncoder() if name.lower() == "embedding" else EmbeddingEncoder(name)
 
 
-def kind_for(encoder: Any) -> str:
-    if encoder is None:
-        return "features"
-    return "text" if hasattr(getattr(encoder, "coder_", encoder), "takes_text") else "images"
-
-
 def encoded(dataset: Dataset, encoder: Any, n_jobs: int, model: Any = None) -> Dataset:
     """Return the dataset as rows. If they are only for `model` to search, they may be plainer."""
     if dataset.kind != (wanted := kind_for(encoder)):
@@ -73,7 +68,7 @@ def encoded(dataset: Dataset, encoder: Any, n_jobs: int, model: Any = None) -> D
     coder, texts = getattr(encoder, "coder_", encoder), dataset.X.tolist()
     n_read = coder.n_read(texts, X := coder.encode(texts, n_jobs))
     if n_blank := np.count_nonzero(n_read == 0):
-        tell(f"Warning: texts that are empty, or have no known word or part of one: {n_blank:,}.")
+        logger.warning(f"texts that are empty, or have no known word or part of one: {n_blank:,}.")
     return replace(dataset, X=for_search(model, X), n_read=n_read)
 
 
@@ -91,9 +86,9 @@ def _encoded_images(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:
     if not rows:
         raise ValueError(faults[0] if len(faults) == 1 else f"No image can be read. {faults[0]}")
     for fault in faults.values():
-        tell(f"Warning: {fault}")
+        logger.warning(f"{fault}")
     if faults:
-        tell(f"Skipped {len(faults):,} of {len(dataset):,} files.")
+        logger.info(f"Skipped {len(faults):,} of {len(dataset):,} files.")
     readable = dataset.take(np.delete(np.arange(len(dataset)), list(faults)))
     return replace(readable, X=stack_rows(rows))
 

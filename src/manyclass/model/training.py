@@ -1,4 +1,4 @@
-"""From what `train` was asked to a model."""
+"""Train a whole model on a table, texts or images."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,14 +13,14 @@ from ..datasets.code_lists import CodeList
 from ..datasets.dataset import Dataset, Schema
 from ..heads.compressed import compressed_part, linear_part, weights_of
 from ..heads.promise import Request
+from ..runtime.cluster import on_cluster
 from ..runtime.labels import are_sets, as_text, label_sets, text_labels
+from ..runtime.notes import logger
 from ..runtime.rows import is_sparse
 from ..text.classifier import TextClassifier
 from ..text.defaults import default_estimator, rounded
 from .encoding import encoded, fit_encoder, text_encoder
-from .models import Predictor
-from .printing import tell
-from .scheduler import on_cluster
+from .model import Model
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Job:
     def _is_linear(self) -> bool:
         return not self.method.startswith(("ovo", "tree", "code", "attributes"))
 
-    def trained(self, dataset: Dataset | None) -> tuple[Predictor, list[Any]]:
+    def trained(self, dataset: Dataset | None) -> tuple[Model, list[Any]]:
         """Return the model, and what there is to report of it."""
         if dataset is None:
             if self.min_precision:
@@ -62,16 +62,16 @@ class Job:
         elif self.codes:
             dataset = replace(dataset, y=_as_texts(dataset.require_labels()))
         is_blend = dataset.kind == "text" and (self.codes or len(self.encoders) > 1)
-        predictor, report = (self._blended if is_blend else self._plain)(dataset)
-        if predictor.acceptance:
-            report.append(predictor.acceptance.report)
-        return replace(predictor, names=self.codes.names if self.codes else {}), report
+        whole, report = (self._blended if is_blend else self._plain)(dataset)
+        if whole.acceptance:
+            report.append(whole.acceptance.report)
+        return replace(whole, names=self.codes.names if self.codes else {}), report
 
-    def _plain(self, given: Dataset) -> tuple[Predictor, list[Any]]:
+    def _plain(self, given: Dataset) -> tuple[Model, list[Any]]:
         if len(self.encoders) > 1:
             raise ValueError(f"Only text takes several encoders, but the data holds {given.kind}.")
         if self.codes:
-            tell(f"Warning: the data holds {given.kind}, so --codes gives only names and parents.")
+            logger.warning(f"the data holds {given.kind}, so --codes gives only names and parents.")
         encoder = fit_encoder(given, next(iter(self.encoders), None), self.seed, self.n_jobs)
         dataset = encoded(given, encoder, self.n_jobs)
         model, y = self._estimator(dataset), dataset.require_labels()
@@ -91,9 +91,9 @@ class Job:
                 )
         kept = catalogue.bare(model)
         kept = rounded(kept) if self.method == "decomposition" else kept
-        return Predictor(kept, encoder, dataset.schema, acceptance), _plan_of(kept)
+        return Model(kept, encoder, dataset.schema, acceptance), _plan_of(kept)
 
-    def _blended(self, dataset: Dataset) -> tuple[Predictor, list[Any]]:
+    def _blended(self, dataset: Dataset) -> tuple[Model, list[Any]]:
         if (
             self.request != Request()
             or self.scheduler
@@ -116,7 +116,7 @@ class Job:
             )
             weights = map("{:.2g} × {}".format, model.encoder_weights_, names)
             report.append(f"Score          {' + '.join(weights)}")
-        return Predictor(model.model_, model.encoder_, dataset.schema, acceptance), report
+        return Model(model.model_, model.encoder_, dataset.schema, acceptance), report
 
     def _fitted(self, model: Any, dataset: Dataset, **options: Any) -> tuple[Any, Any]:
         """Return it with its promise on precision, if one was asked for."""

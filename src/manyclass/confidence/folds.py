@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from ...runtime.rows import Array
-from ..rows.split import deal
+from ..runtime.rows import Array
+from ..tuning.rows.split import deal
 from .thresholds import FIT_SHARE, Trial
 from .traffic import Traffic, one_of_each
 

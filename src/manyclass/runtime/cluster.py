@@ -1,11 +1,11 @@
-"""The --scheduler option: hand the rows to a Dask cluster."""
+"""Hand rows to a Dask cluster."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..runtime.blocks import blocks
-from ..runtime.rows import Rows, is_sparse
+from .blocks import blocks
+from .rows import Rows, is_sparse
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""A whole model: its columns, encoder, classifier, code names and promise on precision."""

@@ -1,1 +1,0 @@
-"""Certify a precision: on known rows by their copies' labels, and on new ones by their scores."""
