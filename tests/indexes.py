@@ -10,9 +10,9 @@ from manyclass.heads.compressed import weights_of
 from manyclass.heads.promise import Request
 from manyclass.index.index import Index
 from manyclass.screens.builder import Builder, LowRank
+from manyclass.tuning.context import TuningContext
 from manyclass.tuning.measure.figures import measured
 from manyclass.tuning.policy import POLICY
-from manyclass.tuning.workbench import Workbench
 
 
 def policy(**constants):
@@ -50,5 +50,5 @@ def with_scan(index, **parts):
 
 
 def compressed(head, index, X):
-    bench = Workbench(weights_of(head), builder_of(head, X), Request())
-    return measured(head, index, bench, Certificate(), None)
+    context = TuningContext(weights_of(head), builder_of(head, X), Request())
+    return measured(head, index, context, Certificate(), None)

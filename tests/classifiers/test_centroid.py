@@ -88,7 +88,7 @@ def test_a_new_screen_is_built_while_enrolment_goes_on(metric, n_meanwhile):
             renewal.job._thread.join()
         model.partial_fit(W[last, None], [last])
     screen = index_of(model.compressed_).screen
-    assert np.count_nonzero(screen.newcomers.order >= 0) == n_meanwhile + 2
+    assert np.count_nonzero(screen.added_classes.order >= 0) == n_meanwhile + 2
     scores = scores_of(model, W, y, rows)
     np.testing.assert_allclose(model.decision_function(rows), scores, atol=1e-4)
     assert np.mean(model.predict(rows) == model.classes_[scores.argmax(axis=1)]) >= 0.99

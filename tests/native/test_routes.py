@@ -27,7 +27,7 @@ two_levels = mock.patch("manyclass.screens.routing._MIN_TWO_LEVEL_CLASSES", 0)
 
 @pytest.fixture(scope="module")
 def fast():
-    all_routes = mock.patch.object(candidates, "_variants", lambda _bench, screen, _: [screen])
+    all_routes = mock.patch.object(candidates, "_variants", lambda _context, screen, _: [screen])
     with two_levels, all_routes:
         return mc.compress(HEAD, ROWS[:4000], rank=48)
 

@@ -132,8 +132,8 @@ def test_a_row_with_nothing_to_pick_is_scanned(index, kind):
 def test_no_row_reads_much_more_than_a_scan_of_all_signs(index):
     strangers = np.random.default_rng(0).standard_normal(X.shape, np.float32) * np.arange(100)
     work, n_signs = index.work(np.float32(strangers), 50), index.screen.scan.table.n_signs
-    n_read = work.planes * 512 + (work.scanned + work.records) * n_signs
-    assert n_read < 1.6 * HEAD.n_classes * n_signs
+    n_known_tokens = work.planes * 512 + (work.scanned + work.records) * n_signs
+    assert n_known_tokens < 1.6 * HEAD.n_classes * n_signs
 
 
 def test_edits_keep_the_proof_and_a_saved_sieve_owes_nothing_to_a_removed_class(index, tmp_path):

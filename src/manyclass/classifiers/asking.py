@@ -40,15 +40,15 @@ def ask(model: Any, X: Any, k: int, probabilities: bool = False) -> tuple[Array,
     """Return each row's best labels and scores, and how much of it the model could read."""
     coder = getattr(model[-2], "coder_", None) if len(getattr(model, "steps", ())) == 2 else None
     model, rows = last_step(model, X)
-    if hasattr(model, "top_k_with_n_read"):
-        return model.top_k_with_n_read(rows, k, probabilities)
+    if hasattr(model, "top_k_with_known_tokens"):
+        return model.top_k_with_known_tokens(rows, k, probabilities)
     if not hasattr(model, "top_k"):
         raise TypeError(f"{type(model).__name__} is not a manyclass model: see load_head.")
     labels, scores = map(np.asarray, model.top_k(rows, k, probabilities))
-    if coder is None or not hasattr(coder, "n_read"):
+    if coder is None or not hasattr(coder, "n_known_tokens"):
         return labels, scores, np.ones(len(labels))
     texts = list(map("".join, np.asarray(X, object).reshape(len(labels), -1)))
-    return labels, scores, coder.n_read(texts, rows)
+    return labels, scores, coder.n_known_tokens(texts, rows)
 
 
 def ask_to_accept(

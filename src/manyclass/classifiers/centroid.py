@@ -32,7 +32,7 @@ from ..index.weights.given import weights_for
 from ..runtime.labels import bearers, present
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, frozen, is_sparse, to_dense
-from ..solvers.calibration import MIN_PROBES, link_for, spare_probes
+from ..solvers.calibration import MIN_HELD_OUT, link_for, spare_held_out
 from ..solvers.data import Examples
 from .base import check_choice, with_parameters
 from .distances import Distances, origin_for, radius_of
@@ -261,7 +261,7 @@ class CentroidClassifier(WithHead):
         remainders = _remainders(centroids - self.origin_) if self.remainders_ else None
         self._outgrow(np.divide(added, added + kept, out=np.ones(len(seen)), where=kept > 0).sum())
         self._apply(edit, np.append(self.sizes_, sizes), remainders, len(labels))
-        # An old class's rows are no probes: its centroid may have seen them in an earlier call.
+        # An old class's rows are not held out: its centroid may have seen them in an earlier call.
         can_spare = (kept == 0) & (examples.n_rows()[seen] > 1)
         self._calibrate_again(labels[can_spare], examples, seen[can_spare])
 
@@ -286,15 +286,15 @@ class CentroidClassifier(WithHead):
 
     def _link(self, examples: Examples) -> Link | None:
         """The examples are numbered as `classes_`, and are all that their classes have had."""
-        probes = spare_probes(examples, np.random.default_rng(self.random_state))
-        if len(probes) < MIN_PROBES or examples.n_classes < 2:
+        held_out = spare_held_out(examples, np.random.default_rng(self.random_state))
+        if len(held_out) < MIN_HELD_OUT or examples.n_classes < 2:
             return None
-        sums, counts, places = self._sums(np.arange(examples.n_classes), examples.without(probes))
+        sums, counts, places = self._sums(np.arange(examples.n_classes), examples.without(held_out))
         centroids = self._stored(slice(None))
         centroids[places] = self._centroids(sums, counts)[0]
         weights, bias = self._scorers(centroids)
-        scores = self._scaled(examples.X[probes]) @ weights.T + bias
-        return link_for(scores, examples, probes, None)
+        scores = self._scaled(examples.X[held_out]) @ weights.T + bias
+        return link_for(scores, examples, held_out, None)
 
     def _set_link(self, link: Link | None) -> None:
         fast = self.compressed_

@@ -9,7 +9,7 @@ from ..heads.base import calibration_of, link_of
 from ..index.links import Link
 from ..runtime.labels import as_labels, indices_among, joined, present
 from ..runtime.rows import Array, Rows
-from ..solvers.calibration import MIN_PROBES
+from ..solvers.calibration import MIN_HELD_OUT
 from ..solvers.data import MAX_GRAM_FEATURES, Examples, Statistics
 from .linear import LinearClassifier
 from .snapshots import changes
@@ -64,10 +64,14 @@ class WithClosedForm(LinearClassifier):
     def _check_parameters(self) -> Any:
         raise NotImplementedError
 
-    def _or_earlier(self, link: Link, probes: Array) -> Link:
+    def _or_earlier(self, link: Link, held_out: Array) -> Link:
         """A batch that is too small to calibrate on leaves the link as it was."""
         head = getattr(self, "head_", None)
-        return link_of(head) if head and len(probes) < MIN_PROBES and calibration_of(head) else link
+        return (
+            link_of(head)
+            if head and len(held_out) < MIN_HELD_OUT and calibration_of(head)
+            else link
+        )
 
     def _keep(self, statistics: Statistics, *more: Statistics | None) -> Statistics:
         for other in filter(None, more):

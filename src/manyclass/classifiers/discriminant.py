@@ -10,7 +10,7 @@ from ..index.links import Link
 from ..runtime.rows import Array
 from ..runtime.threads import blas_threads
 from ..solvers import lda
-from ..solvers.calibration import MIN_PROBES, link_for, usual_gap
+from ..solvers.calibration import MIN_HELD_OUT, link_for, usual_gap
 from ..solvers.crammer_singer import crammer_singer
 from ..solvers.data import Examples, Statistics
 from ..solvers.problems import Objective
@@ -101,17 +101,17 @@ class DiscriminantClassifier(WithClosedForm):
 
     def _link(self, examples: Examples, score: Callable[[Array], Array]) -> Link:
         """The softmax, calibrated where needed. `score` takes some rows as unseen."""
-        link, probes = Link("softmax", 1.0), self._probes(examples)
-        if len(probes) >= MIN_PROBES:
-            link = link_for(scores := score(probes), examples, probes, link)
+        link, held_out = Link("softmax", 1.0), self._held_out(examples)
+        if len(held_out) >= MIN_HELD_OUT:
+            link = link_for(scores := score(held_out), examples, held_out, link)
             self.usual_gap_ = usual_gap(scores)
-        return self._or_earlier(link, probes)
+        return self._or_earlier(link, held_out)
 
     def _learn(self, examples: Examples, before: Statistics | None = None) -> None:
         statistics = self._keep(Statistics.of(examples), before)
 
-        def score(probes: Array) -> Array:
-            return lda.left_out_scores(statistics, examples.take(probes), self.shrinkage)
+        def score(held_out: Array) -> Array:
+            return lda.left_out_scores(statistics, examples.take(held_out), self.shrinkage)
 
         if examples.n_classes > 1:
             self.metric_ = metric = lda.Metric.of(statistics, self.shrinkage)

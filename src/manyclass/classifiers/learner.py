@@ -12,7 +12,7 @@ from ..index.links import Calibration, Link
 from ..runtime.rows import Array, Rows, to_dense
 from ..runtime.services import Stored
 from ..runtime.threads import map_threads
-from ..solvers.bank import solve_with_probes
+from ..solvers.bank import solve_with_held_out
 from ..solvers.data import Examples
 from ..solvers.losses import LOSSES
 from ..solvers.problems import Bank, Objective
@@ -128,20 +128,20 @@ class Learner:
         return replace(self, objective=replace(self.objective, tol=max(self.objective.tol, 0.05)))
 
     def train(self, examples: Examples, bank: Bank) -> AnyScorers:
-        return self.train_with_probes(examples, bank, _NO_ROWS)[0]
+        return self.train_with_held_out(examples, bank, _NO_ROWS)[0]
 
-    def train_with_probes(
-        self, examples: Examples, bank: Bank, probes: Array
+    def train_with_held_out(
+        self, examples: Examples, bank: Bank, held_out: Array
     ) -> tuple[AnyScorers, Array]:
-        """Also return the scores of the rows at `probes`, by scorers that had not seen them."""
+        """Also return the scores of the rows at `held_out`, by scorers that had not seen them."""
         if self.estimator is None:
-            return solve_with_probes(examples, bank, self.objective, self.n_jobs, probes)
+            return solve_with_held_out(examples, bank, self.objective, self.n_jobs, held_out)
         examples = examples.local()
         scorers = self._by_estimator(examples, bank)
-        if not len(probes):
+        if not len(held_out):
             return scorers, np.empty((0, len(bank)))
-        return scorers, self._by_estimator(examples.without(probes), bank).scores(
-            examples.X[probes]
+        return scorers, self._by_estimator(examples.without(held_out), bank).scores(
+            examples.X[held_out]
         )
 
     def _by_estimator(self, examples: Examples, bank: Bank) -> AnyScorers:

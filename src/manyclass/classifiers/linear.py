@@ -19,7 +19,7 @@ from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, frozen, is_sparse, to_dense
 from ..runtime.threads import count_threads
 from ..solvers.background import Background
-from ..solvers.calibration import choose_probes
+from ..solvers.calibration import choose_held_out
 from ..solvers.data import Examples
 from ..solvers.lda import Metric
 from ..solvers.new_classes import scorers_for
@@ -164,8 +164,8 @@ class WithHead(Classifier):
         set_inputs(self, with_labels(inputs_of(self), names))
         return self
 
-    def _probes(self, examples: Examples) -> Array:
-        return choose_probes(examples, np.random.default_rng(self.random_state))
+    def _held_out(self, examples: Examples) -> Array:
+        return choose_held_out(examples, np.random.default_rng(self.random_state))
 
     def _adopt_edited(self, head: LinearHead | CompressedHead, names: Mapping[Any, Any]) -> None:
         follow_labels(self, head.classes, names)

@@ -96,10 +96,10 @@ class OneVsAllClassifier(WithClosedForm):
         if self.estimator is None and self.prune is None and self._is_closed_form(examples.X):
             self._learn(examples)
             return self
-        probes = self._probes(examples)
+        held_out = self._held_out(examples)
         bank = Bank.one_vs_all(examples.n_classes)
-        scorers, probe_scores = learner.train_with_probes(examples, bank, probes)
-        self._finish(scorers, examples, probes, probe_scores)
+        scorers, held_out_scores = learner.train_with_held_out(examples, bank, held_out)
+        self._finish(scorers, examples, held_out, held_out_scores)
         if hasattr(self, "head_"):
             self._remember(examples, None if self.prune is None else _MOST_MEANS)
         return self
@@ -141,12 +141,14 @@ class OneVsAllClassifier(WithClosedForm):
             raise ValueError("With several labels a row, give sample_weight and not class_weight.")
         numbers, bank = sets.as_problems()
         examples = self._examples(X, numbers, sample_weight)
-        probes = self._probes(replace(examples, y=0 * numbers))  # most sets are rare, and may go
-        scorers, probe_scores = learner.train_with_probes(examples, bank, probes)
+        held_out = self._held_out(
+            replace(examples, y=0 * numbers)
+        )  # most sets are rare, and may go
+        scorers, held_out_scores = learner.train_with_held_out(examples, bank, held_out)
         if isinstance(scorers, NonLinearScorers):
             raise ValueError("With several labels a row, the estimator must be linear.")
         link = link_for_sets(
-            probe_scores, sets.members[probes], examples.weight[probes], self._has_sigmoids()
+            held_out_scores, sets.members[held_out], examples.weight[held_out], self._has_sigmoids()
         )
         self.classes_, self.label_form_ = sets.classes, sets.form
         self._set_head(scorers, examples.X, link)
@@ -165,16 +167,18 @@ class OneVsAllClassifier(WithClosedForm):
     def _learn(self, examples: Examples, before: Statistics | None = None) -> None:
         if self.prune is not None:
             raise ValueError("partial_fit keeps dense sums, so it takes no prune.")
-        probes, bank = self._probes(examples), Bank.one_vs_all(examples.n_classes)
-        probed = examples.take(probes)
-        early = self._keep(Statistics.of(examples.without(probes)), before)
-        final = self._keep(early, Statistics.of(probed) if len(probes) else None)
+        held_out, bank = self._held_out(examples), Bank.one_vs_all(examples.n_classes)
+        left_out = examples.take(held_out)
+        early = self._keep(Statistics.of(examples.without(held_out)), before)
+        final = self._keep(early, Statistics.of(left_out) if len(held_out) else None)
         if examples.n_classes > 1:
             rough, scorers = (
                 least_squares.from_statistics(s, self.C)(bank) for s in (early, final)
             )
-            probe_scores = probed.X @ rough[:, :-1].T + rough[:, -1]
-            self._finish(Scorers(scorers[:, :-1], scorers[:, -1]), examples, probes, probe_scores)
+            held_out_scores = left_out.X @ rough[:, :-1].T + rough[:, -1]
+            self._finish(
+                Scorers(scorers[:, :-1], scorers[:, -1]), examples, held_out, held_out_scores
+            )
 
     def _memory(self) -> dict[str, Any]:
         if not hasattr(self, "statistics_"):
@@ -183,14 +187,14 @@ class OneVsAllClassifier(WithClosedForm):
         return {"background_": Background.of(means[n_rows > 0], n_rows, self.head_)}
 
     def _finish(
-        self, scorers: AnyScorers, examples: Examples, probes: Array, scores: Array
+        self, scorers: AnyScorers, examples: Examples, held_out: Array, scores: Array
     ) -> None:
-        """`scores` are the probes'."""
+        """`scores` are those of the held-out rows."""
         both_ways = np.array([-1, 1], np.int8)
         scores = scores * both_ways if examples.n_classes == 2 else scores
         self.usual_gap_ = usual_gap(scores)
         link = link_for(
-            scores, examples, probes, Link("ovr", 1.0) if self._has_sigmoids() else None
+            scores, examples, held_out, Link("ovr", 1.0) if self._has_sigmoids() else None
         )
         if isinstance(scorers, NonLinearScorers):
             parts = self.classes_, self.n_features_in_, link.name, link.temperature
@@ -199,7 +203,7 @@ class OneVsAllClassifier(WithClosedForm):
         if examples.n_classes == 2:
             weights = stack_rows([-scorers.weights, scorers.weights])
             scorers = Scorers(weights, both_ways * scorers.bias, scorers.n_iter)
-        self._set_head(scorers, examples.X, self._or_earlier(link, probes))
+        self._set_head(scorers, examples.X, self._or_earlier(link, held_out))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "head_") or hasattr(self, "scorers_")

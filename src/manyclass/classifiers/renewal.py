@@ -11,7 +11,7 @@ import numpy as np
 from ..heads.compressed import CompressedHead, weights_of, with_edit
 from ..heads.edits import Edit
 from ..index.weights.dense import Float32Weights
-from ..runtime.background import Job
+from ..runtime.jobs import Job
 from ..runtime.rows import Array, to_float32
 
 _FEW_CHANGES = 256  # that a call can catch up with at once

@@ -197,7 +197,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         )
         proved = calibrate(head, asked, Sample(seen, is_seen=True), None, rng, self.n_jobs)
         index = index_of(proved)
-        # A head is surer of the rows that it has seen, so the gap is that of its probes.
+        # A head is surer of the rows that it has seen, so the gap is that of its held-out rows.
         gap = getattr(self.estimator_, "usual_gap_", None)
         profile = profile or (index.profile and replace(index.profile, gap=gap))
         note = f"{why} So it learned from every row." if why else proved.report.note

@@ -276,8 +276,8 @@ def _known_answers(model: Any, X: Any, traffic: Traffic) -> Array:
     firsts = np.unique(traffic.distinct, return_index=True)[1]
     answers, is_known = np.full(len(firsts), -1), traffic.is_known[firsts]
     if is_known.any():
-        best, _, n_read = ask(model, _safe_indexing(X, firsts[is_known]), 1)
-        answers[is_known] = np.where(n_read > 0, _places(best[:, 0], classes_of(model)), -1)
+        best, _, n_known_tokens = ask(model, _safe_indexing(X, firsts[is_known]), 1)
+        answers[is_known] = np.where(n_known_tokens > 0, _places(best[:, 0], classes_of(model)), -1)
     return answers[traffic.distinct]
 
 

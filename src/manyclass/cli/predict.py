@@ -64,7 +64,7 @@ def predict(
         ids = ",".join(ids).split(",")
     sheet, keys = Worksheet(whole, ids or ()), _keys(dataset, bool(ids))
     with on_cluster(scheduler, dataset.X) as rows:
-        answers = ask(Encoded(dataset.X, dataset.n_read, given.X, rows))
+        answers = ask(Encoded(dataset.X, dataset.n_known_tokens, given.X, rows))
     sheet.write(keys, answers)
     return None
 

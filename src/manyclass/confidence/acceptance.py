@@ -61,7 +61,7 @@ class PrecisionReport(Stored):
         return "\n".join(f"{name:<15}{text}" for name, text in lines.items() if text)
 
 
-def evidence(nodes: Array, scores: Array, n_read: Array, temperature: float) -> Array:
+def evidence(nodes: Array, scores: Array, n_known_tokens: Array, temperature: float) -> Array:
     """Return what speaks for the first of each row's nodes: (n, 5).
 
     That is its score, its lead over any other node and that lead's root, its share of the odds,
@@ -72,7 +72,7 @@ def evidence(nodes: Array, scores: Array, n_read: Array, temperature: float) -> 
     gap = scores[:, 0] - np.where(is_same, scores[:, -1:], scores).max(axis=1)
     odds = np.exp((scores - scores[:, :1]) / temperature)
     share = np.log(np.vecdot(odds, is_same) / (np.vecdot(odds, ~is_same) + odds[:, -1] + 1e-9))
-    return np.array([scores[:, 0], gap, np.sqrt(gap), share, np.log1p(n_read)]).T
+    return np.array([scores[:, 0], gap, np.sqrt(gap), share, np.log1p(n_known_tokens)]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,23 +117,24 @@ class Acceptance(Stored, WithCaches):
         """Return the nodes of each row's best labels: (levels, n, DEPTH)."""
         return self.lineage[:, self._numbered(best[:, :DEPTH])]
 
-    def chances(self, best: Array, scores: Array, n_read: Array) -> tuple[Array, Array]:
+    def chances(self, best: Array, scores: Array, n_known_tokens: Array) -> tuple[Array, Array]:
         """Return the best class's node at each level, and its chance: (levels, n) each."""
         nodes = self.nodes_of(best)
         logits = [
-            numbers[0] + evidence(theirs, scores[:, :DEPTH], n_read, self.temperature) @ numbers[1:]
+            numbers[0]
+            + evidence(theirs, scores[:, :DEPTH], n_known_tokens, self.temperature) @ numbers[1:]
             for theirs, numbers in zip(nodes, self.numbers, strict=True)
         ]
         return nodes[..., 0], np.where(nodes[..., 0] < 0, 0, sigmoid(np.array(logits)))
 
     def answers(
-        self, best: Array, scores: Array, n_read: Array, hashes: Array | None
+        self, best: Array, scores: Array, n_known_tokens: Array, hashes: Array | None
     ) -> tuple[Array, Array]:
         """Return each row's deepest sure level or −1, and the label there.
 
         The rows' `hashes` are needed if any rows are known.
         """
-        nodes, chances = self.chances(best, scores, n_read)
+        nodes, chances = self.chances(best, scores, n_known_tokens)
         is_sure = chances >= self.thresholds[:, None]
         if self.known and len((found := self._find(hashes))[0]):
             rows, places = found
@@ -141,17 +142,17 @@ class Acceptance(Stored, WithCaches):
                 theirs = nodes[level, rows, None]
                 chance, is_backed = self.known.chances(places, theirs, level, self.lineage)
                 is_sure[level, rows] = (is_backed & (chance >= least))[:, 0]
-        is_sure &= (nodes >= 0) & (n_read > 0)
+        is_sure &= (nodes >= 0) & (n_known_tokens > 0)
         levels = is_sure.argmax(axis=0)
         labels = self.labels[nodes[levels, np.arange(len(levels))]]
         return np.where(is_sure.any(axis=0), levels, -1), labels
 
     def probabilities(
-        self, best: Array, scores: Array, n_read: Array, hashes: Array | None
+        self, best: Array, scores: Array, n_known_tokens: Array, hashes: Array | None
     ) -> Array:
         """Of each row's best classes. None passes the first."""
-        chance = self.chances(best, scores, n_read)[1][0, :, None]
-        chance[n_read == 0] = 1 / self.lineage.shape[1]
+        chance = self.chances(best, scores, n_known_tokens)[1][0, :, None]
+        chance[n_known_tokens == 0] = 1 / self.lineage.shape[1]
         odds = np.exp((scores[:, 1:] - scores[:, 1:2].clip(-1e30)) / self.temperature)
         shares = self.rival_share * odds / odds.sum(axis=1, keepdims=True).clip(1e-30)
         chances = np.hstack([chance, (1 - chance) * shares])

@@ -21,7 +21,7 @@ class HeldOut:
 
     best: Array
     scores: Array
-    n_read: Array
+    n_known_tokens: Array
     y: Array
 
 
@@ -43,18 +43,18 @@ def certified_new(
     def fit_chances(some: Array) -> None:
         for level in range(len(lineage)):
             if len(asked := some[nodes[level, some, 0] >= 0]):
-                parts = nodes[level, asked], rows.scores[asked], rows.n_read[asked]
+                parts = nodes[level, asked], rows.scores[asked], rows.n_known_tokens[asked]
                 features = evidence(*parts, found.temperature)
-                best, gap, _, _, n_read = features.T
-                tie = [np.median(best - gap), 0, 0, 0, np.median(n_read)]
+                best, gap, _, _, n_known_tokens = features.T
+                tie = [np.median(best - gap), 0, 0, 0, np.median(n_known_tokens)]
                 weight = trial.weight[asked]
                 numbers[level] = fit_logistic(features, is_right[level, asked], weight, tie)[0]
 
     fit_chances(trial.fit)
-    chances = found.chances(rows.best, rows.scores, rows.n_read)[1]
+    chances = found.chances(rows.best, rows.scores, rows.n_known_tokens)[1]
     levels = np.full(len(rows.y), -1)
     for level, (chance, wrong) in enumerate(zip(chances, ~is_right, strict=True)):
-        is_left = (levels < 0) & (chance > 0) & (rows.n_read > 0)
+        is_left = (levels < 0) & (chance > 0) & (rows.n_known_tokens > 0)
         thresholds[level] = trial.threshold(chance, wrong, is_left, 1 - min_precision)
         levels[is_left & (chance >= thresholds[level])] = level
     outcome = trial.outcome(chances, is_right, levels)

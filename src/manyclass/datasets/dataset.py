@@ -67,7 +67,9 @@ class Dataset:
     paths: Array | None = None
     places: Array | None = None  # of the rows in their file, where that may have empty ones
     ids: Array | None = None  # (n, columns)
-    n_read: Array | None = None  # of each text, once it is encoded: 0 if it gives nothing to go by
+    n_known_tokens: Array | None = (
+        None  # of each text, once it is encoded: 0 if it gives nothing to go by
+    )
     schema: Schema = field(default_factory=Schema)
     stored_as: Mapping[str, type] = field(default_factory=dict)  # labels in cells that are no text
 
@@ -93,7 +95,7 @@ class Dataset:
         return self.y
 
     def take(self, rows: Array) -> Self:
-        names = ("y", "groups", "parts", "paths", "places", "ids", "n_read")
+        names = ("y", "groups", "parts", "paths", "places", "ids", "n_known_tokens")
         columns = {name: getattr(self, name) for name in names}
         taken = {name: column[rows] for name, column in columns.items() if column is not None}
         return replace(self, X=taken["paths"] if self.X is self.paths else self.X[rows], **taken)

@@ -22,8 +22,8 @@ from ..screens.builder import Builder, LowRank
 from ..solvers.data import Examples
 from ..solvers.scorers import Scorers
 from ..tuning.candidates.ranking import RankingRows
+from ..tuning.context import TuningContext
 from ..tuning.rows.sample import Sample, Subset
-from ..tuning.workbench import Workbench
 
 _COST_FACTORS = (0.2, 1.0, 5.0)
 _TRIAL_TOLERANCE = 0.05
@@ -45,8 +45,10 @@ class Screens:
         weights = weights_of(head).in_float32
         self.head = LinearHead(weights, None, head.classes, head.link, temperature=head.temperature)
         self.train, self.validation = train, validation
-        self._bench = Workbench(weights, Builder(weights, validation.X, rng, n_jobs), Request())
-        self.factors = self._bench.builder.factors(highest)
+        self._context = TuningContext(
+            weights, Builder(weights, validation.X, rng, n_jobs), Request()
+        )
+        self.factors = self._context.builder.factors(highest)
         self._screens: dict[tuple[str, int], Screen] = {}
 
     def at(self, kind: str, rank: int, shortlist: int) -> CompressedHead:
@@ -54,10 +56,10 @@ class Screens:
             self._screens[kind, rank] = (
                 self._ranking_rows.fixed(rank)
                 if kind == "ranking"
-                else self._bench.builder.projected(self.factors, LowRank(rank))
+                else self._context.builder.projected(self.factors, LowRank(rank))
             )
         rule = shortlist_of(min(shortlist, self.head.n_classes))
-        index = self._bench.plain.with_screen(self._screens[kind, rank].keeping(rule))
+        index = self._context.plain.with_screen(self._screens[kind, rank].keeping(rule))
         return certified(self.head, index, Request(None, 1, rank, shortlist, kind), Certificate())
 
     @cached_property
@@ -66,9 +68,9 @@ class Screens:
             Sample(part.X, indices_among(self.head.classes, part.require_labels()))
             for part in (self.train, self.validation)
         )
-        shuffled = validation[self._bench.builder.rng.permutation(len(validation))]
+        shuffled = validation[self._context.builder.rng.permutation(len(validation))]
         training = Subset(train, np.arange(len(train)))
-        return RankingRows(self._bench, shuffled, None, training, use_labels=True)
+        return RankingRows(self._context, shuffled, None, training, use_labels=True)
 
 
 class Rivals:

@@ -51,7 +51,7 @@ def evaluation_of(
         return comparable_for(spelling, same(np.array(labels, object)), rows)
 
     y = rows.require_labels()
-    answers = model.answer(Encoded(rows.X, rows.n_read, given.X), TOP, n_jobs=jobs)
+    answers = model.answer(Encoded(rows.X, rows.n_known_tokens, given.X), TOP, n_jobs=jobs)
     truths = [tuple(sorted(spelt([*row]))) if row else () for row in y] if are_sets(y) else None
     examples = given.X if given.kind == "text" else rows.paths
     if examples is None and rows.places is not None:

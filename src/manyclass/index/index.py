@@ -347,7 +347,7 @@ class Index(WithCaches):
     def _for_batches(self) -> "Index":
         """In exact mode. A scan in 4 bits reads fewer bytes, but its refinement does less work."""
         screen = self.screen
-        if not (screen and screen.refinements) or screen.newcomers:
+        if not (screen and screen.refinements) or screen.added_classes:
             return Index(self.weights, screen)
         return Index(self.weights, screen.scanning(screen.refinements[-1]))
 

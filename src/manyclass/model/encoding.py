@@ -66,10 +66,10 @@ def encoded(dataset: Dataset, encoder: Any, n_jobs: int, model: Any = None) -> D
     if wanted != "text":
         return dataset if encoder is None else _encoded_images(dataset, encoder, n_jobs)
     coder, texts = getattr(encoder, "coder_", encoder), dataset.X.tolist()
-    n_read = coder.n_read(texts, X := coder.encode(texts, n_jobs))
-    if n_blank := np.count_nonzero(n_read == 0):
+    n_known_tokens = coder.n_known_tokens(texts, X := coder.encode(texts, n_jobs))
+    if n_blank := np.count_nonzero(n_known_tokens == 0):
         logger.warning(f"texts that are empty, or have no known word or part of one: {n_blank:,}.")
-    return replace(dataset, X=for_search(model, X), n_read=n_read)
+    return replace(dataset, X=for_search(model, X), n_known_tokens=n_known_tokens)
 
 
 def _encoded_images(dataset: Dataset, encoder: Any, n_jobs: int) -> Dataset:

@@ -135,7 +135,9 @@ class Model(Parts):
         if self.takes == "text":
             texts = as_texts(text_columns(data, named_columns(self.schema.text)))
             rows = self.coder.encode(texts, n_jobs)
-            return Encoded(for_search(self.classifier, rows), self.coder.n_read(texts, rows), texts)
+            return Encoded(
+                for_search(self.classifier, rows), self.coder.n_known_tokens(texts, rows), texts
+            )
         if self.takes == "images":
             from ..vision.coder import coder_of
 

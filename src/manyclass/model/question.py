@@ -11,7 +11,7 @@ from ..heads.base import for_each_row
 from ..runtime.hashes import row_hashes, text_hashes
 from ..runtime.labels import as_text
 from ..runtime.rows import Array, Rows
-from ..text.unread import doubted
+from ..text.out_of_vocabulary import doubted
 from .answers import Answers, cut_short
 from .parts import NO_CLASS, Parts
 
@@ -20,7 +20,7 @@ class Encoded(NamedTuple):
     """Rows as a model's classifier takes them."""
 
     rows: Rows
-    n_read: Array | None = None  # of each text
+    n_known_tokens: Array | None = None  # of each text
     given: Any = None  # the rows before they were encoded
     spread: Any = None  # the same rows on a cluster
 
@@ -41,7 +41,7 @@ class Question:
         if self.filters and self.parts.acceptance:
             return self._filtered_and_judged(data)
         n_rows, acceptance = data.rows.shape[0], self.parts.acceptance
-        n_read = np.ones(n_rows) if data.n_read is None else data.n_read
+        n_known_tokens = np.ones(n_rows) if data.n_known_tokens is None else data.n_known_tokens
         counts = self._most_labels(data.rows)
         k = max(1, int(counts.max()))
         asks_probabilities = self.with_probabilities and self.parts.has_probabilities
@@ -54,18 +54,20 @@ class Question:
         )
         accepted = parents = None
         if acceptance:
-            evidence = labels, scores, n_read, self._hashes(data)
+            evidence = labels, scores, n_known_tokens, self._hashes(data)
             levels, nodes = acceptance.answers(*evidence)
             probabilities = acceptance.probabilities(*evidence) if asks_probabilities else None
         elif probabilities is not None:
             probabilities = doubted(
-                self.parts.coder, probabilities, n_read, len(self.parts.classes)
+                self.parts.coder, probabilities, n_known_tokens, len(self.parts.classes)
             )
 
         is_kept = np.ones(labels.shape, bool) if labels.dtype != object else labels != NO_CLASS
         for least, values in ((self.min_score, scores), (self.min_probability, probabilities)):
             if least is not None and values is not None:  # a text with no known word passes neither
-                is_kept &= (values >= for_each_row(least, n_rows)[:, None]) & (n_read > 0)[:, None]
+                is_kept &= (values >= for_each_row(least, n_rows)[:, None]) & (n_known_tokens > 0)[
+                    :, None
+                ]
         counts = np.minimum(counts, is_kept.sum(axis=1))
         if acceptance:
             accepted = (levels == 0) & (counts > 0)

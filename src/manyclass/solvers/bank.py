@@ -29,24 +29,24 @@ def solve(
     examples: Examples, bank: Bank, objective: Objective, n_jobs: int | None = None
 ) -> Scorers:
     """Return each problem's scorer. It does not depend on the threads or workers."""
-    return solve_with_probes(examples, bank, objective, n_jobs, np.arange(0))[0]
+    return solve_with_held_out(examples, bank, objective, n_jobs, np.arange(0))[0]
 
 
-def solve_with_probes(
-    examples: Examples, bank: Bank, objective: Objective, n_jobs: int | None, probes: Array
+def solve_with_held_out(
+    examples: Examples, bank: Bank, objective: Objective, n_jobs: int | None, held_out: Array
 ) -> tuple[Scorers, Array]:
-    """Return the scorers, and the scores of the rows at `probes` from before they were trained on.
+    """Return the scorers, and the `held_out` rows' scores from before they were trained on.
 
     Those rows join late, which shows at little cost how the scorers treat unseen ones.
     """
     found = _Pruned() if objective.pruning else _Whole(examples, bank)
-    probe_scores = np.empty((len(probes), len(bank)), np.float32)
+    held_out_scores = np.empty((len(held_out), len(bank)), np.float32)
     method = _method(examples, bank, objective)
     spans = slices(len(bank), _block_size(examples, len(bank), method, n_jobs))
-    prepare, n_iters = partial(_Job, method, examples.on(None), objective, probes), [1]
+    prepare, n_iters = partial(_Job, method, examples.on(None), objective, held_out), [1]
 
     def keep(span: slice, block: tuple[Solution, Array]) -> int:
-        (scorers, converged, n_iter), probe_scores[:, span] = block
+        (scorers, converged, n_iter), held_out_scores[:, span] = block
         found.keep(span, scorers)
         n_iters.append(n_iter)
         return int(np.sum(~converged))
@@ -64,7 +64,7 @@ def solve_with_probes(
     if n_unsolved:
         warn_unconverged(f"{n_unsolved:,} of {len(bank):,} scorers")
     weights, bias = found.weights_and_bias()
-    return Scorers(weights, bias, max(n_iters)), probe_scores
+    return Scorers(weights, bias, max(n_iters)), held_out_scores
 
 
 class _Whole:
@@ -137,13 +137,13 @@ class _Job:
     """What all blocks of problems share."""
 
     def __init__(
-        self, method: Any, labels: Examples, objective: Objective, probes: Array, X: Rows
+        self, method: Any, labels: Examples, objective: Objective, held_out: Array, X: Rows
     ) -> None:
         stages = [Stage(labels.weight, objective.tol)]
-        if len(probes):
+        if len(held_out):
             rough = max(objective.tol, _PROBE_TOLERANCE)
-            stages.insert(0, Stage(labels.without(probes).weight, rough))
-        self.probe_rows, self.method = X[probes], method(labels.on(X), objective, stages)
+            stages.insert(0, Stage(labels.without(held_out).weight, rough))
+        self.held_out_rows, self.method = X[held_out], method(labels.on(X), objective, stages)
         self.prune = None
         if objective.pruning and method is not rare_classes.RareClasses:  # which prunes its own
             self.prune = partial(objective.pruning.applied_to, feature_sizes=feature_sizes_of(X))
@@ -153,5 +153,5 @@ class _Job:
         early, final = solutions[0].scorers, solutions[-1]
         if self.prune:
             early, final = self.prune(early), final._replace(scorers=self.prune(final.scorers))
-        scores = to_dense(self.probe_rows @ early[:, :-1].T, float)
+        scores = to_dense(self.held_out_rows @ early[:, :-1].T, float)
         return final, scores + to_dense(early[:, -1:], float).T

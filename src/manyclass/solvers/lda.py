@@ -51,22 +51,22 @@ def from_statistics(statistics: Statistics, shrinkage: float | None) -> Scorers:
     return Metric.of(statistics, shrinkage).scorers(statistics.means, priors)
 
 
-def left_out_scores(statistics: Statistics, probed: Examples, shrinkage: float | None) -> Array:
+def left_out_scores(statistics: Statistics, left_out: Examples, shrinkage: float | None) -> Array:
     """Score some of the rows by a covariance without them all, and means without each alone."""
-    metric = Metric.of(statistics.less(Statistics.of(probed)), shrinkage)
-    X, counts, n_classes = to_dense(probed.X, float), statistics.counts, probed.n_classes
-    weight = np.bincount(probed.originals, probed.weight)[probed.originals]  # with its copies
-    left = counts[probed.y] - weight
+    metric = Metric.of(statistics.less(Statistics.of(left_out)), shrinkage)
+    X, counts, n_classes = to_dense(left_out.X, float), statistics.counts, left_out.n_classes
+    weight = np.bincount(left_out.originals, left_out.weight)[left_out.originals]  # with its copies
+    left = counts[left_out.y] - weight
     left[left < 1e-9 * weight] = 0
     shares = np.divide(weight, left, out=np.zeros(len(X)), where=left > 0)[:, None]
-    means = np.vstack([statistics.means, (1 + shares) * statistics.means[probed.y] - shares * X])
+    means = np.vstack([statistics.means, (1 + shares) * statistics.means[left_out.y] - shares * X])
     scorers = metric.scorers(means, np.append(counts, left) / counts.sum())
     # From the centre, float32 keeps the scores' differences.
     X, bias = X - metric.centre, scorers.bias + scorers.weights @ metric.centre
     scores = to_float32(X) @ to_float32(scorers.weights[:n_classes].T)
     scores += to_float32(bias[:n_classes])
     own = np.vecdot(X, scorers.weights[n_classes:]) + bias[n_classes:]
-    scores[np.arange(len(X)), probed.y] = np.where(left > 0, own, scores.min(axis=1))
+    scores[np.arange(len(X)), left_out.y] = np.where(left > 0, own, scores.min(axis=1))
     return scores
 
 
@@ -100,8 +100,8 @@ def from_wide_rows(examples: Examples, shrinkage: float | None) -> Scorers:
 
     # What is passed back was centred by class already, so M' only has to weight it.
     design = Design(X, 0.0, within_class, lambda outputs: root * outputs)
-    probes = np.random.default_rng(0).choice([-1.0, 1.0], (X.shape[1] + 1, 64))
-    mean_variance = np.square(design.times(probes)).sum() / probes.size / (1 - shrinkage)
+    held_out = np.random.default_rng(0).choice([-1.0, 1.0], (X.shape[1] + 1, 64))
+    mean_variance = np.square(design.times(held_out)).sum() / held_out.size / (1 - shrinkage)
     solve = wide_solver(design, shrinkage * (mean_variance or 1.0))
 
     mean = coarse_mean(examples.means()[counts > 0])

@@ -20,8 +20,8 @@ from .blend import blended
 from .corpus import Corpus
 from .defaults import default_estimator, rounded
 from .encoders import NgramEncoder
+from .out_of_vocabulary import doubted
 from .strings import as_texts
-from .unread import doubted
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -117,9 +117,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         After a fit on several labels a row, return all that reach `min_score`, by default 0, in
         the form that `y` had.
         """
-        (rows, n_read), model = self._read(X), self.model_
+        (rows, n_known_tokens), model = self._read(X), self.model_
         limits = _given(
-            allowed=allowed, exclude=exclude, min_score=_barring(min_score, n_read), unknown=unknown
+            allowed=allowed,
+            exclude=exclude,
+            min_score=_barring(min_score, n_known_tokens),
+            unknown=unknown,
         )
         if not is_head(model):
             return model.predict(rows, **limits)
@@ -137,22 +140,26 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         It takes `allowed`, `exclude`, `min_score` and `unknown`, as a head does.
         """
-        return self.top_k_with_n_read(X, k, probabilities, **limits)[:2]
+        return self.top_k_with_known_tokens(X, k, probabilities, **limits)[:2]
 
-    def top_k_with_n_read(
+    def top_k_with_known_tokens(
         self, X: Any, k: int, probabilities: bool, **limits: Any
     ) -> tuple[Array, Array, Array]:
-        (rows, n_read), model = self._read(X), self.model_
+        (rows, n_known_tokens), model = self._read(X), self.model_
         if "min_score" in limits:
-            limits["min_score"] = _barring(limits["min_score"], n_read)
+            limits["min_score"] = _barring(limits["min_score"], n_known_tokens)
         threads = {"n_jobs": self.n_jobs} if is_head(model) else {}
         labels, scores = model.top_k(rows, k, probabilities, **threads, **limits)
-        return labels, self._doubted(scores, n_read) if probabilities else scores, n_read
+        return (
+            labels,
+            self._doubted(scores, n_known_tokens) if probabilities else scores,
+            n_known_tokens,
+        )
 
     def predict_proba(self, X: Any) -> Array:
         """Return every class's probability: (n, n_classes)."""
-        rows, n_read = self._read(X)
-        return self._doubted(self.model_.predict_proba(rows), n_read)
+        rows, n_known_tokens = self._read(X)
+        return self._doubted(self.model_.predict_proba(rows), n_known_tokens)
 
     def decision_function(self, X: Any) -> Array:
         """Return every class's score: (n, n_classes), or (n,) for two that exclude each other."""
@@ -178,13 +185,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         texts = as_texts(text_columns(X, named_columns(inputs_of(self).get("text"))))
         if coder := getattr(self.encoder_, "coder_", None):
             rows = coder.encode(texts, self.n_jobs)
-            return for_search(self.model_, rows), coder.n_read(texts, rows)
+            return for_search(self.model_, rows), coder.n_known_tokens(texts, rows)
         rows = self.encoder_.transform(texts)
         return rows, np.ravel((rows != 0).sum(axis=1))
 
-    def _doubted(self, probabilities: Array, n_read: Array) -> Array:
+    def _doubted(self, probabilities: Array, n_known_tokens: Array) -> Array:
         coder = getattr(self.encoder_, "coder_", None)
-        return doubted(coder, probabilities, n_read, len(self.classes_))
+        return doubted(coder, probabilities, n_known_tokens, len(self.classes_))
 
 
 def assembled(encoder: Any, model: Any) -> TextClassifier:
@@ -195,11 +202,11 @@ def assembled(encoder: Any, model: Any) -> TextClassifier:
     return whole
 
 
-def _barring(min_score: Any, n_read: Array) -> Any:
+def _barring(min_score: Any, n_known_tokens: Array) -> Any:
     """A text that gives nothing to go by passes no `min_score`."""
-    if min_score is None or n_read.all():
+    if min_score is None or n_known_tokens.all():
         return min_score
-    return np.where(n_read == 0, np.inf, for_each_row(min_score, len(n_read)))
+    return np.where(n_known_tokens == 0, np.inf, for_each_row(min_score, len(n_known_tokens)))
 
 
 def _given(**arguments: Any) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class Embedder(Stored):
             known.update(zip(new[batch], self.encode_batch(new[batch]), strict=True))
         return np.array([known[text] for text in texts])
 
-    def n_read(self, texts: Sequence[str], rows: Array) -> Array:
+    def n_known_tokens(self, texts: Sequence[str], rows: Array) -> Array:
         """Each text's letters and digits."""
         return np.array([sum(map(str.isalnum, text)) for text in texts])
 

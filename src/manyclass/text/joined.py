@@ -36,9 +36,9 @@ class JoinedCoders(Stored):
     def normalised(self, text: str) -> str:
         return self.vocabularies[0].normalised(text) if self.vocabularies else text.casefold()
 
-    def n_read(self, texts: Sequence[str], rows: Rows) -> Array:
+    def n_known_tokens(self, texts: Sequence[str], rows: Rows) -> Array:
         """Each text's known n-grams, if any encoder has some."""
         if not self.vocabularies:
-            return self.embedders[0].n_read(texts, rows)
+            return self.embedders[0].n_known_tokens(texts, rows)
         is_ngram = rows.indices < sum(len(coder.idf) for coder in self.vocabularies)
         return np.diff(np.append(0, is_ngram.cumsum())[rows.indptr])

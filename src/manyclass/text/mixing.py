@@ -14,7 +14,7 @@ from scipy.special import logsumexp
 from ..index.links import Link
 from ..runtime.logistic import fit_logistic
 from ..runtime.rows import Array, Rows
-from ..solvers.calibration import MIN_PROBES, calibrated, choose_probes
+from ..solvers.calibration import MIN_HELD_OUT, calibrated, choose_held_out
 from ..solvers.data import Examples
 from ..solvers.temperature import DEFAULT_TEMPERATURE
 from .corpus import Corpus
@@ -67,14 +67,14 @@ def trial_for(corpus: Corpus, rng: np.random.Generator) -> Trial | None:
     y = np.zeros(len(weight), int) if corpus.label_form else corpus.y
     # A listed code keeps its description, so its last example may go too.
     y = np.where(is_listed[y], is_listed.argmax(), y)
-    probes = choose_probes(Examples(corpus.texts, y, weight, len(is_listed)), rng)
-    if len(probes) < MIN_PROBES:
+    held_out = choose_held_out(Examples(corpus.texts, y, weight, len(is_listed)), rng)
+    if len(held_out) < MIN_HELD_OUT:
         return None
     codes = rng.permutation(np.flatnonzero(is_listed * n_examples))
-    n_hidden = np.searchsorted(n_examples[codes].cumsum(), len(probes) / 2) + 1
+    n_hidden = np.searchsorted(n_examples[codes].cumsum(), len(held_out) / 2) + 1
     codes = codes[: min(n_hidden, int(_HIDDEN_SHARE * len(codes))) * (n_examples == 0).any()]
     is_hidden = (np.diff(members[:, codes].indptr) > 0) & (weight > 0)
-    rows = np.union1d(probes, rng.permutation(np.flatnonzero(is_hidden))[: len(probes)])
+    rows = np.union1d(held_out, rng.permutation(np.flatnonzero(is_hidden))[: len(held_out)])
     return Trial(rows, is_hidden[rows], codes)
 
 

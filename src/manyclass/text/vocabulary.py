@@ -91,7 +91,7 @@ class Vocabulary(Stored, WithCaches):
     def normalised(self, text: str) -> str:
         return self.ngrams.normalised(text)
 
-    def n_read(self, texts: Sequence[str], rows: Rows) -> Array:
+    def n_known_tokens(self, texts: Sequence[str], rows: Rows) -> Array:
         """Each text's known n-grams."""
         return rows.indptr[1:] - rows.indptr[:-1]
 

@@ -18,9 +18,9 @@ from ..runtime.partitions import Partitioned, is_dask
 from ..runtime.rows import Array, check_rows, require_finite
 from ..runtime.threads import blas_threads
 from ..screens.builder import Builder
+from .context import TuningContext
 from .rows.sample import Sample, Subset
 from .tuner import Tuner
-from .workbench import Workbench
 
 _LIKE_ROWS = 4096  # made up from the moments of rows that are gone
 
@@ -128,8 +128,8 @@ def proved_index(index: Index, agreement: float, k: int) -> Index | None:
 
     def build(weights: Weights) -> Index:
         X = profile.some_rows(_LIKE_ROWS, rng) if profile else None
-        bench = Workbench(weights, Builder(weights, X, rng), Request(agreement, k))
-        return bench.proved_whatever_its_price()
+        context = TuningContext(weights, Builder(weights, X, rng), Request(agreement, k))
+        return context.proved_whatever_its_price()
 
     competing, barred, source = _without_barred(weights := index.weights)
     if len(barred):

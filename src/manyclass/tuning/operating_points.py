@@ -28,7 +28,7 @@ class OperatingPoint:
 
 
 @dataclass(frozen=True, eq=False)
-class Ladder:
+class OperatingPoints:
     """One candidate's points, whose misses grow steadily. Those of several would not."""
 
     points: list[OperatingPoint]  # safest first
@@ -49,7 +49,7 @@ class Ladder:
         return cls(points, likely)
 
 
-class Needs:
+class RequiredMargins:
     """For each row, the margin at which its winners' bounds reach its best rival's score.
 
     At that margin a winner cannot be lost, in whatever order the classes are met.
@@ -75,7 +75,7 @@ class Margins:
 
     def __init__(self, index: Index, truth: Truth, miss_rate: float) -> None:
         shortfalls = Estimates(index, truth.X, truth.winners).shortfalls(truth.rival_score)
-        self._needs = [Needs(stage.max(axis=1)) for stage in shortfalls]
+        self._needs = [RequiredMargins(stage.max(axis=1)) for stage in shortfalls]
         self.index, self.miss_rate = index, miss_rate
 
     def at(self, share: float = 1.0) -> Index:

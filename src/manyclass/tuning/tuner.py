@@ -22,14 +22,14 @@ from ..screens.int8_weights import in_int8
 from .candidates.fixed import Runtime, by_shape
 from .candidates.ranking import RankingRows, by_ranking
 from .candidates.scores import by_margin, by_rank
+from .context import TuningContext
 from .measure.figures import measured
-from .operating_points import Ladder, OperatingPoint
+from .operating_points import OperatingPoint, OperatingPoints
 from .policy import POLICY
 from .prices import ranking_may_pay
 from .rows.sample import Sample, Subset
 from .rows.split import Split, independent, split_to_tune
 from .rows.truth import Truth
-from .workbench import Workbench
 
 _TOO_FEW = "Too few calibration rows: a screen would give them away, so they were not used."
 
@@ -76,18 +76,18 @@ class Tuner:
         if rows is None or split is None or not needs_evidence:
             fit, unseen = self._parts_to_measure(None)
             why = _TOO_FEW if rows is not None and fit is None else ""
-            return self._proved(self._bench(fit), self.shortage * needs_evidence or why, unseen)
+            return self._proved(self._context(fit), self.shortage * needs_evidence or why, unseen)
 
-        bench = self._bench(fit := rows[split.fit])
+        context = self._context(fit := rows[split.fit])
         if request.wants_proof:
-            ladder = self._proved_in_int8(bench)
+            ladder = self._proved_in_int8(context)
         else:
-            ladder = self._ladder(bench, fit, rows[split.tune], len(split.certify), training)
-            ladder = _in_int8(bench, ladder) if request.precision else ladder
-        index, truth, why = self._certified(bench, ladder, rows[split.certify])
+            ladder = self._ladder(context, fit, rows[split.tune], len(split.certify), training)
+            ladder = _in_int8(context, ladder) if request.precision else ladder
+        index, truth, why = self._certified(context, ladder, rows[split.certify])
         if index is None:
-            return self._proved(bench, why, rows[split.certify[: POLICY.max_measure_rows]])
-        return measured(self.head, index, bench, self._certificate(), truth)
+            return self._proved(context, why, rows[split.certify[: POLICY.max_measure_rows]])
+        return measured(self.head, index, context, self._certificate(), truth)
 
     def of_fixed_shapes(self, runtime: Runtime) -> tuple[FixedScreen | None, Certificate]:
         """Return the cheapest screen that keeps the agreement in that runtime, if any does."""
@@ -95,35 +95,40 @@ class Tuner:
         if self.weights.n_competing < self.weights.n_classes:
             why = "A plan of fixed shapes cannot bar classes."
         elif rows is not None and split is not None:
-            bench = self._bench(rows[split.fit])
+            context = self._context(rows[split.fit])
             truth, miss_rate = (
-                bench.truth(rows[split.tune]),
-                bench.miss_rate(rows, len(split.certify)),
+                context.truth(rows[split.tune]),
+                context.miss_rate(rows, len(split.certify)),
             )
-            ladder = by_shape(bench, truth, miss_rate, runtime)
-            index, unseen, why = self._certified(bench, ladder, rows[split.certify])
+            ladder = by_shape(context, truth, miss_rate, runtime)
+            index, unseen, why = self._certified(context, ladder, rows[split.certify])
             if index is not None and unseen is not None:
                 return index.screen, self._certificate(**unseen.shown(unseen.misses(index)))
         return None, self._certificate(note=why, agreement=1.0, agreement_bound=1.0)
 
     def _ladder(
-        self, bench: Workbench, fit: Sample, tuning: Sample, n_tests: int, training: Subset | None
-    ) -> Ladder:
+        self,
+        context: TuningContext,
+        fit: Sample,
+        tuning: Sample,
+        n_tests: int,
+        training: Subset | None,
+    ) -> OperatingPoints:
         """Return the operating points of the candidate that is likely to end cheapest."""
-        request, ladder = self.request, Ladder([])
-        budget = np.inf if request.n_fixed else bench.budget(tuning.X)
+        request, ladder = self.request, OperatingPoints([])
+        budget = np.inf if request.n_fixed else context.budget(tuning.X)
         if request.screen != "ranking" and request.shortlist is None:
             share = 1 / 2 if request.precision else 1  # rounded weights take half of the misses
             ladder = by_margin(
-                bench, bench.truth(tuning), bench.miss_rate(tuning, n_tests, share), budget
+                context, context.truth(tuning), context.miss_rate(tuning, n_tests, share), budget
             )
             may_be_proved = not (request.n_fixed or request.precision)
-            if may_be_proved and bench.is_dearer_than_proved(ladder.price, tuning.X):
-                ladder = Ladder([])
+            if may_be_proved and context.is_dearer_than_proved(ladder.price, tuning.X):
+                ladder = OperatingPoints([])
         elif request.screen != "ranking":
-            ladder = by_rank(bench, bench.truth(tuning), request.shortlist)
+            ladder = by_rank(context, context.truth(tuning), request.shortlist)
         # Agreement asks for the head's mistakes too, so ranking is tried only where scores fail.
-        has_scores = ladder.points or not bench.builder.obstacle_to_proof
+        has_scores = ladder.points or not context.builder.obstacle_to_proof
         may_rank = request.screen is None and (self.promise.needs_labels or not has_scores)
         # Sparse weights are already cheap to score, so they get a ranking only on request.
         may_rank = may_rank and self.weights.by_class is None
@@ -131,16 +136,16 @@ class Tuner:
         if request.screen == "ranking" or (
             may_rank and ranking_may_pay(self.head.n_classes, fit.X, lowest)
         ):
-            return by_ranking(bench, fit, tuning, training, ladder, budget)
+            return by_ranking(context, fit, tuning, training, ladder, budget)
         return ladder
 
     def _certified(
-        self, bench: Workbench, ladder: Ladder, rows: Sample
+        self, context: TuningContext, ladder: OperatingPoints, rows: Sample
     ) -> tuple[Any, Truth | None, str]:
         """Return the cheapest index that these rows certify, or else why there is none."""
         if not ladder.points:
             return None, None, "No fitted screen is cheaper than this plan."
-        unseen, limit = bench.truth(rows), self.promise.limit
+        unseen, limit = context.truth(rows), self.promise.limit
 
         @cache
         def losses(point: OperatingPoint) -> Array:
@@ -154,24 +159,24 @@ class Tuner:
             )
         return min(passed, key=lambda point: point.price).index, unseen, ""
 
-    def _proved_in_int8(self, bench: Workbench) -> Ladder:
+    def _proved_in_int8(self, context: TuningContext) -> OperatingPoints:
         """The screen is proved for the rounded weights, so only their rounding is left to test."""
-        rounded = in_int8(bench.builder.weights, X := bench.builder.X)
-        own = Workbench(rounded, Builder(rounded, X, self.rng, self.n_jobs), self.request)
-        return Ladder([OperatingPoint(own.proved_without_copy(bench.delta), np.inf)])
+        rounded = in_int8(context.builder.weights, X := context.builder.X)
+        own = TuningContext(rounded, Builder(rounded, X, self.rng, self.n_jobs), self.request)
+        return OperatingPoints([OperatingPoint(own.proved_without_copy(context.delta), np.inf)])
 
-    def _proved(self, bench: Workbench, why: str, unseen: Sample | None) -> CompressedHead:
+    def _proved(self, context: TuningContext, why: str, unseen: Sample | None) -> CompressedHead:
         """A proved plan owes nothing to the `unseen` rows, which only give its report figures."""
-        index = bench.fastest_exact() if bench.proved.plan.mode == "exact" else bench.proved
-        if index.plan.mode != "screen" and bench.delta and not why:
-            why = bench.builder.obstacle_to_proof or "No proved screen is cheaper than this plan."
+        index = context.fastest_exact() if context.proved.plan.mode == "exact" else context.proved
+        if index.plan.mode != "screen" and context.delta and not why:
+            why = context.builder.obstacle_to_proof or "No proved screen is cheaper than this plan."
             why += " So the answers are exact: proved=False may find a faster plan."
         if index.screen is None and why and self.weights.is_far_from_centred:
             why += " The scores need float64: centre the features, and a screen may pay."
         if self.request.precision:
             why += " So the weights were not rounded to int8."
-        truth = bench.truth(unseen) if unseen and index.plan.mode == "screen" else None
-        return measured(self.head, index, bench, self._certificate(note=why), truth)
+        truth = context.truth(unseen) if unseen and index.plan.mode == "screen" else None
+        return measured(self.head, index, context, self._certificate(note=why), truth)
 
     def _as_given(self, training: Subset | None) -> CompressedHead:
         """Build a fixed plan, and measure it on a few rows that are kept out of it."""
@@ -179,20 +184,20 @@ class Tuner:
         size = min(POLICY.untuned_shortlist, self.head.n_classes)
         size = size if request.shortlist is None else request.shortlist
         fit, unseen = self._parts_to_measure(self.rows and self.rows.groups)
-        builder = (bench := self._bench(fit)).builder
+        builder = (context := self._context(fit)).builder
         if request.screen == "ranking" and fit:
-            screen = RankingRows(bench, fit, None, training, use_labels=True).fixed(rank)
+            screen = RankingRows(context, fit, None, training, use_labels=True).fixed(rank)
         else:
             screen = builder.projected(builder.factors(rank), LowRank(rank))
-        index = bench.plain.with_screen(screen.keeping(shortlist_of(size)))
+        index = context.plain.with_screen(screen.keeping(shortlist_of(size)))
         if fit:
-            index = bench.with_shortlist(screen, size, fit.X).index
+            index = context.with_shortlist(screen, size, fit.X).index
         if request.precision:
             index = _verified_by(in_int8(builder.weights, builder.X), index)
         note = _TOO_FEW if self.rows and not fit else ""
         certificate = self._certificate(promise=None, note=note)
         return measured(
-            self.head, index, bench, certificate, bench.truth(unseen) if unseen else None
+            self.head, index, context, certificate, context.truth(unseen) if unseen else None
         )
 
     def _parts_to_measure(self, groups: Any) -> tuple[Sample | None, Sample | None]:
@@ -204,9 +209,9 @@ class Tuner:
             return None, None
         return self.rows[split.fit], self.rows[split.certify]
 
-    def _bench(self, fit: Sample | None) -> Workbench:
+    def _context(self, fit: Sample | None) -> TuningContext:
         builder = Builder(self.weights, None if fit is None else fit.X, self.rng, self.n_jobs)
-        return Workbench(self.weights, builder, self.request)
+        return TuningContext(self.weights, builder, self.request)
 
     def _certificate(self, **figures: Any) -> Certificate:
         figures |= {"agreement_at": self.request.agreement_at, "n_repeats": self.n_repeats}
@@ -223,10 +228,10 @@ def _require_room(weights: Weights, rows: Sample | None) -> None:
     require_memory(n_bytes, f"Compressing {n_classes:,} classes of {n_features:,} features")
 
 
-def _in_int8(bench: Workbench, ladder: Ladder) -> Ladder:
-    rounded = in_int8(bench.builder.weights, bench.builder.X)
-    points = ladder.points or [OperatingPoint(bench.plain, np.inf)]
-    return Ladder([replace(p, index=_verified_by(rounded, p.index)) for p in points])
+def _in_int8(context: TuningContext, ladder: OperatingPoints) -> OperatingPoints:
+    rounded = in_int8(context.builder.weights, context.builder.X)
+    points = ladder.points or [OperatingPoint(context.plain, np.inf)]
+    return OperatingPoints([replace(p, index=_verified_by(rounded, p.index)) for p in points])
 
 
 def _verified_by(rounded: Weights, index: Index) -> Index:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from ...index.best import Best, best_of
 from ...runtime.memory import require_memory
 from ...runtime.rows import Array, Rows, check_count
-from ...solvers.calibration import choose_probes, temperature_for
+from ...solvers.calibration import choose_held_out, temperature_for
 from ...solvers.data import Examples
 from ...solvers.problems import Bank, Objective
 from ...solvers.temperature import DEFAULT_TEMPERATURE
@@ -93,16 +93,18 @@ class OutputCodeClassifier(CodeClassifier):
             bank = Bank.one_vs_all(examples.n_classes, share_two=False)
             self.verifiers_ = learner.train(examples, bank)
 
-        probes = choose_probes(examples, rng)
+        held_out = choose_held_out(examples, rng)
         loss = self.loss if self.decoding == "loss" else "hamming"
-        scorers, probe_scores = learner.train_with_probes(examples, Bank.of(self.code_.T), probes)
+        scorers, held_out_scores = learner.train_with_held_out(
+            examples, Bank.of(self.code_.T), held_out
+        )
         self._set_decoder(self.code_, loss)
-        if len(probes):
-            decoded = self.decoder_.decision_function(self._evidence(probe_scores))
-            temperature = temperature_for(decoded, examples, probes)
+        if len(held_out):
+            decoded = self.decoder_.decision_function(self._evidence(held_out_scores))
+            temperature = temperature_for(decoded, examples, held_out)
             self._set_decoder(self.code_, loss, temperature)
             if self.verifiers_ is None:
-                self._calibrate(softmax(decoded / temperature, axis=1), examples.take(probes))
+                self._calibrate(softmax(decoded / temperature, axis=1), examples.take(held_out))
         self.scorers_ = scorers
         return self
 

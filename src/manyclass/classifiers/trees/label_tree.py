@@ -11,7 +11,7 @@ from sklearn.base import clone
 from ...index.best import Best, best_of
 from ...runtime.rows import Array, Rows, check_count, values_a_row
 from ...runtime.threads import blas_threads
-from ...solvers.calibration import MIN_PROBES, spare_probes
+from ...solvers.calibration import MIN_HELD_OUT, spare_held_out
 from ...solvers.data import Examples
 from ...solvers.problems import Objective
 from ...solvers.scorers import Scorers
@@ -83,13 +83,13 @@ class LabelTreeClassifier(RuleClassifier):
         self._fit(X, y, sample_weight, None)
         if self._has_probabilities():
             examples = self._labelled(X, y, sample_weight, reset=False)[1].local()
-            probes = spare_probes(examples, np.random.default_rng(self.random_state))
-            if len(probes) >= MIN_PROBES:
+            held_out = spare_held_out(examples, np.random.default_rng(self.random_state))
+            if len(held_out) >= MIN_HELD_OUT:
                 early = clone(self).set_params(class_weight=None, tol=max(self.tol, 0.05))
                 early._fit(
-                    examples.X, self.classes_[examples.y], examples.without(probes).weight, None
+                    examples.X, self.classes_[examples.y], examples.without(held_out).weight, None
                 )
-                self._calibrate(early.predict_proba(examples.X[probes]), examples.take(probes))
+                self._calibrate(early.predict_proba(examples.X[held_out]), examples.take(held_out))
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, affinity: Rows | None) -> Self:

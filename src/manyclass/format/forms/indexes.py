@@ -7,6 +7,7 @@ from numpy import ndarray
 from ...index.index import Index
 from ...index.profile import RowProfile
 from ...index.questions import LongList, Tail
+from ...index.screen.added_classes import AddedClasses
 from ...index.screen.encoders import (
     Balancer,
     FineProjector,
@@ -15,7 +16,6 @@ from ...index.screen.encoders import (
     SignEncoder,
     TableProjector,
 )
-from ...index.screen.newcomers import Newcomers
 from ...index.screen.screen import Screen
 from ...index.screen.sieve import Sieve
 from ...index.screen.signs import SignCoder
@@ -66,7 +66,7 @@ def _write_screen(screen: Screen) -> Fields:
         mean_class=screen.mean_class,
         order=screen.order,
         stages=stages,
-        appendix=screen.newcomers,
+        appendix=screen.added_classes,
         coder=screen.coder,
     )
 
@@ -78,10 +78,10 @@ def _read_screen(found: Found) -> Screen:
         for kind in (Sieve, Route, Scan, Refine)
     )
     sieves, routes, (scan,), refinements = by_kind
-    newcomers = field(found, "appendix", Newcomers | None) if "appendix" in found else None
+    added_classes = field(found, "appendix", AddedClasses | None) if "appendix" in found else None
     mean_class, order = (field(found, name, ndarray) for name in ("mean_class", "order"))
     coder = arguments(found, Screen, "coder").get("coder")
-    return Screen(mean_class, order, scan, routes, refinements, newcomers, coder, *sieves)
+    return Screen(mean_class, order, scan, routes, refinements, added_classes, coder, *sieves)
 
 
 def _scan(tag: str, ranks: bool) -> Form:
@@ -122,8 +122,8 @@ FORMS = (
     ),
     Form.listing("route", Route, "table bucket_size margin order_margin"),
     Form.listing("refine", Refine, "encoder table entries margin"),
-    Form.listing("appendix", Newcomers, "table order", suits=lambda new: not new.encoder),
-    Form.listing("rigorous_appendix", Newcomers, "table order encoder"),
+    Form.listing("appendix", AddedClasses, "table order", suits=lambda new: not new.encoder),
+    Form.listing("rigorous_appendix", AddedClasses, "table order encoder"),
     Form.listing("int8_table", Table, _COLUMNS, suits=lambda table: table.bits == 8),
     Form.listing("sign_table", Table, f"{_COLUMNS} packed bits", suits=lambda t: t.n_signs > 0),
     Form.listing("packed_table", Table, f"{_COLUMNS} packed bits"),

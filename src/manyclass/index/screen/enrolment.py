@@ -11,9 +11,9 @@ import numpy as np
 from ...runtime.rows import LANES, Array, to_float32
 from ..profile import RowProfile
 from ..weights.base import Weights
+from .added_classes import AddedClasses
 from .encoders import Balancer
 from .full_width import balancer_for, fill_rigorously
-from .newcomers import Newcomers
 from .rounding import empty_table, round_into
 from .screen import Screen
 from .table import Table
@@ -28,13 +28,13 @@ def renumbered(screen: Screen, source: Array, n_sources: int) -> Screen:
         screen.with_scan(table=screen.scan.table.vacated(order < 0)),
         order=order,
         refinements=tuple(refine.renumbered(source, n_sources) for refine in screen.refinements),
-        newcomers=screen.newcomers and screen.newcomers.renumbered(moved),
+        added_classes=screen.added_classes and screen.added_classes.renumbered(moved),
     )
 
 
 def enrolled(screen: Screen, weights: Weights, profile: RowProfile | None, new: Array) -> Screen:
     """Give these classes entries, where the screen can. Any others are verified for every row."""
-    new, before = new[weights.bias[new] > -np.inf], screen.newcomers
+    new, before = new[weights.bias[new] > -np.inf], screen.added_classes
     if not (len(new) and screen.scan.rule.bounds_every_class):
         return screen
     if screen.coder:
@@ -45,12 +45,12 @@ def enrolled(screen: Screen, weights: Weights, profile: RowProfile | None, new: 
         entries = _in_int8(encoder, screen.mean_class, to_float32(weights[new]), weights.bias[new])
     else:
         return screen
-    joined = before.joined_by(entries, new) if before else Newcomers.of(entries, new, encoder)
-    return replace(screen, newcomers=joined)
+    joined = before.joined_by(entries, new) if before else AddedClasses.of(entries, new, encoder)
+    return replace(screen, added_classes=joined)
 
 
 def _balancer(screen: Screen, weights: Weights, profile: RowProfile | None) -> Balancer | None:
-    for part in (screen.newcomers, screen.scan, *screen.refinements):
+    for part in (screen.added_classes, screen.scan, *screen.refinements):
         if part and isinstance(part.encoder, Balancer) and part.table.bits == 8:
             return part.encoder
     return balancer_for(weights, profile.moments) if profile and not profile.is_sparse else None

@@ -8,8 +8,8 @@ import numpy as np
 from ... import _native
 from ...runtime.rows import Array
 from ..plan import Plan
+from .added_classes import AddedClasses
 from .encoders import SignEncoder, TableProjector
-from .newcomers import Newcomers
 from .sieve import Sieve
 from .signs import SignCoder
 from .stages import Bound, KeepRule, Refine, Route, Scan, Stage
@@ -25,7 +25,7 @@ class Screen:
     scan: Scan
     routes: tuple[Route, ...] = ()  # largest buckets first
     refinements: tuple[Refine, ...] = ()
-    newcomers: Newcomers | None = None
+    added_classes: AddedClasses | None = None
     coder: SignCoder | None = None  # of a scan of signs, for classes that come later
     sieve: Sieve | None = None
 
@@ -92,17 +92,17 @@ class Screen:
             self.with_scan(table=table),
             sieve=self.sieve and self.sieve.erased(table, vacant),
             refinements=tuple(refine.tidied() for refine in self.refinements),
-            newcomers=self.newcomers and self.newcomers.tidied(),
+            added_classes=self.added_classes and self.added_classes.tidied(),
         )
 
     def cascade(self, head: _native.Head) -> _native.Cascade:
         stages = [stage.native for stage in self.stages]
-        newcomers = self.newcomers.native if self.newcomers else None
+        added_classes = self.added_classes.native if self.added_classes else None
         parts, sieve = (
             (head, self.mean_class, self.order),
             [self.sieve.native] if self.sieve else [],
         )
-        return _native.Cascade(_native.Screen(*parts, stages, newcomers, *sieve))
+        return _native.Cascade(_native.Screen(*parts, stages, added_classes, *sieve))
 
 
 def nbytes(part: Any) -> int:

@@ -13,10 +13,10 @@ from ...index.plan import Plan
 from ...runtime.progress import track
 from ...runtime.rows import Array
 from ...screens.fixed import RANK_STEP, FixedScreen
-from ..operating_points import Ladder, OperatingPoint
+from ..context import TuningContext
+from ..operating_points import OperatingPoint, OperatingPoints
 from ..policy import POLICY
 from ..rows.truth import Truth
-from ..workbench import Workbench
 
 _RANGE_ROWS = 4096
 
@@ -52,24 +52,26 @@ class FixedIndex:
         return self.runtime.find(self.screen, X, k), np.empty(0)
 
 
-def by_shape(bench: Workbench, truth: Truth, miss_rate: float, runtime: Runtime) -> Ladder:
+def by_shape(
+    context: TuningContext, truth: Truth, miss_rate: float, runtime: Runtime
+) -> OperatingPoints:
     """Return the cheapest shape that is likely to pass, after some safer ones.
 
     A fixed shortlist cannot grow for a row that lies where a low rank leaves off. So every
     direction is kept, unless a measured plan was asked for.
     """
-    builder = bench.builder
+    builder = context.builder
     if runtime.price(Shape(RANK_STEP, POLICY.fixed_shortlists[0])) >= 1:
-        return Ladder([])
-    factors = builder.factors(min(*bench.plain.shape, POLICY.fixed_ranks[-1] + 1))
+        return OperatingPoints([])
+    factors = builder.factors(min(*context.plain.shape, POLICY.fixed_ranks[-1] + 1))
     full = factors.rank + -factors.rank % RANK_STEP
-    lower = [] if bench.request.wants_proof else [r for r in POLICY.fixed_ranks if r < full]
+    lower = [] if context.request.wants_proof else [r for r in POLICY.fixed_ranks if r < full]
     ranks = [*lower, full] if full <= POLICY.fixed_ranks[-1] else lower
     prices = {s: runtime.price(s) for s in starmap(Shape, product(ranks, POLICY.fixed_shortlists))}
     cheapest_first = sorted(prices, key=prices.__getitem__)
-    shapes = [s for s in cheapest_first if prices[s] < 1 and s.shortlist >= bench.k]
+    shapes = [s for s in cheapest_first if prices[s] < 1 and s.shortlist >= context.k]
     if not shapes:
-        return Ladder([])
+        return OperatingPoints([])
 
     @cache
     def at_rank(rank: int) -> FixedScreen:
@@ -87,4 +89,4 @@ def by_shape(bench: Workbench, truth: Truth, miss_rate: float, runtime: Runtime)
     last = next(likely, max(shapes))
     longer = sorted((s for s in shapes if s.rank == last.rank and s >= last), reverse=True)
     higher = sorted(s for s in shapes if s.rank > last.rank and s.shortlist == longer[0].shortlist)
-    return Ladder(list(map(point, higher[:1] + longer)), prices[last])
+    return OperatingPoints(list(map(point, higher[:1] + longer)), prices[last])

@@ -15,11 +15,11 @@ from ...screens.ranking.choice import best_solution
 from ...screens.ranking.discriminant import Cloud
 from ...screens.ranking.space import Points, ScoreSpace
 from ...screens.ranking.tables import Rankings
-from ..operating_points import Ladder, Needs, OperatingPoint
+from ..context import TuningContext
+from ..operating_points import OperatingPoint, OperatingPoints, RequiredMargins
 from ..policy import POLICY
 from ..rows.sample import Sample, Subset
 from ..rows.truth import Truth
-from ..workbench import Workbench
 
 _RECIPE_RANK = 48  # at which recipes are compared, unless a rank is given
 _MISS_RATES = np.geomspace(0.5, 1e-4, 48)  # that margins are tried at
@@ -32,18 +32,18 @@ class RankingRows:
 
     def __init__(
         self,
-        bench: Workbench,
+        context: TuningContext,
         fit: Sample,
         held_out: Sample | None,
         training: Subset | None,
         use_labels: bool,
     ) -> None:
         """Without `held_out`, a quarter of `fit` is. `training` is what the head was trained on."""
-        self._rng = rng = bench.builder.rng
-        self._space = space = ScoreSpace(bench.exact, fit.X, rng)
+        self._rng = rng = context.builder.rng
+        self._space = space = ScoreSpace(context.exact, fit.X, rng)
 
         def points(sample: Sample) -> Points:
-            return space.points(sample.X, sample.y if use_labels else None, bench.builder.n_jobs)
+            return space.points(sample.X, sample.y if use_labels else None, context.builder.n_jobs)
 
         known = points(fit)
         if held_out is None:
@@ -66,21 +66,21 @@ class RankingRows:
 
 
 def by_ranking(
-    bench: Workbench,
+    context: TuningContext,
     fit: Sample,
     tuning: Sample,
     training: Subset | None,
-    rival: Ladder,
+    rival: OperatingPoints,
     budget: float,
-) -> Ladder:
+) -> OperatingPoints:
     """Return the ladder that is likely to end cheapest: a ranking screen's, or else the rival."""
-    request, promise = bench.request, bench.request.promise
+    request, promise = context.request, context.request.promise
     if promise.needs_labels:
         n_kept = max(len(tuning) // 3, POLICY.accuracy_tune_rows)
         kept, spare = np.split(np.arange(len(tuning)), [n_kept])
         fit, tuning = fit + tuning[spare], tuning[kept]
-    truth = bench.truth(tuning)
-    rankings = RankingRows(bench, fit, tuning, training, promise.needs_labels).rankings(
+    truth = context.truth(tuning)
+    rankings = RankingRows(context, fit, tuning, training, promise.needs_labels).rankings(
         request.rank
     )
 
@@ -90,8 +90,10 @@ def by_ranking(
         return bool(np.mean(truth.losses(index, promise) > 0) <= allowed)
 
     def by_margin(screen: Screen) -> Iterable[OperatingPoint]:
-        rules = _rules(bench.plain.with_screen(screen), truth)
-        points = (bench.cheapest(bench.refined_or_not(screen.keeping(r)), truth.X) for r in rules)
+        rules = _rules(context.plain.with_screen(screen), truth)
+        points = (
+            context.cheapest(context.refined_or_not(screen.keeping(r)), truth.X) for r in rules
+        )
         return takewhile(lambda point: point.price < budget, points)
 
     wanted = [request.rank] if request.rank else POLICY.ranking_ranks
@@ -99,10 +101,10 @@ def by_ranking(
     screens = (rankings.screen(rank) for rank in track(ranks, "Tuning"))
     candidates: Iterable[Iterable[OperatingPoint]] = map(by_margin, screens)
     if (size := request.shortlist) is not None:
-        candidates = [[bench.with_shortlist(screen, size, truth.X) for screen in screens][::-1]]
-    best = Ladder.up_to(rival.points[::-1], is_likely, np.inf)
+        candidates = [[context.with_shortlist(screen, size, truth.X) for screen in screens][::-1]]
+    best = OperatingPoints.up_to(rival.points[::-1], is_likely, np.inf)
     for points in candidates:
-        ladder = Ladder.up_to(points, is_likely, best.price)
+        ladder = OperatingPoints.up_to(points, is_likely, best.price)
         best = ladder if ladder.price < best.price or not best.points else best
     return best
 
@@ -119,6 +121,6 @@ def _rules(index: Index, truth: Truth) -> list[NearLeaders]:
         behind = np.partition(estimates, -k)[:, -k, None] - estimates
         needs.append(np.take_along_axis(behind, truth.winners[rows], axis=1).max(axis=1))
         gaps.append(np.sort(behind)[:, :_MAX_NEAR].copy())
-    margin_at, near = Needs(np.concatenate(needs)).exceeded_by, np.concatenate(gaps)
+    margin_at, near = RequiredMargins(np.concatenate(needs)).exceeded_by, np.concatenate(gaps)
     margins = sorted({float(f"{margin_at(rate):.3g}") for rate in _MISS_RATES})
     return [NearLeaders(m, math.ceil(2 * np.sum(near <= m) / n_rows)) for m in margins]

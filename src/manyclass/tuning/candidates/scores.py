@@ -9,11 +9,11 @@ import numpy as np
 from ...index.screen.screen import Screen
 from ...runtime.progress import track
 from ...screens.builder import LowRank
-from ..operating_points import Ladder, Margins, OperatingPoint
+from ..context import TuningContext
+from ..operating_points import Margins, OperatingPoint, OperatingPoints
 from ..policy import POLICY
 from ..prices import projection_price, table_price
 from ..rows.truth import Truth
-from ..workbench import Workbench
 
 _SMALL_PROJECTION = 2**20  # weights
 
@@ -27,18 +27,22 @@ class Entry(NamedTuple):
     margins: Margins
 
 
-def by_margin(bench: Workbench, truth: Truth, miss_rate: float, budget: float) -> Ladder:
+def by_margin(
+    context: TuningContext, truth: Truth, miss_rate: float, budget: float
+) -> OperatingPoints:
     """Return the ladder of the cheapest screen under the margin rule, if any is under budget."""
-    builder, families, best = bench.builder, search_space(bench, budget), None
+    builder, families, best = context.builder, search_space(context, budget), None
     if not families:
-        return Ladder([])
+        return OperatingPoints([])
     factors = builder.factors(max(family[0].rank for family in families))
     buckets = builder.buckets(factors)
 
     def entry_for(design: LowRank, lowest: float) -> Entry:
-        screens = _variants(bench, builder.projected(factors, design, buckets), lowest)
-        margins = (Margins(bench.plain.with_screen(s), truth, miss_rate) for s in screens)
-        return min((Entry(bench.price(m.at(), truth.X), m) for m in margins), key=lambda e: e.price)
+        screens = _variants(context, builder.projected(factors, design, buckets), lowest)
+        margins = (Margins(context.plain.with_screen(s), truth, miss_rate) for s in screens)
+        return min(
+            (Entry(context.price(m.at(), truth.X), m) for m in margins), key=lambda e: e.price
+        )
 
     for family in track(families, "Tuning"):
         last_price = np.inf
@@ -49,27 +53,31 @@ def by_margin(bench: Workbench, truth: Truth, miss_rate: float, budget: float) -
                 break  # from here on, the classes to check grow faster than the scan shrinks
             last_price = found.price
     if best is None:
-        return Ladder([])
-    distinct = {index.plan: index for index in best.margins.indexes(bench.request.promise)}
-    points = (OperatingPoint(index, bench.price(index, truth.X)) for index in distinct.values())
+        return OperatingPoints([])
+    distinct = {index.plan: index for index in best.margins.indexes(context.request.promise)}
+    points = (OperatingPoint(index, context.price(index, truth.X)) for index in distinct.values())
     dearest = min(budget, POLICY.max_price_ratio * best.price)
-    return Ladder([point for point in points if point.price < dearest], best.price)
+    return OperatingPoints([point for point in points if point.price < dearest], best.price)
 
 
-def by_rank(bench: Workbench, truth: Truth, shortlist: int) -> Ladder:
+def by_rank(context: TuningContext, truth: Truth, shortlist: int) -> OperatingPoints:
     """Return this shortlist at every rank."""
-    factors = bench.builder.factors(POLICY.ranks[0])
+    factors = context.builder.factors(POLICY.ranks[0])
     designs = _within([LowRank(rank) for rank in POLICY.ranks], factors.rank)
-    screens = (bench.builder.projected(factors, design) for design in designs)
-    return Ladder([bench.with_shortlist(screen, shortlist, truth.X) for screen in screens])
+    screens = (context.builder.projected(factors, design) for design in designs)
+    return OperatingPoints(
+        [context.with_shortlist(screen, shortlist, truth.X) for screen in screens]
+    )
 
 
-def search_space(bench: Workbench, budget: float) -> list[Family]:
+def search_space(context: TuningContext, budget: float) -> list[Family]:
     """Sparse rows are projected in float32, and have no use for a table in fewer bits."""
-    builder, ranks = bench.builder, _ranks(bench, budget)
+    builder, ranks = context.builder, _ranks(context, budget)
     if not ranks or not builder.has_dense_rows:
         return [[LowRank(rank) for rank in ranks]] if ranks else []
-    packed = [] if bench.request.rank or ranks[0] < POLICY.min_packed_rank else POLICY.packed_ranks
+    packed = (
+        [] if context.request.rank or ranks[0] < POLICY.min_packed_rank else POLICY.packed_ranks
+    )
     ranks = [rank for rank in ranks if not packed or rank <= POLICY.min_packed_rank]
     return [
         *([LowRank(rank, bits, "int8") for rank in widths] for bits, widths in packed),
@@ -84,11 +92,11 @@ def _within(family: Family, most: int) -> Family:
     return [d for d in designs if d.bits == 8 or d.rank > POLICY.min_packed_rank]
 
 
-def _ranks(bench: Workbench, budget: float) -> list[int]:
+def _ranks(context: TuningContext, budget: float) -> list[int]:
     """Highest first."""
-    builder, shape = bench.builder, bench.plain.shape
-    if bench.request.rank:
-        return [bench.request.rank]
+    builder, shape = context.builder, context.plain.shape
+    if context.request.rank:
+        return [context.request.rank]
     ranks = [r for r in POLICY.ranks if r <= POLICY.max_rank_share * min(shape)]
     ranks = ranks or [POLICY.ranks[-1]]
     if (sparse := builder.weights.by_class) is not None:
@@ -98,10 +106,10 @@ def _ranks(bench: Workbench, budget: float) -> list[int]:
     return ranks
 
 
-def _variants(bench: Workbench, screen: Screen, budget: float) -> Iterator[Screen]:
+def _variants(context: TuningContext, screen: Screen, budget: float) -> Iterator[Screen]:
     """With each number of routes, since clusters may lie too far apart for large buckets."""
     for first in range(len(screen.routes) + 1):
         routes = screen.routes[first:]
         n_scanned = len(routes[0].table.scale) if routes else len(screen.order)
         if not first or table_price(n_scanned, screen.scan.table) < budget:
-            yield from bench.refined_or_not(replace(screen, routes=routes))
+            yield from context.refined_or_not(replace(screen, routes=routes))

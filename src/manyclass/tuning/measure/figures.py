@@ -17,8 +17,8 @@ from ...index.questions import TOLERANCE
 from ...index.weights.base import Weights
 from ...runtime.progress import is_on_worker
 from ...runtime.rows import Array, Rows
+from ..context import TuningContext
 from ..rows.truth import Truth
-from ..workbench import Workbench
 from .long_lists import long_lists
 from .tail import ProbabilityError, fit_tail
 from .timing import speedups
@@ -31,30 +31,34 @@ _LIST_ROWS = 1024  # a few unusual rows make most of a long list's misses
 
 
 def measured(
-    head: LinearHead, index: Index, bench: Workbench, certificate: Certificate, unseen: Truth | None
+    head: LinearHead,
+    index: Index,
+    context: TuningContext,
+    certificate: Certificate,
+    unseen: Truth | None,
 ) -> CompressedHead:
     """`unseen` rows had no part in building the index. Without them, the builder's own serve."""
-    original, figures, k = weights_of(head), dict[str, Any](), bench.k
-    X = unseen.X if unseen else bench.builder.X
+    original, figures, k = weights_of(head), dict[str, Any](), context.k
+    X = unseen.X if unseen else context.builder.X
     if index.plan.mode != "screen" and index.weights is original:
         figures |= {"agreement": 1.0, "agreement_bound": 1.0}
         figures |= {"accuracy_loss": 0.0, "accuracy_loss_bound": 0.0}
     elif unseen:
         figures |= _misses(index, unseen, head.classes)
         if index.is_proved and index.weights is original:  # the bound is then the proof's
-            figures["agreement_bound"] = bench.request.promise.agreement
+            figures["agreement_bound"] = context.request.promise.agreement
     if index.weights is not original:
         figures["score_error"] = _score_error(original, index.weights, X)
     index = replace(index, tolerance=TOLERANCE)
     if index.has_signs or X is None:  # estimates that may not add up, unless rows show that they do
         index = replace(index, tail_margin=None)
     if X is None:
-        return certified(head, index, bench.request, replace(certificate, **figures))
+        return certified(head, index, context.request, replace(certificate, **figures))
 
-    index = replace(index, profile=_profile_of(index, bench.builder.X))
+    index = replace(index, profile=_profile_of(index, context.builder.X))
     if index.screen is not None:
         if unseen and certificate.promise and not index.is_proved:
-            lists = long_lists(index, bench, X[-_LIST_ROWS:], certificate.promise)
+            lists = long_lists(index, context, X[-_LIST_ROWS:], certificate.promise)
             index = replace(index, long_lists=lists)
         figures["dot_products"] = index.dot_products(X[:_SAMPLE_ROWS], k)
         figures["multiply_adds"] = index.multiply_adds(X[:_SAMPLE_ROWS], k)
@@ -64,7 +68,7 @@ def measured(
             figures["probability_error"] = ProbabilityError(
                 original, link_of(head), X[:_SAMPLE_ROWS]
             )(index)
-    return timed(head, index, bench.request, replace(certificate, **figures), X)
+    return timed(head, index, context.request, replace(certificate, **figures), X)
 
 
 def timed(

@@ -23,7 +23,7 @@ from .rows.truth import Truth
 _PRICED_ROWS = 64  # of a plan that no margin is fitted for
 
 
-class Workbench:
+class TuningContext:
     """A head's weights, a builder of its screens, and the calls that a request is for."""
 
     def __init__(self, weights: Weights, builder: Builder, request: Request) -> None:

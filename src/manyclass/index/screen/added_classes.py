@@ -12,7 +12,7 @@ from .table import Table
 
 
 @dataclass(frozen=True, eq=False)
-class Newcomers:
+class AddedClasses:
     """A table in no bucket, which every row scans."""
 
     table: Table
