@@ -12,6 +12,7 @@ import httpx
 import numpy as np
 import pytest
 from drawings import write_folder
+from fastapi.testclient import TestClient
 
 from manyclass.vision import SiftLlcEncoder
 
@@ -47,6 +48,7 @@ def test_every_page_with_code_is_run_below():
         "confidence.md",
         "decoding.md",
         "guide.md",
+        "models.md",
         "outside.md",
         "pytorch.md",
         "recommenders.md",
@@ -89,6 +91,13 @@ def test_the_page_on_recommenders_prints_what_it_shows_and_agrees_with_implicit(
     users = np.arange(50)
     ours = page.fast.top_k(page.model.user_factors[users], 10, exclude=page.seen[users])
     np.testing.assert_allclose(ours[1], page.model.recommend(users, page.seen[users])[1], atol=1e-5)
+
+
+def test_the_page_on_models_prints_and_serves_what_it_shows(capsys):
+    page, text = run_page("models.md"), (ROOT / "docs" / "models.md").read_text("utf-8")
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^print.*\)  # (.*)", text, re.M)
+    answer = TestClient(page.app).post("/jobs/predict", json={"texts": ["nurse"]}).json()
+    assert answer["predictions"][0]["names"] == ["Nurse"]
 
 
 def test_the_page_on_pytorch_screens():

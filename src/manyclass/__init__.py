@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from .screens.eigenproblem import decompose as decompose
     from .tuning.compress import compress as compress
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _moved.install()
 
