@@ -23,7 +23,7 @@ test-minimums: | $(BIN)/pip
 	$(BIN)/pip install -q uv
 	$(PYTHON) -m venv --clear $(MINIMUMS)
 	$(BIN)/uv pip compile -q --python $(MINIMUMS) --resolution lowest-direct pyproject.toml \
-		--extra dask --extra onnx --extra serve --extra torch -o $(MINIMUMS)/floors.txt
+		--extra dask --extra gguf --extra onnx --extra serve --extra torch -o $(MINIMUMS)/floors.txt
 	$(BIN)/uv pip install -q --python $(MINIMUMS) -r $(MINIMUMS)/floors.txt '.[test-tools]'
 	MANYCLASS_MINIMUMS=1 $(MINIMUMS)/bin/pytest -q -n 2 --dist loadgroup
 

@@ -18,6 +18,7 @@ PUBLISHED = (
     "coding",
     "text",
     "decoding",
+    "ocr",
     "outside",
 )
 OTHERS = (

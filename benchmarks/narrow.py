@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from .features import CALIBRATION_ROWS, DRIFTED_ROWS, FONTS, TEST_ROWS, drifted_texts, wikitext
 
+MODEL = "rapidocr", "rapidocr/models/PP-OCRv6_rec_small.onnx"
 LINE_HEIGHT, LINE_LENGTH = 48, 24
 ALS = {"factors": 64, "regularization": 0.05, "alpha": 20, "iterations": 8, "random_state": 0}
 
@@ -18,9 +19,7 @@ def ocr(data):
     import onnx
     import onnxruntime
 
-    model = onnx.load(
-        distribution("rapidocr").locate_file("rapidocr/models/PP-OCRv6_rec_small.onnx")
-    )
+    model = onnx.load(distribution(MODEL[0]).locate_file(MODEL[1]))
     product = [node for node in model.graph.node if node.op_type == "MatMul"][-1]
     (addition,) = (node for node in model.graph.node if product.output[0] in node.input)
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}
@@ -33,7 +32,7 @@ def ocr(data):
         font, rows = ImageFont.truetype(next(FONTS.rglob(face)), 32), []
         while sum(map(len, rows)) < n_rows:
             start = rng.integers(len(text := sources[len(rows) % len(sources)]) - LINE_LENGTH)
-            line = _printed(" ".join(text[start : start + LINE_LENGTH].split()), font, blur)
+            line = printed(" ".join(text[start : start + LINE_LENGTH].split()), font, blur)
             rows.append(session.run([product.input[0]], {"x": line})[0][0])
         return np.concatenate(rows)[:n_rows]
 
@@ -50,7 +49,7 @@ def ocr(data):
     }
 
 
-def _printed(text, font, blur):
+def printed(text, font, blur):
     image = Image.new("RGB", (int(font.getlength(text)) + LINE_HEIGHT, LINE_HEIGHT), "white")
     ImageDraw.Draw(image).text((8, LINE_HEIGHT // 2), text, "black", font, "lm")
     pixels = np.asarray(image.filter(ImageFilter.GaussianBlur(blur)), np.float32)

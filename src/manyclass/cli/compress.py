@@ -17,7 +17,7 @@ def compress(
         str,
         Argument(
             metavar="HEAD",
-            help="A manyclass or LIBLINEAR model, a safetensors checkpoint, a hub id, or .npz.",
+            help="A manyclass or LIBLINEAR model, a checkpoint, a hub id, .onnx, .gguf or .npz.",
         ),
     ],
     output: options.Output,
@@ -92,7 +92,7 @@ def _read_head(source: str, tensor: str | None) -> "Model":
     from ..model.model import Model
 
     path = Path(source)
-    if path.is_file():
+    if path.is_file() and path.suffix.lower() not in (".onnx", ".gguf"):
         if is_liblinear(path):
             return Model(load_head(path), schema=Schema(first_index=1))
         with suppress(ForeignFileError):

@@ -14,7 +14,7 @@ from .layers import head_of_torch
 from .liblinear import is_liblinear, read_liblinear
 
 _HUB_ID = re.compile(r"\w[\w-]*(/\w[\w.-]*)?")
-_FILE_SUFFIXES = (".npz", ".npy", ".safetensors", ".model", ".json", ".txt")
+_FILE_SUFFIXES = (".npz", ".npy", ".safetensors", ".model", ".json", ".txt", ".onnx", ".gguf")
 _PICKLES = (".bin", ".pt", ".pth", ".ckpt", ".pkl", ".pickle", ".joblib")
 
 
@@ -25,10 +25,12 @@ def load_head(source: Any, *, tensor: str | None = None) -> LinearHead:
     ----------
     source
         A fitted scikit-learn linear classifier, a ``torch.nn.Linear``, a Hugging Face hub id, or
-        the path of a safetensors checkpoint (a file or a folder), a LIBLINEAR model, an .npz file
-        (``weights``, ``bias``, ``classes``) or a manyclass model. Nothing is ever unpickled.
+        the path of a safetensors checkpoint (a file or a folder), an .onnx or .gguf file, a
+        LIBLINEAR model, an .npz file (``weights``, ``bias``, ``classes``) or a manyclass model.
+        Nothing is ever unpickled.
     tensor : str, optional
-        The name of the weights, in a checkpoint where several tensors could be the head.
+        The name of the weights, in a checkpoint where several tensors could be the head. In an ONNX
+        graph, it may also name an output.
 
     Examples
     --------
@@ -57,6 +59,14 @@ def _read_model(source: str | os.PathLike[str], tensor: str | None) -> Any:
         return Checkpoint.on_hub(source).head(tensor)
     if suffix in (".npz", ".npy"):
         return read_head(path, tensor)
+    if suffix == ".onnx":
+        from .onnx_graphs import Graph
+
+        return Graph(path).head(tensor).head
+    if suffix == ".gguf":
+        from .gguf_files import read_gguf
+
+        return read_gguf(path, tensor)
     if path.is_dir() or path.name.endswith(".safetensors.index.json"):
         return Checkpoint.at(path).head(tensor)
     if is_liblinear(path):
