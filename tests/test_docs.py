@@ -10,9 +10,11 @@ from types import SimpleNamespace
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 from drawings import write_folder
 from fastapi.testclient import TestClient
+from texts import topics
 
 from manyclass.vision import SiftLlcEncoder
 
@@ -62,6 +64,17 @@ def test_the_readme_screens_and_agrees():
     nearest = (test @ page.words.T).argmax(axis=1)
     assert page.fast.report.plan.mode == "screen"
     assert np.mean(page.labels == nearest) >= 0.99
+
+
+def test_the_readmes_commands_for_coding_run_as_typed():
+    texts, labels = topics(5, 500)
+    table = pd.DataFrame({"title": texts, "code": np.ravel(labels)})
+    for name, rows in (("coded", table[:400]), ("checked", table[400:]), ("new", table[["title"]])):
+        rows.to_csv(f"{name}.csv", index=False)
+    lines = re.findall(r"^manyclass .* -o .*", (ROOT / "README.md").read_text("utf-8"), re.M)
+    for line in lines:
+        subprocess.run([sys.executable, "-m", *line.split()], check=True)
+    assert len(lines) == 3 and len(pd.read_csv("worksheet.csv")) == 3 * 500
 
 
 def test_the_guide_screens_and_its_commands_label_the_rows():

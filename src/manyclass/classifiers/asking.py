@@ -36,6 +36,12 @@ def has_probabilities(model: Any) -> bool:
     return hasattr(model, "predict_proba") or hasattr(model, "acceptance_")
 
 
+def gives_several(model: Any) -> bool:
+    """Whether a row may get several labels."""
+    model = last_step(model)[0]
+    return model.link == "sigmoid" if is_head(model) else bool(getattr(model, "label_form_", None))
+
+
 def ask(model: Any, X: Any, k: int, probabilities: bool = False) -> tuple[Array, Array, Array]:
     """Return each row's best labels and scores, and how much of it the model could read."""
     coder = getattr(model[-2], "coder_", None) if len(getattr(model, "steps", ())) == 2 else None

@@ -56,6 +56,7 @@ def evaluate(
     dataset = encoded_for(whole, given, jobs)
     X, y = dataset.X, dataset.y
     require_finite(X)
+    verdict = ""
     figures: dict[str, Any] = {"rows": X.shape[0], "accuracy": None, "mean_class_accuracy": None}
     figures |= {"precision_at": None} if y is None else accuracies_of(whole, dataset, jobs)
     if y is not None:
@@ -71,11 +72,11 @@ def evaluate(
                     old, data, encoding, label, None, None, multi_label, labels_as_typed
                 )
                 given = rows_to_test(again)
-            change = Change(
-                evaluation_of(old, whole, given, encoded_for(old, given, jobs), jobs), result
-            )
-            figures |= {"old_accuracy": change.old.accuracy, "rows_better": len(change.better)}
-            figures |= {"rows_worse": len(change.worse)}
+            before = evaluation_of(old, whole, given, encoded_for(old, given, jobs), jobs)
+            change = Change(before, result, str(against), str(model))
+            figures |= change.summary()
+        figures |= {"by_class": result.classes_as_dict()} if as_json else {}
+        verdict = result.verdict
         if output:
             write_page(output, result, f"{model.name} on {data.name}", change)
     fast, X = whole.searched(X)
@@ -93,7 +94,10 @@ def evaluate(
             raise ValueError(f"{why}, so {name} cannot be measured.")
     with beside(output) if output else nullcontext():
         print_figures(figures, as_json)
-    if failures := list(_failures(figures, fail_under, min_accuracy, max_drift)):
+    failures = list(_failures(figures, fail_under, min_accuracy, max_drift))
+    if figures.get("promise_is_broken"):
+        failures.append(f"The promise was that {verdict}. Train again on recent rows.")
+    if failures:
         tell("\n".join(failures))
         raise Exit(3)
 

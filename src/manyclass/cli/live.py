@@ -13,7 +13,7 @@ from ..datasets.text import MAX_LINE_LENGTH
 from ..model.answers import Answers
 from ..model.model import Model
 from .printing import tell
-from .worksheet import Worksheet
+from .worksheet import Worksheet, csv_lines
 
 
 def answer_lines(
@@ -26,17 +26,17 @@ def answer_lines(
     model.warm_up()
     sheet, n_bad = Worksheet(model), 0
     with TextIOWrapper(source, encoding or "utf-8-sig", "surrogateescape", newline="\n") as lines:
-        sheet.begin()
+        write = csv_lines(sys.stdout, sheet.header)
         sys.stdout.flush()
         for row, line in enumerate(iter(lambda: lines.readline(MAX_LINE_LENGTH), "")):
             if len(line) == MAX_LINE_LENGTH:
                 raise ValueError(f"Line {row + 1} is past the limit of {len(line):,} characters.")
             try:
-                sheet.write([[row]], ask(_parsed(line.strip(), model)))
+                write(sheet.lines([[row]], ask(_parsed(line.strip(), model))))
             except ValueError as error:
                 n_bad += 1
                 tell(f"Error: line {row + 1}: {error}")
-                sheet.write_row([row], {})
+                write(sheet.lines_of([row], {}))
             sys.stdout.flush()
     if n_bad:
         raise Exit(1)

@@ -1,4 +1,6 @@
+import sys
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -13,6 +15,10 @@ if TYPE_CHECKING:
 def predict(
     model: options.Model,
     data: options.Data,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write .csv, .tsv, .jsonl or .xlsx."),
+    ] = None,
     top: Annotated[
         int | None,
         Option(min=1, help="Labels a row: 1, or from a multi-label model all that are likely."),
@@ -46,10 +52,16 @@ def predict(
     from ..runtime.cluster import on_cluster
     from ..runtime.rows import require_finite
     from .live import answer_lines
-    from .worksheet import Worksheet
+    from .worksheet import Worksheet, csv_lines
+    from .worksheet_files import writer_for
 
     if lines and (ids or text or scheduler):
         raise ValueError("--lines reads no table, so it takes no --id, --text or --scheduler.")
+    if lines and output:
+        raise ValueError("--lines prints each answer at once, so it takes no --output.")
+    write = writer_for(output) if output else None
+    if output:
+        options.check_output(output, model, data)
     whole = Model.load(model)
     if probabilities and not whole.has_probabilities:
         raise ValueError(f"{model} has no probabilities.")
@@ -65,13 +77,16 @@ def predict(
     sheet, keys = Worksheet(whole, ids or ()), _keys(dataset, bool(ids))
     with on_cluster(scheduler, dataset.X) as rows:
         answers = ask(Encoded(dataset.X, dataset.n_known_tokens, given.X, rows))
-    sheet.write(keys, answers)
+    if write:
+        write(sheet.header, sheet.lines(keys, answers))
+        return tell(f"Wrote the answers to {len(answers):,} rows to {output}.")
+    csv_lines(sys.stdout, sheet.header)(sheet.lines(keys, answers))
     return None
 
 
 def _keys(dataset: "Dataset", has_ids: bool) -> Any:
     """Return the cells that lead from each answer back to its row."""
-    rows: Any = range(len(dataset)) if dataset.places is None else dataset.places
+    rows: Any = range(len(dataset)) if dataset.places is None else dataset.places.tolist()
     if n_empty := rows[-1] + 1 - len(dataset):
         tell(f"Warning: empty rows get no answer, but keep their numbers: {n_empty:,}.")
     ids = dataset.ids.T if has_ids and dataset.ids is not None else ()

@@ -68,9 +68,11 @@ def print_figures(figures: dict[str, Any], as_json: bool) -> None:
 def _as_text(name: str, value: Any) -> str:
     if name.endswith(("accuracy", "agreement", "precision", "recall", "f1", "coverage")):
         return f"{value:.2%}"
-    if name == "accuracy_interval":
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if name.endswith("_interval"):
         return "{:.2%} to {:.2%}, with 95% confidence".format(*value)
-    if name == "calibration_error":
+    if name.endswith("calibration_error"):
         return f"{value:.3f}"
     if name == "precision_at":
         return ", ".join(f"{k}: {share:.2%}" for k, share in value.items())

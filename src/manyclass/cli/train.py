@@ -33,8 +33,17 @@ def train(
     codes: Annotated[
         Path | None,
         Option(
-            metavar="FILE", help="A table of code and name, and perhaps description and parent."
+            metavar="FILE", help="A list of codes and names, and perhaps descriptions and parents."
         ),
+    ] = None,
+    code_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The list's column of codes, if it is unclear.")
+    ] = None,
+    name_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The list's column of names.")
+    ] = None,
+    parent_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The list's column of parents' codes.")
     ] = None,
     min_precision: Annotated[
         float | None,
@@ -55,6 +64,7 @@ def train(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Train a classifier on labelled rows, texts or images, compress it and save it."""
+    from ..datasets.code_columns import CodeColumns
     from ..datasets.code_lists import read_code_list
     from ..heads.promise import Request
     from ..model.files import labelled_rows, read_to_learn
@@ -67,7 +77,10 @@ def train(
     request = Request(agreement, agreement_at, *plan)
     options.check_drop_head(drop_head, shortlist)
     options.check_output(output, *data or (), codes)
-    listed = read_code_list(codes, encoding) if codes else None
+    named = CodeColumns(code_column, name_column, parent_column)
+    if named != CodeColumns() and not codes:
+        raise BadParameter("--code-column, --name-column and --parent-column go with --codes.")
+    listed = read_code_list(codes, encoding, named) if codes else None
     asked = catalogue.method_named(method), cost, encoder or [], listed, min_precision
     job, dataset = Job(*asked, request, seed, jobs, scheduler), None
     if data:

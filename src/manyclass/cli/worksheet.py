@@ -1,54 +1,72 @@
-"""Answers as CSV on standard output."""
+"""Answers as a table, with a line for each label of each row."""
 
 import csv
 import re
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TextIO
 
 from ..model.answers import Answers
 from ..model.model import Model
 
+Line = Sequence[Any]
+
 _FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?\d*\.?\d+\Z)[=+\-@]")
 
 
-class Worksheet:
-    """A line for each label of each row. The header waits for the first answer."""
+class _Score(float):
+    """Prints with the digits that float32 has."""
 
-    def __init__(self, whole: Model, ids: Sequence[str] = ()) -> None:
-        self._has_names, acceptance = bool(whole.names), whole.acceptance
+    def __str__(self) -> str:
+        return f"{self:.7g}"
+
+    __repr__ = __str__
+
+
+class Worksheet:
+    """The columns that a model's answers get, after those that lead back to their rows."""
+
+    def __init__(self, model: Model, ids: Sequence[str] = ()) -> None:
+        self._has_names, acceptance = bool(model.names), model.acceptance
         self._columns = ["rank", "label", "score", *["name"] * self._has_names]
         self._columns += ["accepted", "parent"][: len(acceptance.lineage)] if acceptance else []
-        self._header = ["row"]
+        keys = ["row"]
         for name in ids:
-            while name.casefold() in map(str.casefold, [*self._header, *self._columns]):
+            while name.casefold() in map(str.casefold, [*keys, *self._columns]):
                 name = f"input_{name}"
-            self._header.append(name)
-        # Only where lines end in both does csv quote a cell that holds either.
-        lines = SimpleNamespace(write=lambda line: sys.stdout.write(line[:-2] + "\n"))
-        self._writer = csv.writer(lines, lineterminator="\r\n")
+            keys.append(name)
+        self.header = keys + self._columns
 
-    def begin(self) -> None:
-        if self._header:
-            self._writer.writerow(map(as_cell, [*self._header, *self._columns]))
-            self._header = []
-
-    def write(self, keys: Iterable[Sequence[Any]], answers: Answers) -> None:
-        """Each key leads back to its row. Where there are probabilities, they stand for scores."""
+    def lines(self, keys: Iterable[Sequence[Any]], answers: Answers) -> Iterator[Line]:
+        """Where there are probabilities, they stand for scores."""
         for key, record in zip(keys, answers.records(), strict=True):
-            self.write_row(key, record)
+            yield from self.lines_of(key, record)
 
-    def write_row(self, key: Sequence[Any], record: dict[str, Any]) -> None:
+    def lines_of(self, key: Sequence[Any], record: dict[str, Any]) -> Iterator[Line]:
         """A row with no label gets an empty one."""
-        self.begin()
-        key, labels = list(map(as_cell, key)), record.get("labels") or [""]
-        scores = [f"{score:.7g}" for score in record.get("probabilities", record.get("scores", ()))]
+        labels = record.get("labels") or [None]
+        scores = record.get("probabilities", record.get("scores", ()))
+        rounded: Any = [_Score(f"{score:.7g}") for score in scores] or [None]
         names = record.get("names") or [None] * len(labels)
-        verdict = "true" if record.get("accepted") else "false", as_cell(record.get("parents"))
-        for at, (label, score, name) in enumerate(zip(labels, scores or [""], names, strict=True)):
-            cells = [at + 1, as_cell(label), score, *[as_cell(name)] * self._has_names, *verdict]
-            self._writer.writerow(key + cells[: len(self._columns)])
+        verdict = bool(record.get("accepted")), record.get("parents")
+        for at, (label, score, name) in enumerate(zip(labels, rounded, names, strict=True)):
+            cells = [at + 1, label, score, *[name] * self._has_names, *verdict]
+            yield [*key, *cells[: len(self._columns)]]
+
+
+def csv_lines(
+    file: TextIO, header: list[str], dialect: Any = csv.excel
+) -> Callable[[Iterable[Line]], None]:
+    """Write the header, and return a function that writes lines under it."""
+    # Only where lines end in both does csv quote a cell that holds either.
+    writer = csv.writer(SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n")), dialect)
+    writer.writerow(map(as_cell, header))
+    at = header.index("accepted") if "accepted" in header[header.index("rank") :] else None
+
+    def cells(line: Line) -> Iterator[Any]:
+        return (str(c).lower() if place == at else as_cell(c) for place, c in enumerate(line))
+
+    return lambda lines: writer.writerows(map(cells, lines))
 
 
 def as_cell(value: Any) -> Any:

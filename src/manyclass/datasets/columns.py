@@ -56,6 +56,8 @@ class Columns:
         self, schema: Schema, labelled: bool
     ) -> tuple[list[int], int | None, list[int | None], Schema]:
         """Return where the features or texts, the label and the ids are, and their schema."""
+        if schema.picks:
+            schema = schema.picks(self.source, self.names, self.samples, schema)
         if self._is_laid_out_otherwise(schema):
             schema = replace(schema, text=None, label=schema.label if labelled else None)
         ids = [*self._listed(schema.ids), *map(self._find, schema.optional_ids)]

@@ -1,6 +1,6 @@
 """Rows with whatever else their file says of them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -28,6 +28,8 @@ class Schema:
     ignored: tuple[str, ...] = ()
     ids: tuple[str, ...] = ()  # columns to carry along as text
     optional_ids: tuple[str, ...] = ()  # the same, but empty where the table lacks them
+    # Given a table's source, names, first cells and this schema, returns the one to read it by.
+    picks: Callable[..., "Schema"] | None = None
     takes_text: bool = False
     text_is_chosen: bool = False  # by --text, and not by the model
     encoding: str | None = None

@@ -124,11 +124,25 @@ def as_table(results: Sequence[Result]) -> list[list[str]]:
             f"{(r.seconds_a_row or 0) * 1e6:,.1f}",
             _ratio(r.speedup),
             f"{r.training_seconds:.1f} s",
-            f"{(r.bytes or 0) / 1e6:,.1f} MB",
+            _size(r.bytes or 0),
         ]
         for r in results
         if r.accuracy is not None
     ]
+
+
+def best_in_table(results: Sequence[Result]) -> list[list[bool]]:
+    """Return, for each figure in `as_table`'s rows, whether no method has a better one."""
+    signs = {"accuracy": 1, "mean_class_accuracy": 1, "top5_accuracy": 1, "dot_products": -1}
+    signs |= {"s_te": 1, "multiply_adds": -1, "seconds_a_row": -1, "speedup": 1}
+    signs |= {"training_seconds": -1, "bytes": -1}
+    ran = [result for result in results if result.accuracy is not None]
+    merits = np.array([[s * (getattr(r, name) or 0) for name, s in signs.items()] for r in ran])
+    return (merits == merits.max(axis=0)).tolist() if ran else []
+
+
+def _size(n_bytes: float) -> str:
+    return f"{n_bytes / 1e6:,.1f} MB" if n_bytes >= 1e6 else f"{n_bytes / 1e3:,.1f} kB"
 
 
 def notes(results: Sequence[Result]) -> list[str]:

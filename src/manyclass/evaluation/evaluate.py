@@ -5,14 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ..classifiers.asking import ask, ask_to_accept, classes_of, has_probabilities, last_step
+from ..classifiers.asking import (
+    ask,
+    ask_to_accept,
+    classes_of,
+    gives_several,
+    has_probabilities,
+    last_step,
+)
 from ..classifiers.multi_label import LabelSets
 from ..datasets.spellings import respelling
-from ..heads.label_sets import AS_LISTS
+from ..heads.base import is_head
+from ..heads.label_sets import AS_LISTS, in_form, passing
 from ..model.model import Model
 from ..runtime.labels import COLLECTIONS, as_text, cells, present
 from ..runtime.rows import Array
-from .evaluation import Evaluation, confidence_of, verdicts_of
+from .evaluation import Evaluation, confidence_of, likely_labels, verdicts_of
 from .metrics import TOP
 
 
@@ -35,12 +43,14 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
     """
     if isinstance(model, Model):
         classes, answers = model.classes, model.answer(X, TOP)
-        best, verdicts = answers.labels, verdicts_of(answers)
+        best, verdicts, acceptance = answers.labels, verdicts_of(answers), model.acceptance
         truths = _as_classes(_truths(y, classes), classes)
         names = {c: model.names[as_text(c)] for c in classes.tolist() if as_text(c) in model.names}
+        predicted = likely_labels(model, X, None)
     else:
         classes, (best, verdicts), names = classes_of(model), _asked(model, X), {}
-        truths = _truths(y, classes)
+        acceptance = getattr(last_step(model)[0], "acceptance_", None)
+        truths, predicted = _truths(y, classes), _likely_labels(model, X)
     if len(truths) != len(best):
         raise ValueError(f"X has {len(best):,} rows, but y has {len(truths):,}.")
     known = set(classes.tolist())
@@ -50,7 +60,16 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
             f"{best[0].tolist()[0]!r}."
         )
     is_text = getattr(X, "ndim", 1) == 1 and isinstance(next(iter(X), None), str | os.PathLike)
-    return Evaluation(truths, best[:, :TOP], *verdicts, list(X) if is_text else None, names)
+    return Evaluation(
+        truths,
+        best[:, :TOP],
+        *verdicts,
+        list(X) if is_text else None,
+        names,
+        acceptance.report.min_precision if acceptance else None,
+        predicted,
+        frozenset(known),
+    )
 
 
 def _asked(model: Any, X: Any) -> tuple[Array, tuple[Array, bool, Array | None]]:
@@ -62,6 +81,18 @@ def _asked(model: Any, X: Any) -> tuple[Array, tuple[Array, bool, Array | None]]
     else:
         (best, scores, _), accepted = ask(last, rows, TOP, is_probable), None
     return best, (confidence_of(scores, is_probable), is_probable, accepted)
+
+
+def _likely_labels(model: Any, X: Any) -> list[Any] | None:
+    """Each row's labels, if the model gives several."""
+    if not gives_several(model):
+        return None
+    last, rows = last_step(model, X)
+    if is_head(last):
+        labels, passes = passing(last, rows, None)
+        return in_form(AS_LISTS, labels, passes, last.classes)
+    found = last.predict(rows)
+    return found if last.label_form_ == AS_LISTS else _truths(found, last.classes_)
 
 
 def _as_classes(truths: list[tuple[Any, ...]], classes: Array) -> list[tuple[Any, ...]]:

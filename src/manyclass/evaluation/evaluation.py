@@ -12,6 +12,7 @@ from scipy.special import bdtr, betaincinv
 
 from ..heads.certificate import plain
 from ..model.answers import Answers
+from ..model.model import Model
 from ..runtime.caches import WithCaches
 from ..runtime.rows import Array
 from .evaluation_page import write_page
@@ -53,7 +54,8 @@ class Bin(NamedTuple):
 class Evaluation(WithCaches):
     """What :func:`evaluate` returns. It prints well.
 
-    With several labels a row, an answer is right if it is any of them.
+    With several labels a row, the best label is right if it is any of them. The figures of each
+    class then count all the labels that `predict` gives.
 
     Attributes
     ----------
@@ -64,6 +66,8 @@ class Evaluation(WithCaches):
         None for a model without probabilities
     coverage, precision : for a model that promises one, the share of rows whose label is accepted,
         and the share of those that are right
+    min_precision, precision_interval, promise_is_broken : what was promised, the exact 95% interval
+        of `precision`, and whether all of that lies below the promise
     by_class : for each label, its `rows`, `predicted`, `right`, `precision`, `recall` and `f1`
     confusions : each `true` and `predicted` label, with its `count` and `examples`, commonest first
     """
@@ -75,6 +79,10 @@ class Evaluation(WithCaches):
     accepted: Array | None = None
     examples: Any = None  # each row's text or path, for the page
     names: dict[Any, str] = field(default_factory=dict)
+    min_precision: float | None = None
+    predicted: list[Any] | None = None  # each row's labels, from a model that gives several
+    known: frozenset[Any] | None = None  # the model's labels
+    places: Any = None  # each row's number in its file
 
     @cached_property
     def is_right(self) -> Array:
@@ -90,10 +98,7 @@ class Evaluation(WithCaches):
 
     @property
     def accuracy_interval(self) -> tuple[float, float]:
-        """Clopper and Pearson's."""
-        wrong = self.n_rows - (right := int(self.is_right.sum()))
-        low = betaincinv(right, wrong + 1, 0.025) if right else 0
-        return float(low), float(betaincinv(right + 1, wrong, 0.975) if wrong else 1)
+        return _interval(self.is_right)
 
     @property
     def top5_accuracy(self) -> float:
@@ -103,9 +108,10 @@ class Evaluation(WithCaches):
     @cached_property
     def by_class(self) -> dict[Any, ClassFigures]:
         rows = Counter(label for true in self.truths for label in true)
-        predicted, right = (
-            Counter(self.best[at, 0].tolist()) for at in (slice(None), self.is_right)
-        )
+        given = self.best[:, :1].tolist() if self.predicted is None else self.predicted
+        predicted = Counter(label for labels in given for label in labels)
+        pairs = zip(self.truths, given, strict=True)
+        right = Counter(label for true, labels in pairs for label in labels if label in true)
 
         def figures(n_rows: int, n_predicted: int, n_right: int) -> ClassFigures:
             shares = n_right / max(n_predicted, 1), n_right / max(n_rows, 1)
@@ -162,6 +168,34 @@ class Evaluation(WithCaches):
     def precision(self) -> float | None:
         return float(self.is_right[self.accepted].mean()) if self.coverage else None
 
+    @property
+    def precision_interval(self) -> tuple[float, float] | None:
+        return _interval(self.is_right[self.accepted]) if self.coverage else None
+
+    @property
+    def promise_is_broken(self) -> bool | None:
+        if self.min_precision is None:
+            return None
+        interval = self.precision_interval
+        return interval is not None and interval[1] < self.min_precision
+
+    def knows(self, label: Any) -> bool:
+        return self.known is None or label in self.known
+
+    @property
+    def verdict(self) -> str:
+        """On the promise, in words."""
+        asked = f"{(self.min_precision or 0) * 100:g}% of accepted answers are right"
+        if (interval := self.precision_interval) is None:
+            return f"{asked}. Not tested, since no row was accepted"
+        if self.promise_is_broken:
+            verdict = "Broken"
+        elif (self.precision or 0) >= (self.min_precision or 0):
+            verdict = "Kept"
+        else:
+            verdict = "Below it, but within chance"
+        return f"{asked}. {verdict}: {self.precision:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
+
     @cached_property
     def curve(self) -> list[tuple[float, float]]:
         """Coverage and precision, as ever less sure rows are accepted. Ties go together."""
@@ -174,8 +208,18 @@ class Evaluation(WithCaches):
 
     def summary(self) -> dict[str, Any]:
         names = """accuracy accuracy_interval top5_accuracy macro_precision macro_recall macro_f1
-            calibration_error coverage precision"""
+            calibration_error coverage precision precision_interval min_precision
+            promise_is_broken"""
         return {"rows": self.n_rows} | {name: getattr(self, name) for name in names.split()}
+
+    def classes_as_dict(self) -> dict[Any, dict[str, Any]]:
+        return {
+            plain(label): own._asdict() | {"name": self.name_of(label), "known": self.knows(label)}
+            for label, own in self.by_class.items()
+        }
+
+    def name_of(self, label: Any) -> str | None:
+        return self.names.get(label)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as plain values, ready for JSON."""
@@ -183,7 +227,7 @@ class Evaluation(WithCaches):
             c._replace(true=plain(c.true), predicted=plain(c.predicted)) for c in self.confusions
         )
         return self.summary() | {
-            "by_class": {plain(label): own._asdict() for label, own in self.by_class.items()},
+            "by_class": self.classes_as_dict(),
             "confusions": [confusion._asdict() for confusion in confusions],
             "reliability": [found._asdict() for found in self.reliability],
             "curve": self.curve,
@@ -209,6 +253,12 @@ class Evaluation(WithCaches):
         if self.coverage is not None:
             right = f", and {self.precision:.1%} of those are right" if self.coverage else ""
             lines.append(("Accepted", f"{self.coverage:.1%} of rows{right}"))
+        if self.min_precision is not None:
+            lines.append(("Promise", self.verdict))
+        if n_unknown := sum(not all(map(self.knows, true)) for true in self.truths):
+            lines.append(
+                ("Unknown labels", f"{n_unknown:,} rows have a label that the model lacks")
+            )
         return lines
 
 
@@ -218,6 +268,8 @@ class Change:
 
     old: Evaluation
     new: Evaluation
+    old_name: str = "old"
+    new_name: str = "new"
 
     @property
     def better(self) -> Array:
@@ -229,9 +281,38 @@ class Change:
 
     @property
     def p_value(self) -> float:
-        """Of so uneven a count by chance alone: McNemar's exact test."""
-        counts = len(self.better), len(self.worse)
-        return float(min(1, 2 * bdtr(min(counts), sum(counts), 0.5)))
+        return _p_value(self.old.is_right, self.new.is_right)
+
+    @property
+    def coverage_p_value(self) -> float | None:
+        old, new = self.old.accepted, self.new.accepted
+        return None if old is None or new is None else _p_value(old, new)
+
+    def summary(self) -> dict[str, Any]:
+        names = "accuracy", "coverage", "precision", "calibration_error"
+        before = {f"old_{name}": getattr(self.old, name) for name in names}
+        counts = {"rows_better": len(self.better), "rows_worse": len(self.worse)}
+        return {"model": self.new_name, "old_model": self.old_name} | before | counts
+
+
+def _p_value(old: Array, new: Array) -> float:
+    """Of rows changing so unevenly by chance alone: McNemar's exact test."""
+    counts = np.count_nonzero(new & ~old), np.count_nonzero(old & ~new)
+    return float(min(1, 2 * bdtr(min(counts), sum(counts), 0.5)))
+
+
+def _interval(is_right: Array) -> tuple[float, float]:
+    """Clopper and Pearson's, at 95%."""
+    wrong = len(is_right) - (right := int(is_right.sum()))
+    low = betaincinv(right, wrong + 1, 0.025) if right else 0
+    return float(low), float(betaincinv(right + 1, wrong, 0.975) if wrong else 1)
+
+
+def likely_labels(model: Model, data: Any, n_jobs: int | None) -> list[Any] | None:
+    """Each row's labels, if the model gives several."""
+    if not model.is_multi_label:
+        return None
+    return [r["labels"] for r in model.answer(data, probabilities=False, n_jobs=n_jobs).records()]
 
 
 def verdicts_of(answers: Answers) -> tuple[Array, bool, Array | None]:

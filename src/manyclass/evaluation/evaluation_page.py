@@ -1,26 +1,28 @@
-"""An `Evaluation` as a page. Its tables are cut short, so that it reads alike for any classes."""
+"""An `Evaluation` as a page. A list that is cut short says so, and one table has every class."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from html import escape
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 from ..runtime.files import replacing
 from ..runtime.labels import as_text
+from .class_table import SCRIPT, class_table
 from .html import document, picture, table
 
-_N_LINES = 25
+_N_LINES, _N_CHANGES = 25, 10
 _MAX_TEXT = 160
+_UNKNOWN = " (not in the model)"
 
 
 def write_page(path: Path, result: Any, title: str, change: Any = None) -> None:
     """`change` is a `Change` that ends in this result."""
     parts = [table([], result.lines(), "figures"), *_plots(result)]
     parts += _changes(change) if change else ()
-    parts += [*_worst_classes(result), *_confusions(result)]
+    parts += [*_worst_classes(result), *_confusions(result), *_all_classes(result)]
     with replacing(path) as file:
-        file.write(document(title, parts).encode(errors="backslashreplace"))
+        file.write(document(title, parts, SCRIPT).encode(errors="backslashreplace"))
 
 
 def _plots(result: Any) -> Iterator[str]:
@@ -40,6 +42,7 @@ def _figure(figure: Any, name: str, caption: str) -> str:
 
 def _worst_classes(result: Any) -> Iterator[str]:
     missed = [(label, own) for label, own in result.by_class.items() if own.right < own.rows]
+    missed = [(label, own) for label, own in missed if result.knows(label)]
     # 9 misses of 10 is worse than 1 of 1.
     missed.sort(key=lambda pair: (pair[1].right - pair[1].rows) / (pair[1].rows + 2))
     yield f"<h2>The worst classes</h2><p>{_shown(len(missed), 'classes that were missed')}</p>"
@@ -55,6 +58,20 @@ def _worst_classes(result: Any) -> Iterator[str]:
     yield table(["Class", "Rows", "Recall", "Precision"], rows, "numbers")
 
 
+def _all_classes(result: Any) -> Iterator[str]:
+    def cells(label: Any, own: Any) -> list[Any]:
+        name = _cut(result.name_of(label) or "") + _UNKNOWN * (not result.knows(label))
+        recall, precision = (
+            f"{share:.0%}" if n else "–"
+            for share, n in ((own.recall, own.rows), (own.precision, own.predicted))
+        )
+        return [_cut(as_text(label)), name.strip(), own.rows, recall, precision]
+
+    yield "<h2>Every class</h2><p>Those that a row has or was given. Choose a heading to sort.</p>"
+    by_rows = sorted(result.by_class.items(), key=lambda pair: -pair[1].rows)
+    yield class_table(["Code", "Name", "Rows", "Recall", "Precision"], starmap(cells, by_rows))
+
+
 def _confusions(result: Any) -> Iterator[str]:
     yield f"<h2>The commonest confusions</h2><p>{_shown(len(result.confusions), 'pairs')}</p>"
     rows = (
@@ -66,12 +83,24 @@ def _confusions(result: Any) -> Iterator[str]:
 
 def _changes(change: Any) -> Iterator[str]:
     old, new, better, worse = change.old, change.new, change.better, change.worse
-    verdict = "more than chance would give" if change.p_value < 0.05 else "within chance"
-    summary = (
-        f"Accuracy went from {old.accuracy:.1%} to {new.accuracy:.1%}. {len(better):,} rows got "
-        f"better and {len(worse):,} got worse, which is {verdict} (p = {change.p_value:.2g})."
+    yield "<h2>Against the old model</h2>"
+    figures = {
+        "Accuracy": ("accuracy", "{:.1%}"),
+        "Accepted": ("coverage", "{:.1%}"),
+        "Right among those": ("precision", "{:.1%}"),
+        "Calibration error": ("calibration_error", "{:.3f}"),
+    }
+    sides = (
+        [title, *("–" if value is None else form.format(value) for value in values)]
+        for title, (name, form) in figures.items()
+        if (values := [getattr(side, name) for side in (old, new)]) != [None, None]
     )
-    yield f"<h2>Against the old model</h2><p>{escape(summary)}</p>"
+    yield table(["", f"Old: {change.old_name}", f"New: {change.new_name}"], sides, "numbers sides")
+    counts = f"{len(better):,} rows got better and {len(worse):,} got worse"
+    yield f"<p>In accuracy, {counts}, which is {_by_chance(change.p_value)}.</p>"
+    if (p_value := change.coverage_p_value) is not None:
+        shares = f"went from {old.coverage:.1%} to {new.coverage:.1%}"
+        yield f"<p>The share accepted {shares}, which is {_by_chance(p_value)}.</p>"
     gains = Counter(label for row in better for label in new.truths[row])
     gains.subtract(label for row in worse for label in new.truths[row])
     for title, rows, sign in (("Worse", worse, -1), ("Better", better, 1)):
@@ -82,33 +111,49 @@ def _changes(change: Any) -> Iterator[str]:
                 new.by_class[c].rows,
                 *(f"{side.by_class[c].recall:.0%}" for side in (old, new)),
             ]
-            for c in labels[:10]
+            for c in labels[:_N_CHANGES]
         )
-        yield f"<h3>{title}</h3>" + table(
-            ["Class", "Rows", "Recall was", "Now"], classes, "numbers"
-        )
+        yield f"<h3>{title}</h3><p>{_shown(len(labels), 'classes', _N_CHANGES)}</p>"
+        yield table(["Class", "Rows", "Recall was", "Now"], classes, "numbers")
         lines = (
             [
                 _examples(new, [row]),
                 ", ".join(_named(new, label) for label in new.truths[row]),
                 *(_named(new, side.best[row, 0]) for side in (old, new)),
             ]
-            for row in sorted(rows, key=lambda row: -new.confidence[row])[:10]
+            for row in sorted(rows, key=lambda row: -new.confidence[row])[:_N_CHANGES]
         )
+        yield f"<p>{_shown(len(rows), 'rows', _N_CHANGES)}</p>" * bool(len(rows))
         yield table(["Row", "True", "Was", "Now"], lines, "cards")
 
 
-def _shown(n: int, things: str) -> str:
-    return f"{min(n, _N_LINES)} of {n:,} {things}." if n else "There are none."
+def _by_chance(p_value: float) -> str:
+    verdict = "more than chance would give" if p_value < 0.05 else "within chance"
+    return f"{verdict} (p = {p_value:.2g})"
+
+
+def _shown(n: int, things: str, most: int = _N_LINES) -> str:
+    return f"{min(n, most)} of {n:,} {things}." if n else "There are none."
 
 
 def _named(result: Any, label: Any) -> str:
-    return _cut(f"{as_text(label)} {result.names.get(as_text(label), '')}")
+    name = _isolated(_cut(result.name_of(label) or ""))
+    return f"{_cut(as_text(label))} {name}".strip() + _UNKNOWN * (not result.knows(label))
 
 
 def _examples(result: Any, rows: Iterable[int]) -> str:
-    texts = (f"row {row}" if result.examples is None else result.examples[row] for row in rows)
-    return "\n".join(_cut(str(text)) for text in texts)
+    def line(row: int) -> str:
+        number = f"row {row if result.places is None else result.places[row]}"
+        if result.examples is None:
+            return number
+        return f"{number}: {_isolated(_cut(str(result.examples[row])))}"
+
+    return "\n".join(map(line, rows))
+
+
+def _isolated(text: str) -> str:
+    """Right-to-left text would otherwise draw the numbers beside it into its own order."""
+    return text if text.isascii() else f"\u2068{text}\u2069"
 
 
 def _cut(text: str) -> str:

@@ -12,7 +12,7 @@ from ..model.question import Encoded
 from ..runtime.labels import are_sets, as_text, label_sets
 from ..runtime.notes import logger
 from . import metrics
-from .evaluation import Evaluation, verdicts_of
+from .evaluation import Evaluation, likely_labels, verdicts_of
 from .metrics import TOP
 
 
@@ -45,23 +45,30 @@ def evaluation_of(
     """`rows` are those `given`, encoded. Labels are compared as `spelling` writes them."""
 
     codes = respelling(model.classes.tolist(), spelling.classes.tolist())
+    written: dict[str, str] = {}  # for each label that is compared, how it was first written
 
     def spelt(labels: Any) -> Any:
         same = np.frompyfunc(lambda label: codes.get(as_text(label), label), 1, 1)
-        return comparable_for(spelling, same(np.array(labels, object)), rows)
+        keys = comparable_for(spelling, labels := same(np.array(labels, object)), rows)
+        first = np.frompyfunc(lambda key, label: written.setdefault(key, as_text(label)), 2, 1)
+        return first(keys, labels)
 
-    y = rows.require_labels()
-    answers = model.answer(Encoded(rows.X, rows.n_known_tokens, given.X), TOP, n_jobs=jobs)
-    truths = [tuple(sorted(spelt([*row]))) if row else () for row in y] if are_sets(y) else None
-    examples = given.X if given.kind == "text" else rows.paths
-    if examples is None and rows.places is not None:
-        examples = [f"row {place}" for place in rows.places]
+    def each(sets: Any) -> list[tuple[Any, ...]]:
+        return [tuple(sorted(spelt([*row]))) if row else () for row in sets]
+
+    spelt(spelling.classes)
+    y, data = rows.require_labels(), Encoded(rows.X, rows.n_known_tokens, given.X)
+    answers, likely = model.answer(data, TOP, n_jobs=jobs), likely_labels(model, data, jobs)
     return Evaluation(
-        truths or list(zip(spelt(y))),
+        each(y) if are_sets(y) else list(zip(spelt(y))),
         spelt(answers.labels),
         *verdicts_of(answers),
-        examples,
+        given.X if given.kind == "text" else rows.paths,
         dict(zip(spelt([*model.names]), model.names.values(), strict=True)) if model.names else {},
+        model.acceptance.report.min_precision if model.acceptance else None,
+        likely and each(likely),
+        frozenset(spelt(model.classes)),
+        rows.places,
     )
 
 

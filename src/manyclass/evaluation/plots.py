@@ -22,25 +22,26 @@ _FLAT = ("One scorer a class", "tab:blue")
 
 def accuracy_against_speed(results: Sequence[Result]) -> Figure:
     """A point bears its method's number in the table."""
-    figure = Figure((11, 4.8), layout="constrained")
+    figure = Figure((9, 4.4), layout="constrained")
     ran: list[Any] = [result for result in results if result.accuracy is not None]
     families = [_FAMILIES.get(result.method.split("-")[0], _FLAT) for result in ran]
     titles = {"speedup": "Measured speed-up, one thread", "s_te": "S_te: classes over dot products"}
-    for axes, (speed, title) in zip(
-        figure.subplots(1, 2, sharey=True), titles.items(), strict=True
-    ):
+    for axes, (speed, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
         for number, (result, (_, colour)) in enumerate(zip(ran, families, strict=True), 1):
             point = getattr(result, speed), result.accuracy
-            axes.plot(*point, "o", color=colour, markersize=12, alpha=0.8)
-            axes.text(*point, str(number), color="white", size=7, ha="center", va="center")
-        _style(axes, title, "Top-1 accuracy" * (speed == "speedup"), "%g×")
+            axes.plot(*point, "o", color=colour, markersize=14, alpha=0.8)
+            axes.text(*point, str(number), color="white", size=9, ha="center", va="center")
+        _style(axes, title, "Top-1 accuracy", "%g×")
     keys = [Line2D([], [], marker="o", ls="", color=c, label=n) for n, c in dict(families).items()]
-    figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False)
+    for axes in figure.axes:
+        axes.legend(
+            handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False
+        )
     return figure
 
 
 def paper_figures(findings: Findings) -> Figure:
-    figure = Figure((13, 4.2), layout="constrained")
+    figure = Figure((13, 3.8), layout="constrained")
     first, second, third = figure.subplots(1, 3)
     accuracy = "Mean per-class accuracy"
     for axes in (first, second):

@@ -26,8 +26,12 @@ def coverage_against_precision(result: Any) -> Figure:
     if result.coverage:
         point = result.coverage, result.precision
         axes.plot(*point, "o", color="tab:red", label="The model's threshold", clip_on=False)
+    if promise := result.min_precision:
+        axes.axhline(promise, linestyle="--", color="tab:green", linewidth=1, label="The promise")
+    if promise or result.coverage:
         axes.legend(loc="lower left", frameon=False)
-    axes.set_ylim(max(0, min(precision for _, precision in result.curve) - 0.05), 1)
+    lowest = min(promise or 1, *(precision for _, precision in result.curve))
+    axes.set_ylim(max(0, lowest - 0.05), 1)
     return figure
 
 

@@ -192,10 +192,8 @@ def _of_same_weights(given: Any, exact: LinearHead, path: Any) -> CompressedHead
     fast = compressed_part(load(given) if isinstance(given, str | os.PathLike) else given)
     if fast is None:
         raise ValueError("head must be a compressed head, such as a session's `compressed`.")
-    theirs, ours = (
-        (h.weights, h.bias, h.classes, h.link, h.temperature) for h in (fast.head, exact)
-    )
-    if not all(map(np.array_equal, theirs, ours)):
+    parts = "weights", "bias", "classes", "link", "temperature"
+    if not all(np.array_equal(getattr(fast.head, part), getattr(exact, part)) for part in parts):
         raise ValueError(f"This head was made from other weights than the last layer of {path}.")
     return fast
 

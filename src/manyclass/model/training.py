@@ -105,7 +105,9 @@ class Job:
                 "--method, --C, --scheduler or option for a plan."
             )
         encoders = list(map(text_encoder, self.encoders or ["ngrams"]))
-        described = self.codes and self.codes.descriptions
+        y = dataset.require_labels()
+        coded = set().union(*y) if len(y) and are_sets(y) else set(y.tolist())
+        described = self.codes and self.codes.to_learn(coded)
         model, acceptance = self._fitted(
             TextClassifier(encoders, None, self.n_jobs), dataset, descriptions=described
         )

@@ -170,7 +170,7 @@ class Graph:
                 raise ValueError(f"{self.path}: the bias of its last Gemm is not stored.")
             bias += first.scale * _option(product, "beta", 1.0) * own.astype(float).ravel()
         if np.any((scale := first.scale * _option(product, "alpha", 1.0)) != 1):
-            weights = np.float32(weights * np.reshape(scale, (-1, 1)))
+            weights = (weights * np.reshape(scale, (-1, 1))).astype(np.float32)
         for branch in branches:
             self._probe(branch, weights, bias, feature_type)
         link = "sigmoid" if any(one.activation == "Sigmoid" for one in branches) else "softmax"
