@@ -95,7 +95,7 @@ def test_rows_of_numbers_and_several_encoders_take_a_promise(run, folder):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ("code,title\n1,a\n2,b", "no column 'name'"),
+        ("code,title,label\n1,a,c\n2,b,d", "with --name-column"),
         ("code,name\n1,a\n2,", "'2' has no name"),
         ("code,name,parent\n1,a,x\n1,b,y", "two parents"),
     ],
