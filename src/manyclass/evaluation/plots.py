@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FormatStrFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from .comparison import Result
 from .paper import Curves, Findings
@@ -69,7 +69,8 @@ def _style(axes: Any, x_label: str, y_label: str, x_format: str = "%g") -> None:
     axes.set(xlabel=x_label, ylabel=y_label, xscale="log")
     low, high = axes.get_xlim()
     axes.xaxis.set_major_formatter(FormatStrFormatter(x_format))
-    is_short = high < 5 * low
+    if is_short := high < 10 * low:  # so few ticks that their labels do not meet
+        axes.xaxis.set_minor_locator(LogLocator(subs=(2, 3, 5, 7)))
     axes.xaxis.set_minor_formatter(FormatStrFormatter(x_format) if is_short else NullFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)
