@@ -113,10 +113,11 @@ void check_search(const Search& search, const Rows& rows, const char* name) {
     const auto reaches = [](Candidate c) { return c.score >= CountAbove::kScore; };
     expect(above.counts[row] == std::count_if(all.begin(), all.end(), reaches), name);
   }
-  const Lists none{};
+  const std::vector<int64_t> no_spans(2 * rows.size);
+  const Lists none{{nullptr, {0}}, {no_spans.data(), {rows.size, 2}}};
   expect_refusal(
       [&] {
-        search.answer(rows, {best, {}, &none});
+        search.answer(rows, {best, {}, {{}, none}});
       },
       "lists for a search that ignores them");
 }
@@ -127,11 +128,13 @@ void check_lists_and_edits() {
   const Head edited(head, {&weights[9 * kFeatures], {1, kFeatures}}, {places.data(), {3}},
                     view(own_bias));
   std::vector<int64_t> spans{0, 2, 2, 3};
-  const Lists lists{{listed.data(), {3}}, {spans.data(), {2, 2}}};
   std::vector<int32_t> indices(2);
   Floats scores(2);
   BestAbove best({indices.data(), {2, 1}}, {scores.data(), {2, 1}}, view(least));
-  const auto answer = [&] { ListSearch(edited).answer(dense.slice(0, 2), {best, {}, &lists}); };
+  const auto answer = [&] {
+    const Lists lists{{listed.data(), {3}}, {spans.data(), {2, 2}}};
+    ListSearch(edited).answer(dense.slice(0, 2), {best, {}, {{}, lists}});
+  };
   answer();
   expect(scores[0] == std::max(score(0, 9), score(0, 5)), "a list over edited weights");
   expect(indices[1] == -1, "a list of a barred class");

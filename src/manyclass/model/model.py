@@ -34,8 +34,8 @@ class Model(Parts):
     >>> from manyclass import LinearHead
     >>> model = Model.of(LinearHead([[1, 0], [0, 1]], classes=["east", "north"]))
     >>> answers = model.answer([[2, 0]], top=2)
-    >>> answers.labels.tolist(), answers.probabilities.round(2).tolist()
-    ([['east', 'north']], [[0.88, 0.12]])
+    >>> print(answers.labels, answers.probabilities.round(2))
+    [['east' 'north']] [[0.88 0.12]]
     """
 
     # What it was read from, unless a part has been replaced since.
