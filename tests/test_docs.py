@@ -14,6 +14,8 @@ import pandas as pd
 import pytest
 from drawings import write_folder
 from fastapi.testclient import TestClient
+from PIL import Image
+from problems import blobs
 from texts import topics
 
 from manyclass.vision import SiftLlcEncoder
@@ -75,6 +77,18 @@ def test_the_readmes_commands_for_coding_run_as_typed():
     for line in lines:
         subprocess.run([sys.executable, "-m", *line.split()], check=True)
     assert len(lines) == 3 and len(pd.read_csv("worksheet.csv")) == 3 * 500
+
+
+def test_the_commands_for_images_and_for_drift_run_as_typed():
+    write_folder(Path("photos"), "ab", range(3))
+    Image.open("photos/a/0.png").convert("RGB").save("new.jpg")
+    run_page("images.md")
+
+    X, y = blobs(5, 8, 200)
+    pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv("today.csv", index=False)
+    (line,) = re.findall(r"^manyclass .*", (ROOT / "docs/changes.md").read_text("utf-8"), re.M)
+    for typed in ("manyclass train today.csv -o model.safetensors", line):
+        subprocess.run([sys.executable, "-m", *typed.split()], check=True)
 
 
 def test_the_guide_screens_and_its_commands_label_the_rows():
