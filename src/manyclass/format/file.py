@@ -38,7 +38,7 @@ def save(model: Any, path: str | os.PathLike[str], *, drop_head: bool = False) -
         model.save(path, drop_head=drop_head)
         return
     model = without_head(model) if drop_head else model
-    save_with_inputs(model, path, inputs_of(_checked(model)))
+    save_part(model, Path(path), inputs_of(_checked(model)))
 
 
 def save_with_inputs(model: Any, path: str | os.PathLike[str], inputs: dict[str, Any]) -> None:

@@ -142,8 +142,7 @@ class Index(WithCaches):
         if not self.screens(X):
             return self.weights.best(X, k, n_jobs)
         if self._exact_bytes:
-            index = self._for_batches if X.shape[0] >= _BATCH_ROWS else self
-            return run_exact_search(index._cascade, self._exact_bytes, X, k, n_jobs)
+            return run_exact_search(self._cascade_for(X), self._exact_bytes, X, k, n_jobs)
         return run_search(self._asked(k, routed).top_k, X, k, n_jobs)
 
     def near_best(
@@ -162,8 +161,7 @@ class Index(WithCaches):
         """Any screen must be proved."""
         if not self.screens(X):
             return self.weights.best_selected(X, k, selector, least, n_jobs)
-        index = self._for_batches if self._exact_bytes and X.shape[0] >= _BATCH_ROWS else self
-        return run_selected(index._cascade, X, k, selector, least, n_jobs)
+        return run_selected(self._cascade_for(X), X, k, selector, least, n_jobs)
 
     def winners(self, X: Rows, n_jobs: int | None = None) -> Array:
         """Return each row's best class. A screen may know it without its score."""
@@ -350,6 +348,10 @@ class Index(WithCaches):
         if not (screen and screen.refinements) or screen.added_classes:
             return Index(self.weights, screen)
         return Index(self.weights, screen.scanning(screen.refinements[-1]))
+
+    def _cascade_for(self, X: Rows) -> _native.Cascade:
+        is_exact_batch = self._exact_bytes and X.shape[0] >= _BATCH_ROWS
+        return (self._for_batches if is_exact_batch else self)._cascade
 
     def _asked(self, k: int, routed: bool = True) -> _native.Asked:
         """Return the search at its margins for a list of k."""

@@ -100,7 +100,8 @@ class Graph:
                 raise _NoHeadError(f"comes from {node.domain}'s {kind}")
             if kind in ("MatMul", "Gemm"):
                 return branch
-            if kind in ACTIVATIONS and is_plain and self._is_over_classes(node, output):
+            if kind in ACTIVATIONS and is_plain:
+                self._require_last_axis(node, output)
                 branch.activation, is_plain = kind, False
             elif kind in ("Add", "Mul", "Div"):
                 name, is_plain = self._fold(branch, node), False
@@ -111,12 +112,11 @@ class Graph:
                 )
         raise _NoHeadError("is one of its inputs")
 
-    def _is_over_classes(self, node: Any, output: str) -> bool:
+    def _require_last_axis(self, node: Any, output: str) -> None:
         rank, opset = self._rank(output), self._opsets.get("", self._opsets.get("ai.onnx", 0))
         axis = _option(node, "axis", -1 if opset >= 13 else 1)
         if node.op_type != "Sigmoid" and axis not in (-1, rank - 1):
             raise _NoHeadError(f"comes from a {node.op_type} over axis {axis}, and not the last")
-        return True
 
     def _rank(self, output: str) -> int:
         return len(self._outputs[output].type.tensor_type.shape.dim)
