@@ -11,7 +11,7 @@ from scipy.optimize import nnls
 from manyclass.heads.compressed import weights_of
 from manyclass.index.index import Index
 from manyclass.index.screen.stages import Margin, shortlist_of
-from manyclass.index.weights.given import weights_for
+from manyclass.index.weights.validation import weights_for
 from manyclass.screens.builder import Builder, LowRank
 from manyclass.tuning.prices import RATES, bill
 

@@ -1,6 +1,7 @@
 """A folder imports only from those above it, and never uses another's private names."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -89,6 +90,22 @@ def test_only_heads_ask_which_kind_a_head_is():
         calls = (node for node in nodes(tree, ast.Call) if ast.unparse(node.func) == "isinstance")
         asked = {name.id for call in calls for name in nodes(call.args[1], ast.Name)}
         assert module[0] == "heads" or not asked & {"Head", "LinearHead", "CompressedHead"}, module
+
+
+def test_only_model_and_format_take_a_model_apart_by_its_attributes_or_tags():
+    """A model may ask what it has learned itself. Others go through `classifiers/views.py`."""
+    parts = "steps estimator estimator_ acceptance_ encoder_ encoders coder_ model_ head_ answer"
+    parts += " compressed_ origin_ verifiers_ label_form_ top_k takes_text"
+    for module, tree in TREES.items():
+        if module[0] in ("model", "format"):
+            continue
+        for call in nodes(tree, ast.Call):
+            if ast.unparse(call.func) in ("hasattr", "getattr"):
+                owner, name = map(ast.unparse, call.args[:2])
+                assert owner == "self" or name.strip("'") not in parts.split(), (module, name)
+        by_name = re.findall(r"'(\w+)' in vars\((?!self)", text := ast.unparse(tree))
+        assert not set(by_name) & set(parts.split()), module
+        assert not re.search(r"record\['type'\]|__name__ == '(?!__)", text), module
 
 
 def test_every_class_says_what_it_is():

@@ -8,19 +8,19 @@ namespace manyclass {
 namespace {
 
 template <class Rule>
-void scan_newcomers(Verifier& verifier, const Rows& block, const std::vector<RowState*>& states,
-                    int n_leaders) {
+void scan_added_classes(Verifier& verifier, const Rows& block, const std::vector<RowState*>& states,
+                        int n_leaders) {
   const Screen& screen = verifier.screen;
-  const Roster& roster = *screen.newcomers;
-  const FlatWalk walk(verifier, roster);
-  Scanner<Rule> scanner(verifier, roster, n_leaders, walk.run());
-  if (!roster.encoder) return walk.lead(scanner, states);
+  const ClassTable& class_table = *screen.added_classes;
+  const FlatWalk walk(verifier, class_table);
+  Scanner<Rule> scanner(verifier, class_table, n_leaders, walk.run());
+  if (!class_table.encoder) return walk.lead(scanner, states);
   if (block.is_sparse()) {  // which a balancer cannot encode
     for (RowState* state : states)
-      roster.for_each([&](int, int index) { verifier.verify(*state, index); });
+      class_table.for_each([&](int, int index) { verifier.verify(*state, index); });
     return;
   }
-  Queries queries(verifier.kernels, *roster.encoder, roster.table.width, block.size);
+  Queries queries(verifier.kernels, *class_table.encoder, class_table.table.width, block.size);
   queries.encode(block);
   std::vector<const Query*> shared;
   for (RowState* state : states) {
@@ -39,9 +39,9 @@ void run_blocks(Verifier& verifier) {
   const int n_leaders = std::clamp(screen.scan.shortlist.value_or(screen.scan.limit),
                                    collector.fewest(), screen.head.n_classes);
 
-  Walk walk(verifier, screen.roster);
+  Walk walk(verifier, screen.class_table);
   const int block_rows = std::min<int64_t>(rows.size, walk.block_rows());
-  Scanner<Rule> scanner(verifier, screen.roster, n_leaders, walk.run());
+  Scanner<Rule> scanner(verifier, screen.class_table, n_leaders, walk.run());
   Queries queries(verifier.kernels, *screen.scan.encoder, screen.scan.table.width, block_rows);
   std::vector<RowState> states(block_rows);
   std::vector<RowState*> screened;
@@ -69,7 +69,7 @@ void run_blocks(Verifier& verifier) {
       if (state.is_screened) screened.push_back(&state);
     }
     walk.lead(scanner, screened);
-    if (screen.newcomers) scan_newcomers<Rule>(verifier, block, screened, n_leaders);
+    if (screen.added_classes) scan_added_classes<Rule>(verifier, block, screened, n_leaders);
     walk.follow(scanner);
     for (int slot = 0; slot < block.size; ++slot) scanner.rule.finish(states[slot]);
   }
@@ -127,8 +127,9 @@ void Cascade::estimate(const Rows& rows, float margin, View<float, 2> estimates)
         out[index] = screen.head.score(kernels, block, r, index);
       };
       if (screen.n_competing < n_classes) std::fill_n(out, n_classes, -INFINITY);
-      screen.roster.for_each([&](int at, int index) { out[index] = of_row[at] + shift; });
-      if (screen.newcomers) screen.newcomers->for_each([&](int, int index) { score(index); });
+      screen.class_table.for_each([&](int at, int index) { out[index] = of_row[at] + shift; });
+      if (screen.added_classes)
+        screen.added_classes->for_each([&](int, int index) { score(index); });
       for (int index : screen.unscreened) score(index);
     }
   }

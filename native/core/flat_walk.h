@@ -14,11 +14,11 @@ class FlatWalk {
  public:
   int block_rows() const { return 96; }
 
-  FlatWalk(Verifier& verifier, const Roster& roster)
+  FlatWalk(Verifier& verifier, const ClassTable& class_table)
       : question_(verifier.question),
-        table_(roster.table),
+        table_(class_table.table),
         ceilings_(verifier.screen.ceilings),
-        has_ceilings_(&roster == &verifier.screen.roster && !ceilings_.empty() &&
+        has_ceilings_(&class_table == &verifier.screen.class_table && !ceilings_.empty() &&
                       verifier.margin == 1 && !verifier.perturbs),
         run_(std::min(table_.size,
                       has_ceilings_ ? Ceilings::kRun

@@ -56,9 +56,9 @@ void calibrate(const Kernels& kernels, CalibratedLink link, int k, float* scores
 void calibrate_best(CalibratedLink link, View<const float, 2> best_two, View<float, 2> out) {
   require(link.calibration.has_value(), "This link has no calibration.");
   const float* scores = best_two.shaped(out.shape[0], 2);
-  float* chances = out.shaped(out.shape[0], 1);
+  float* confidences = out.shaped(out.shape[0], 1);
   for (int64_t row = 0; row < out.shape[0]; ++row, scores += 2) {
-    chances[row] = float(1 - rivals_share(*link.calibration, scores[0], scores[1]));
+    confidences[row] = float(1 - rivals_share(*link.calibration, scores[0], scores[1]));
   }
 }
 

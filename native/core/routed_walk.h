@@ -16,7 +16,8 @@ class RoutedWalk {
     return traits(table_).has_signs ? std::max(48, kBlockSigns / table_.packed) : 768;
   }
 
-  RoutedWalk(Verifier& verifier, const Roster& roster) : verifier_(verifier), table_(roster.table) {
+  RoutedWalk(Verifier& verifier, const ClassTable& class_table)
+      : verifier_(verifier), table_(class_table.table) {
     const std::vector<Route>& routes = verifier.screen.routes;
     int run = routes[0].table.size;
     for (std::size_t at = 0; at < routes.size(); ++at) {

@@ -19,22 +19,22 @@ inline void bound_tile(Verifier& verifier, const Table& table, int first, int si
 template <class Rule>
 class Scanner {
  public:
-  Scanner(Verifier& verifier, const Roster& roster, int n_leaders, int run)
+  Scanner(Verifier& verifier, const ClassTable& class_table, int n_leaders, int run)
       : rule(verifier, n_leaders, run),
         verifier_(verifier),
-        roster_(roster),
-        margin_(roster.encoder ? 1 : verifier.margin),
+        class_table_(class_table),
+        margin_(class_table.encoder ? 1 : verifier.margin),
         run_(run),
         bounds_(std::size_t(kTileRows) * run) {}
 
   // `next` is the run that is likely to follow.
   void scan(int first, int next, RowState* const* tile, int n) {
-    const Table& table = roster_.table;
+    const Table& table = class_table_.table;
     const int size = std::min(run_, table.size - first);
     float lane_peaks[kTileRows * kLanes];
     bound_tile(verifier_, table, first, size, next, margin_, tile, n, bounds_.data(), lane_peaks);
     for (int r = 0; r < n; ++r) {
-      const Bounds bounds{&bounds_[r * size],      roster_.order.data + first,
+      const Bounds bounds{&bounds_[r * size],      class_table_.order.data + first,
                           table.spread + first,    size,
                           lane_peaks + r * kLanes, margin_};
       if (verifier_.perturbs) perturb(*tile[r], bounds);
@@ -51,7 +51,7 @@ class Scanner {
   }
 
   Verifier& verifier_;
-  const Roster& roster_;
+  const ClassTable& class_table_;
   const float margin_;
   const int run_;
   Scratch<float> bounds_;

@@ -11,10 +11,10 @@ class SievedWalk {
   int block_rows() const { return 96; }
   int run() const { return kBlock; }
 
-  SievedWalk(Verifier& verifier, const Roster& roster)
+  SievedWalk(Verifier& verifier, const ClassTable& class_table)
       : verifier_(verifier),
         sieve_(*verifier.screen.sieve),
-        roster_(roster),
+        class_table_(class_table),
         n_blocks_(sieve_.blocks.size()),
         picks_(std::min<int64_t>(verifier.rows.size, block_rows()) * sieve_.table.packed) {}
 
@@ -134,10 +134,10 @@ class SievedWalk {
     int n = 0;
     for (int i = 0; i < n_queued; ++i) {
       const int entry = row.queue[i];
-      if (!(bounds_[i] >= floor) || roster_.order.side(0) <= entry) continue;
+      if (!(bounds_[i] >= floor) || class_table_.order.side(0) <= entry) continue;
       bounds_[n] = bounds_[i];
       spreads_[n] = sieve_.table.spread[entry];
-      classes_[n] = roster_.order.data[entry];
+      classes_[n] = class_table_.order.data[entry];
       n += classes_[n] >= 0 &&  // or else an edit has removed it
            verifier_.question.selector.admits(row.state->row, classes_[n]);
     }
@@ -187,7 +187,7 @@ class SievedWalk {
 
   Verifier& verifier_;
   const Sieve& sieve_;
-  const Roster& roster_;
+  const ClassTable& class_table_;
   const int n_blocks_;
   const Scratch<Pick> picks_;
   std::vector<Row> rows_;

@@ -34,7 +34,7 @@ void check(const Route& route, const Screen& screen) {
               signs_in(route.table) == signs_in(screen.scan.table) && !screen.scan.shortlist &&
               !screen.scan.ranks,
           "The route does not suit its scan.");
-  route.table.require_entries((screen.roster.order.side(0) + size - 1) / size);
+  route.table.require_entries((screen.class_table.order.side(0) + size - 1) / size);
 }
 
 void check(const Scan& scan, const Screen& screen) {
@@ -53,12 +53,12 @@ void check(const Refine& refine, const Screen& screen) {
           "A refinement's entry is out of range.");
 }
 
-// Marks the roster's classes, each of which must be new.
-void enter(const Roster& roster, std::vector<char>& is_entered) {
-  roster.table.require_entries(roster.order.side(0));
-  for (int at = 0; at < roster.order.side(0); ++at) {
-    const int32_t index = roster.order.data[at];
-    if (index == -1 && roster.table.offset[at] == -INFINITY) continue;
+// Marks the table's classes, each of which must be new.
+void enter(const ClassTable& class_table, std::vector<char>& is_entered) {
+  class_table.table.require_entries(class_table.order.side(0));
+  for (int at = 0; at < class_table.order.side(0); ++at) {
+    const int32_t index = class_table.order.data[at];
+    if (index == -1 && class_table.table.offset[at] == -INFINITY) continue;
     require(uint32_t(index) < is_entered.size() && !is_entered[index],
             "The screen's order does not match its head.");
     is_entered[index] = true;
@@ -68,24 +68,24 @@ void enter(const Roster& roster, std::vector<char>& is_entered) {
 }  // namespace
 
 Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_t> order,
-               const std::vector<Stage>& stages, std::optional<Roster> newcomers,
+               const std::vector<Stage>& stages, std::optional<ClassTable> added_classes,
                const Sieve* sieve)
     : head(head),
       mean_class(mean_class.shaped(head.n_features)),
       sieve(sieve),
       routes(routes_of(stages)),
       scan(stage_at<Scan>(stages, routes.size())),
-      roster{scan.table, order},
-      newcomers(newcomers) {
+      class_table{scan.table, order},
+      added_classes(added_classes) {
   std::vector<char> is_entered(head.n_classes);
-  enter(roster, is_entered);
-  if (newcomers) {
-    const Encoder* encoder = newcomers->encoder ? newcomers->encoder : scan.encoder;
-    require(suits(encoder, newcomers->table, head) && !scan.shortlist && !scan.ranks &&
-                (newcomers->encoder || newcomers->table.width == scan.table.width),
-            "The newcomers do not suit their scan.");
-    enter(*newcomers, is_entered);
-    reach = reach_of(choose_kernels(), newcomers->table);
+  enter(class_table, is_entered);
+  if (added_classes) {
+    const Encoder* encoder = added_classes->encoder ? added_classes->encoder : scan.encoder;
+    require(suits(encoder, added_classes->table, head) && !scan.shortlist && !scan.ranks &&
+                (added_classes->encoder || added_classes->table.width == scan.table.width),
+            "The added classes do not suit their scan.");
+    enter(*added_classes, is_entered);
+    reach = reach_of(choose_kernels(), added_classes->table);
   }
   for (int index = 0; index < head.n_classes; ++index) {
     if (head.bars(index)) continue;

@@ -52,7 +52,7 @@ struct Refine {
 
 // A table to scan, and the class at each of its entries. A vacant entry has -1, and an offset of
 // minus infinity.
-struct Roster {
+struct ClassTable {
   InterleavedTable table;
   View<const int32_t> order;
   const Encoder* encoder = nullptr;  // with rigorous bounds, if it does not share the scan's
@@ -71,7 +71,8 @@ using Stage = std::variant<Route, Scan, Refine>;
 // and refinements.
 struct Screen {
   Screen(const Head&, View<const float> mean_class, View<const int32_t> order,
-         const std::vector<Stage>&, std::optional<Roster> newcomers = {}, const Sieve* = nullptr);
+         const std::vector<Stage>&, std::optional<ClassTable> added_classes = {},
+         const Sieve* = nullptr);
 
   // Whether its bounds hold against any score. Fitted ones only keep a winner above its rivals.
   bool is_proved() const {
@@ -92,11 +93,11 @@ struct Screen {
   std::vector<Route> routes;
   Scan scan;
   std::vector<Refine> refinements;
-  Roster roster;                    // of the scan's table
-  Ceilings ceilings;                // of that table, if it is narrow and its bounds are rigorous
-  std::optional<Roster> newcomers;  // classes that joined later, which every row scans
-  std::vector<int32_t> unscreened;  // classes in neither, which every row verifies
-  int n_competing = 0;              // all classes but the barred
+  ClassTable class_table;  // of the scan's table
+  Ceilings ceilings;       // of that table, if it is narrow and its bounds are rigorous
+  std::optional<ClassTable> added_classes;  // classes that joined later, which every row scans
+  std::vector<int32_t> unscreened;          // classes in neither, which every row verifies
+  int n_competing = 0;                      // all classes but the barred
   float reach = 0;
 };
 

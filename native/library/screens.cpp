@@ -14,18 +14,18 @@ Screen Parts::screen(const Record& record, const Head& head) {
       stages.push_back(stage(part));
     }
   }
-  std::optional<Roster> newcomers;
+  std::optional<ClassTable> added_classes;
   if (has(record, "appendix")) {
     const Record& part = record.at("appendix");
-    newcomers = Roster{table(part.at("table")), file_.view<int32_t>(part.at("order"))};
+    added_classes = ClassTable{table(part.at("table")), file_.view<int32_t>(part.at("order"))};
     if (tag_of(part) == "rigorous_appendix")
-      newcomers->encoder = &keep<Balancer>(balancer(part.at("encoder")));
+      added_classes->encoder = &keep<Balancer>(balancer(part.at("encoder")));
   }
   return {head,
           floats(record, "mean_class"),
           file_.view<int32_t>(record.at("order")),
           stages,
-          newcomers,
+          added_classes,
           first};
 }
 

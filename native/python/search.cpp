@@ -59,10 +59,11 @@ void bind_stages(nb::module_& m) {
   borrowing<const Encoder*, GatheredTable, std::optional<Indices>, float>(
       nb::class_<Refine>(m, "Refine"));
   borrowing<InterleavedTable, Indices, const Encoder*>(
-      borrowing<InterleavedTable, Indices>(nb::class_<Roster>(m, "Roster")));
+      borrowing<InterleavedTable, Indices>(nb::class_<ClassTable>(m, "ClassTable")));
   const auto screen = nb::class_<Screen>(m, "Screen");
-  borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<Roster>>(screen);
-  borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<Roster>, const Sieve*>(screen);
+  borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<ClassTable>>(screen);
+  borrowing<Head, Vector, Indices, std::vector<Stage>, std::optional<ClassTable>, const Sieve*>(
+      screen);
 }
 
 // A search as a call asks it: with any other margins than its own.

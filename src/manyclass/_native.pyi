@@ -120,7 +120,7 @@ class Refine:
         self, encoder: Encoder, table: GatheredTable, entries: Array | None, margin: float, /
     ) -> None: ...
 
-class Roster:
+class ClassTable:
     def __init__(
         self, table: InterleavedTable, order: Array, encoder: Encoder = ..., /
     ) -> None: ...
@@ -132,7 +132,7 @@ class Screen:
         mean_class: Array,
         order: Array,
         stages: list[Route | Scan | Refine],
-        appendix: Roster | None,
+        added_classes: ClassTable | None,
         sieve: Sieve = ...,
         /,
     ) -> None: ...

@@ -84,8 +84,8 @@ def test_a_new_screen_is_built_while_enrolment_goes_on(metric, n_meanwhile):
     assert pickle.loads(pickle.dumps(model)).predict(W[3299:3300]) == 3299
     gate.set()
     for last in y[3800:3802]:
-        if renewal := vars(model).get("_renewal"):
-            renewal.job._thread.join()
+        if rebuild := vars(model).get("_pending_rebuild"):
+            rebuild.job._thread.join()
         model.partial_fit(W[last, None], [last])
     screen = index_of(model.compressed_).screen
     assert np.count_nonzero(screen.added_classes.order >= 0) == n_meanwhile + 2

@@ -81,6 +81,6 @@ def test_a_screen_that_was_begun_earlier_does_not_bring_them_back(metric):
     gallery = mc.CentroidClassifier(metric, agreement=1.0).fit(faces[y] + X[:, :1] / 9, y)
     gallery.partial_fit(faces[3000:3270], range(3000, 3270))
     assert hasattr(gallery, "predict_proba")
-    gallery._renewal.job._thread.join()
+    gallery._pending_rebuild.job._thread.join()
     gallery.partial_fit(faces[3270:], range(3270, 3500))
     assert gallery.n_changes_ == 230 and not hasattr(gallery, "predict_proba")

@@ -96,7 +96,7 @@ def eager_switching():
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 def test_threads_enrol_remove_ask_save_and_pickle_one_gallery(metric, tmp_path, eager_switching):
     """At each step a writer enrols its next person, and at the one after removes its oldest."""
-    n_start, n_steps = 1100, 150  # enough for a screen, and for its renewal
+    n_start, n_steps = 1100, 150  # enough for a screen, and for its rebuild
     faces = np.random.default_rng(0).normal(size=(n_start + n_steps, 128)).astype(np.float32)
     gallery = mc.CentroidClassifier(metric, agreement=1.0).fit(faces[:n_start], range(n_start))
     rows = faces[::62] + faces[1::62] / 2
@@ -204,7 +204,7 @@ def test_a_failed_screen_stops_one_change_at_most():
     faces = np.random.default_rng(0).normal(size=(1401, 128))
     gallery = mc.CentroidClassifier(agreement=1.0).fit(faces[:1100], range(1100))
     gallery._compressed = lambda *_: 1 / 0
-    gallery.partial_fit(faces[1100:1400], range(1100, 1400))._renewal.job._thread.join()
+    gallery.partial_fit(faces[1100:1400], range(1100, 1400))._pending_rebuild.job._thread.join()
     with pytest.raises(UserWarning, match="keeps its old screen"):
         gallery.partial_fit(faces[1400:], [1400])
     assert len(gallery.classes_) == 1400

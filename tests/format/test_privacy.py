@@ -127,7 +127,7 @@ def test_a_class_of_one_or_two_examples_leaves_no_mean(form, tmp_path):
     model = mc.OneVsAllClassifier(C=0.01, tol=0.5).fit(form(world.X), world.y)
     model.add_classes(form(lone := world.rng.normal(size=(1, WIDTH))), ["lone"])
     rare = [rows for name in world.names if len(rows := world.X[world.y == name]) < 3]
-    means = scipy.sparse.csr_array(model.background_.means).toarray()
+    means = scipy.sparse.csr_array(model.class_means_.means).toarray()
     assert likeness(means, np.vstack([lone, *(rows.mean(axis=0) for rows in rare)])) < 0.85
 
 

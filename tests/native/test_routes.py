@@ -12,7 +12,7 @@ import manyclass as mc
 from manyclass.heads.compressed import certified, index_of, request_of
 from manyclass.index.index import Index
 from manyclass.index.screen.stages import Margin
-from manyclass.index.weights.given import weights_for
+from manyclass.index.weights.validation import weights_for
 from manyclass.screens.builder import Builder, LowRank
 from manyclass.screens.routing import bucket_sizes
 from manyclass.tuning.candidates import scores as candidates

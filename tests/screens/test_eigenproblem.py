@@ -4,7 +4,7 @@ import scipy.linalg
 from problems import decaying, documents, scores64
 
 import manyclass as mc
-from manyclass.index.weights.given import weights_for
+from manyclass.index.weights.validation import weights_for
 from manyclass.screens import eigenproblem, factorise
 
 

@@ -1,7 +1,7 @@
 """What every estimator shares: scikit-learn's input contract, and the view of a linear head."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -15,6 +15,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from ..index.links import Link
 from ..runtime import inputs, services
 from ..runtime.labels import as_labels, single_labels
 from ..runtime.memory import require_memory
@@ -121,6 +122,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
         is_built_in = getattr(self, "estimator", None) is None
         return examples.local().merged() if tiny and is_built_in else examples
 
+    def _has_probabilities(self) -> bool:
+        return False
+
+    def _adjustable_link(self) -> Link | None:
+        """The link behind its probabilities, if a calibration can make those true."""
+        return None
+
+    def _link_scores(self, X: Any, scores: Array) -> Array:
+        """Given each row's best scores, return them as that link reads them."""
+        return scores
+
+    def _relinked(self, link: Link) -> Self:
+        """Return a copy with another calibration of that link."""
+        raise NotImplementedError
+
+    def _likely_labels(self, X: Any) -> list[Any] | None:
+        """All of each row's labels, if it may have several."""
+        return None
+
+    def _bare(self) -> Any:
+        return self
+
     def _decoding_multiply_adds(self) -> int:
         return 0
 
@@ -144,6 +167,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             names = inputs.named_columns(inputs.inputs_of(self).get("features"))
             X = inputs.feature_columns(X, names)
         return check_rows(validate_data(self, X, accept_sparse="csr", reset=False))
+
+
+def bare(model: Any) -> Any:
+    """Return the part of a fitted model that predicts. A head loads without scikit-learn."""
+    return model._bare() if isinstance(model, Classifier) else model
 
 
 def require_room_to_train(X: Rows) -> None:

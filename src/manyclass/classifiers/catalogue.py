@@ -83,10 +83,3 @@ def within_budget(method: str, n_classes: int, budget: int) -> dict[str, Any]:
     if method == "tree-embedding":
         return {"branching": m, "depth": n, "n_components": max(1, budget * 4 // 5)}
     return {"branching": m, "depth": n, "beam": max(1, (budget - m) // (m * (n - 1)))}
-
-
-def bare(model: Any) -> Any:
-    """The part of a fitted model that predicts. A head loads without scikit-learn."""
-    if hasattr(model, "origin_"):  # a gallery scales its rows and scores, which its head does not
-        return model
-    return getattr(model, "compressed_", None) or getattr(model, "head_", model)

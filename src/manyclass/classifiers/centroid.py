@@ -9,6 +9,7 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
+from ..confidence.calibrator import MIN_HELD_OUT
 from ..heads.base import Head, for_each_row, labelled, link_of, selection
 from ..heads.compressed import (
     CompressedHead,
@@ -28,17 +29,17 @@ from ..index.links import Link
 from ..index.weights.base import Weights
 from ..index.weights.dense import MAX_FLOAT64_WEIGHTS
 from ..index.weights.edited import edited
-from ..index.weights.given import weights_for
+from ..index.weights.validation import weights_for
 from ..runtime.labels import bearers, present
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, frozen, is_sparse, to_dense
-from ..solvers.calibration import MIN_HELD_OUT, link_for, spare_held_out
 from ..solvers.data import Examples
+from ..solvers.held_out import link_for, spare_held_out
 from .base import check_choice, with_parameters
 from .distances import Distances, origin_for, radius_of
 from .gallery_screen import is_large, screened
 from .linear import WithHead
-from .renewal import Renewal
+from .rebuild import Rebuild
 from .snapshots import changes, reads
 
 # Every row scans the classes that came after its screen, so these many changes begin a new one.
@@ -333,30 +334,30 @@ class CentroidClassifier(WithHead):
         if n_changes > _BULK_SHARE * len(self.classes_) and is_large(self.head_):
             self._rebuild()
         else:
-            self._renew(edit, n_changes)
+            self._rebuild_if_stale(edit, n_changes)
 
-    def _renew(self, edit: Edit, n_changes: int) -> None:
-        renewal, head = self.__dict__.pop("_renewal", None), self.head_
+    def _rebuild_if_stale(self, edit: Edit, n_changes: int) -> None:
+        rebuild, head = self.__dict__.pop("_pending_rebuild", None), self.head_
         is_stale = self.n_changes_ > max(_STALE_SHARE * head.n_classes, _STALE_CHANGES)
-        if renewal:
-            followed = renewal.after(edit, n_changes)
-            fresh, renewal = followed.advanced(self.compressed_)
+        if rebuild:
+            followed = rebuild.after(edit, n_changes)
+            fresh, rebuild = followed.advanced(self.compressed_)
             if fresh:
                 self._adopt(fresh)
                 self._set_link(link_of(head) if head.link else None)  # it may have changed since
                 self.n_changes_ = followed.n_changes
         elif is_stale and is_large(head):
-            renewal = Renewal.begun(partial(self._compressed, head, None), head.n_classes)
-        if renewal:
-            self._renewal = renewal
+            rebuild = Rebuild.begun(partial(self._compressed, head, None), head.n_classes)
+        if rebuild:
+            self._pending_rebuild = rebuild
 
     def _rebuild(self) -> None:
         self._build(self._stored(slice(None)), self.classes_, is_double=bool(self.remainders_))
 
     def _build(self, centroids: Array, labels: Array, is_double: bool) -> None:
         """`is_double` says whether the examples had more digits than float32 holds."""
-        if renewal := self.__dict__.pop("_renewal", None):
-            renewal.job.cancel()
+        if rebuild := self.__dict__.pop("_pending_rebuild", None):
+            rebuild.job.cancel()
         self.remainders_ = None
         if self.origin_ is not None:
             if not self._has_probabilities():  # which were calibrated on scores from this origin
@@ -399,6 +400,14 @@ class CentroidClassifier(WithHead):
 
     def _predictor(self) -> Head:
         return self.compressed_
+
+    def _bare(self) -> Any:
+        return self  # it scales its rows and scores, which its head does not
+
+    def _link_scores(self, X: Any, scores: Array) -> Array:
+        if self.origin_ is None:
+            return scores
+        return self.compressed_.top_k(self._rows(X), scores.shape[1], n_jobs=self.n_jobs)[1]
 
     def _has_probabilities(self) -> bool:
         return hasattr(self, "head_") and self.head_.link is not None

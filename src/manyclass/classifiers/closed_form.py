@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from ..confidence.calibrator import MIN_HELD_OUT
 from ..heads.base import calibration_of, link_of
 from ..index.links import Link
 from ..runtime.labels import as_labels, indices_among, joined, present
 from ..runtime.rows import Array, Rows
-from ..solvers.calibration import MIN_HELD_OUT
 from ..solvers.data import MAX_GRAM_FEATURES, Examples, Statistics
 from .linear import LinearClassifier
 from .snapshots import changes

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..confidence.calibrator import MIN_HELD_OUT
 from ..index.links import Link
 from ..runtime.rows import Array
 from ..runtime.threads import blas_threads
 from ..solvers import lda
-from ..solvers.calibration import MIN_HELD_OUT, link_for, usual_gap
 from ..solvers.crammer_singer import crammer_singer
 from ..solvers.data import Examples, Statistics
+from ..solvers.held_out import link_for, usual_gap
 from ..solvers.problems import Objective
 from ..solvers.scorers import Scorers
 from ..solvers.softmax import softmax

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
@@ -21,8 +22,8 @@ def given_to_a_step(options: Mapping[str, Any], name: str) -> Any:
 
 def addressed(model: Any, weight: Array | None, groups: Array | None) -> dict[str, Any]:
     """Return the options that take weights and groups to the step that classifies."""
-    prefix, is_routed = "", get_config()["enable_metadata_routing"] and hasattr(model, "steps")
-    while hasattr(model, "steps"):
+    prefix, is_routed = "", get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
+    while isinstance(model, Pipeline):
         prefix, model = f"{prefix}{model.steps[-1][0]}__", model[-1]
     groups = groups if has_fit_parameter(model, "groups") else None
     given = {"sample_weight": weight, "groups": groups}

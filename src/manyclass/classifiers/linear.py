@@ -7,7 +7,15 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..heads.base import Head, is_head
-from ..heads.compressed import CompressedHead, compressed_part, exact_part, linear_part, named
+from ..heads.compressed import (
+    CompressedHead,
+    adjustable_link,
+    compressed_part,
+    exact_part,
+    linear_part,
+    named,
+    relinked,
+)
 from ..heads.edits import Edit, placed
 from ..heads.linear import LinearHead, with_link
 from ..index.links import Link
@@ -18,14 +26,14 @@ from ..runtime.names import as_names
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, frozen, is_sparse, to_dense
 from ..runtime.threads import count_threads
-from ..solvers.background import Background
-from ..solvers.calibration import choose_held_out
+from ..solvers.class_means import ClassMeans
 from ..solvers.data import Examples
+from ..solvers.held_out import choose_held_out
 from ..solvers.lda import Metric
 from ..solvers.new_classes import scorers_for
 from ..solvers.scorers import Scorers
 from .base import Classifier
-from .snapshots import changes, locks, reads
+from .snapshots import changes, draft_of, locks, reads
 
 
 class _IfProbabilities:
@@ -196,6 +204,16 @@ class WithHead(Classifier):
     def _has_probabilities(self) -> bool:
         return not hasattr(self, "head_") or self.head_.link is not None
 
+    def _adjustable_link(self) -> Link | None:
+        return adjustable_link(self._predictor())
+
+    def _relinked(self, link: Link) -> Self:
+        (other := draft_of(self))._adopt_edited(relinked(self._predictor(), link), {})
+        return other
+
+    def _bare(self) -> Any:
+        return linear_part(self._predictor()) or self if self.__sklearn_is_fitted__() else self
+
     def _why_no_probabilities(self) -> str:
         return "It was trained for scores, and not for probabilities."
 
@@ -237,7 +255,7 @@ def follow_labels(estimator: Any, classes: Array, names: Mapping[Any, Any]) -> N
 class LinearClassifier(WithHead):
     """One whose layer was trained, and whose new classes get scorers on the same scale."""
 
-    background_: Background  # one of these two, where the model can learn more classes
+    class_means_: ClassMeans  # one of these two, where the model can learn more classes
     metric_: Metric
 
     @changes
@@ -260,7 +278,7 @@ class LinearClassifier(WithHead):
         anew instead. A compressed model is certified afresh on `calibration` rows, with any
         `groups`; without them its report says what is still promised.
         """
-        head, background = self._editable(), None
+        head, class_means = self._editable(), None
         if (weights is None) == (X is None):
             raise ValueError("Give either examples, X and y, or weights.")
         if X is not None:
@@ -271,12 +289,12 @@ class LinearClassifier(WithHead):
             y, classes = (np.cumsum(new) * new)[examples.y], labels[new]
             examples = Examples(examples.local().X, y, np.ones(len(y)), new.sum() + 1)
             weights, bias = self._scorers_for(examples, classes)
-            background = Background.of(examples.means()[1:], examples.n_rows()[1:])
+            class_means = ClassMeans.of(examples.means()[1:], examples.n_rows()[1:])
         rows = {"calibration": calibration, "groups": groups}
         options = rows if compressed_part(head) else {}
         head = head.add_classes(weights, bias, classes, replace=replace, **options)
         labels = head.classes[len(self.classes_) :] if classes is None else as_labels(classes)
-        self._follow(head, placed(self.classes_, labels, replace)[1], background)
+        self._follow(head, placed(self.classes_, labels, replace)[1], class_means)
         return self
 
     @changes
@@ -288,18 +306,18 @@ class LinearClassifier(WithHead):
         return self
 
     def _follow(
-        self, head: LinearHead | CompressedHead, source: Array, new: Background | None
+        self, head: LinearHead | CompressedHead, source: Array, new: ClassMeans | None
     ) -> None:
         """Take on an edited head, and forget all that was known of the classes that it lacks."""
         self.__dict__.update(self._memory(), edited_=True)
         self.__dict__.pop("statistics_", None)
-        if hasattr(self, "background_"):
-            self.background_ = self.background_.edited(source, new)
+        if hasattr(self, "class_means_"):
+            self.class_means_ = self.class_means_.edited(source, new)
         self._adopt_edited(head, {})
 
     def _memory(self) -> dict[str, Any]:
         """The attributes that learning more classes takes."""
-        return {name: vars(self)[name] for name in vars(self).keys() & {"background_", "metric_"}}
+        return {name: vars(self)[name] for name in vars(self).keys() & {"class_means_", "metric_"}}
 
     def _remember(self, examples: Examples, most: int | None = None) -> None:
         """Keep the means of up to `most` classes, to learn more classes against."""
@@ -309,7 +327,7 @@ class LinearClassifier(WithHead):
         else:
             n_rows[np.arange(len(n_rows)) % -(-len(n_rows) // most) > 0] = 0
             means = examples.of_classes(np.flatnonzero(n_rows)).means()
-        self.background_ = Background.of(means, n_rows, self.head_)
+        self.class_means_ = ClassMeans.of(means, n_rows, self.head_)
 
     def _set_head(self, scorers: Scorers, like: Rows, link: Link | None) -> None:
         # Tiny heads cost nothing in float64, where near ties fall alike in every method.
@@ -329,16 +347,16 @@ class LinearClassifier(WithHead):
         if metric := (memory := self._memory()).get("metric_"):
             scorers = metric.scorers(to_dense(examples.means()[1:], float))
             return scorers.weights, scorers.bias
-        if not (background := memory.get("background_")):
+        if not (class_means := memory.get("class_means_")):
             raise ValueError("This model was saved without its classes' means: give weights.")
-        others = background.edited(placed(self.classes_, labels, replace=True)[1])
+        others = class_means.edited(placed(self.classes_, labels, replace=True)[1])
         return scorers_for(
-            self.head_, others if others.means.shape[0] else background, examples, self.n_jobs
+            self.head_, others if others.means.shape[0] else class_means, examples, self.n_jobs
         )
 
 
 def take_memory(outer: LinearClassifier, inner: LinearClassifier) -> None:
     """Learning more classes becomes the outer model's job, so the inner one keeps only its head."""
     outer.__dict__.update(inner._memory())
-    for name in ("background_", "metric_", "statistics_"):
+    for name in ("class_means_", "metric_", "statistics_"):
         inner.__dict__.pop(name, None)

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
+from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,6 +17,7 @@ from ..heads.compressed import exact_part, named
 from ..heads.linear import LinearHead, head_of_layer
 from ..runtime.names import as_names
 from ..runtime.rows import Array, Rows, is_sparse, stack_rows
+from .linear import WithHead
 
 _SURE = 100.0  # a score whose sigmoid is 1
 
@@ -29,8 +31,8 @@ def head_of(model: Any) -> LinearHead:
     check_is_fitted(model)
     if hasattr(model, "best_estimator_"):
         return head_of(model.best_estimator_)
-    if hasattr(model, "head_"):
-        return model.head_
+    if isinstance(model, WithHead) and (head := exact_part(model._exact())):
+        return head
     if not hasattr(model, "classes_"):
         raise ValueError(f"{type(model).__name__} is not a classifier.")
 
@@ -70,7 +72,7 @@ def _constant(model: Any) -> tuple[Rows, Array]:
 
 def _layer(model: Any) -> tuple[Rows, Array]:
     if not hasattr(model, "coef_"):
-        hint = " Pass its last step, and transform the rows first." * hasattr(model, "steps")
+        hint = " Pass its last step, and transform the rows first." * isinstance(model, Pipeline)
         raise ValueError(f"{type(model).__name__} is not a linear model: it has no coef_.{hint}")
     weights = model.coef_ if is_sparse(model.coef_) else np.atleast_2d(model.coef_)
     return weights, np.broadcast_to(model.intercept_, weights.shape[0])

@@ -12,9 +12,9 @@ from ..index.links import Link
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, stack_rows
 from ..solvers import least_squares
-from ..solvers.background import Background
-from ..solvers.calibration import link_for, link_for_sets, usual_gap
+from ..solvers.class_means import ClassMeans
 from ..solvers.data import Examples, Statistics
+from ..solvers.held_out import link_for, link_for_sets, usual_gap
 from ..solvers.problems import Bank, Objective
 from ..solvers.scorers import Scorers
 from .base import with_parameters
@@ -136,6 +136,11 @@ class OneVsAllClassifier(WithClosedForm):
             return share_right(self.predict(X), y, sample_weight)
         return super().score(X, y, sample_weight)
 
+    def _likely_labels(self, X: Any) -> list[Any] | None:
+        if not hasattr(self, "label_form_"):
+            return None
+        return in_form(AS_LISTS, *passing(self.head_, self._rows(X), self.n_jobs), self.classes_)
+
     def _fit_sets(self, learner: Learner, X: Any, sets: LabelSets, sample_weight: Any) -> Self:
         if self.class_weight is not None:
             raise ValueError("With several labels a row, give sample_weight and not class_weight.")
@@ -184,7 +189,7 @@ class OneVsAllClassifier(WithClosedForm):
         if not hasattr(self, "statistics_"):
             return super()._memory()
         means, n_rows = self.statistics_.means, np.ceil(self.statistics_.counts)
-        return {"background_": Background.of(means[n_rows > 0], n_rows, self.head_)}
+        return {"class_means_": ClassMeans.of(means[n_rows > 0], n_rows, self.head_)}
 
     def _finish(
         self, scorers: AnyScorers, examples: Examples, held_out: Array, scores: Array

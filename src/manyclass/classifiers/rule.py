@@ -1,22 +1,23 @@
 """Estimators that are a bank of scorers, and a rule that turns their scores into a class."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.utils.metaestimators import available_if
 
+from ..confidence.calibrator import calibrated
 from ..index.best import Best, best_of
 from ..index.links import Calibration, Link
 from ..runtime.blocks import blocks
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, Rows, check_count, require_finite
 from ..runtime.threads import count_threads, map_threads
-from ..solvers.calibration import calibrated
 from ..solvers.data import Examples
 from .base import Classifier
 from .learner import AnyScorers
+from .snapshots import draft_of
 
 
 class RuleClassifier(Classifier):
@@ -41,20 +42,8 @@ class RuleClassifier(Classifier):
     @over_partitions
     def top_k(self, X: Any, k: int = 5, probabilities: bool = False) -> tuple[Array, Array]:
         """Return each row's k best labels and their scores or probabilities: (n, k) each."""
-        X = self._rows(X)
-        k = min(check_count(k, "k"), len(self.classes_))
-        if probabilities and not self._has_probabilities():
-            raise ValueError(f"This {type(self).__name__} has no probabilities.")
-
-        def answer(block: Rows) -> Best:
-            indices, scores = self._best(block, k)
-            if probabilities:
-                scores = np.take_along_axis(self._calibrated(block), indices, axis=1)
-            return indices, scores
-
-        found = self._by_block(answer, X, len(self.classes_) if probabilities else k)
-        indices, scores = map(np.concatenate, zip(*found, strict=True))
-        return self.classes_.take(indices), scores
+        labels, *found = scored(self, X, k, probabilities)
+        return labels, found[-1]
 
     @over_partitions
     def decision_function(self, X: Any) -> Array:
@@ -94,8 +83,20 @@ class RuleClassifier(Classifier):
         """About how many numbers the rule holds for a row."""
         return len(self.scorers_)
 
-    def _has_probabilities(self) -> bool:
-        return False
+    def _adjustable_link(self) -> Link | None:
+        calibration = getattr(self, "calibration_", None)
+        return Link("softmax", 1.0, calibration) if self._has_probabilities() else None
+
+    def _link_scores(self, X: Any, scores: Array) -> Array:
+        def best(block: Rows) -> Array:
+            return best_of(_logs(self._probabilities(block)), scores.shape[1])[1]
+
+        return np.concatenate(self._by_block(best, self._rows(X), len(self.classes_)))
+
+    def _relinked(self, link: Link) -> Self:
+        assert link.calibration is not None
+        (other := draft_of(self)).calibration_ = link.calibration
+        return other
 
     def _scores(self, X: Rows) -> Array:
         raise NotImplementedError
@@ -117,6 +118,24 @@ class RuleClassifier(Classifier):
 
     def _probabilities(self, X: Rows) -> Array:
         return softmax(self._scores(X).astype(float), axis=1)
+
+
+def scored(model: RuleClassifier, X: Any, k: int, with_probabilities: bool) -> tuple[Array, ...]:
+    """Return each row's best labels and their scores, and then their probabilities if asked."""
+    X = model._rows(X)
+    k = min(check_count(k, "k"), len(model.classes_))
+    if with_probabilities and not model._has_probabilities():
+        raise ValueError(f"This {type(model).__name__} has no probabilities.")
+
+    def answer(block: Rows) -> tuple[Array, ...]:
+        indices, scores = model._best(block, k)
+        if not with_probabilities:
+            return indices, scores
+        return indices, scores, np.take_along_axis(model._calibrated(block), indices, axis=1)
+
+    found = model._by_block(answer, X, len(model.classes_) if with_probabilities else k)
+    indices, *others = map(np.concatenate, zip(*found, strict=True))
+    return model.classes_.take(indices), *others
 
 
 def _logs(probabilities: Array) -> Array:

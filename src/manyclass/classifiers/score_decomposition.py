@@ -34,7 +34,7 @@ from .snapshots import draft_of, fits
 
 _HELD_OUT_SHARE = 0.2
 _MAX_HELD_OUT = 20_000
-_BACKGROUND_ROWS = 1024
+_CLASS_MEAN_ROWS = 1024
 _RANGE_ROWS = 3000  # to balance a proved screen by
 
 
@@ -167,7 +167,7 @@ class ScoreDecompositionClassifier(LinearClassifier):
         X = validate_data(self, X, accept_sparse="csr")
         require_finite(X := check_rows(X, head.n_features))
         # The true classes are unknown, so the head's answers stand in for them.
-        some = X[rng.permutation(distinct_rows(X, weights_of(head)))[:_BACKGROUND_ROWS]]
+        some = X[rng.permutation(distinct_rows(X, weights_of(head)))[:_CLASS_MEAN_ROWS]]
         found = index_of(head).winners(some, self.n_jobs)
         self.head_, self.estimator_ = head, None
         self._remember(Examples(some, found, np.ones(len(found)), head.n_classes), head.n_classes)

@@ -1,39 +1,31 @@
 """Answer where sure, at a certified precision."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from ..confidence.acceptance import DEPTH, Acceptance, PrecisionReport
-from ..confidence.folds import Folds
-from ..confidence.known import HALF_RISK, certified_known
-from ..confidence.lineage import ancestry, lineage_of
-from ..confidence.near_copies import bigrams, near_copies
-from ..confidence.new import HeldOut, certified_new
-from ..confidence.report import report_of
-from ..confidence.thresholds import rows_to_accept
+from ..confidence.lineage import ancestry
 from ..confidence.traffic import Traffic
 from ..heads.base import is_head
 from ..runtime.caches import remembering
 from ..runtime.labels import as_labels, numbered, single_labels, type_for_both
-from ..runtime.progress import track
 from ..runtime.rows import Array, check_count
-from ..tuning.certifier import RISK
-from .asking import as_read, ask, ask_to_accept, classes_of, hashes_of
 from .base import check_sample_weight, with_parameters
+from .certifying import Certification
 from .fit_options import addressed, for_rows, given_to_a_step
 from .linear import follow_labels
 from .multi_label import LabelSets
 from .score_decomposition import ScoreDecompositionClassifier
+from .views import Wrapper, view_of
 
 _REFITTED = "Each row was held out from a model of the others. This one has learned from all."
 
@@ -61,7 +53,8 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    estimator_, classes_ : the fitted estimator, and its labels
+    estimator_, classes_ : the fitted estimator, and its labels. If the held-out rows show its
+        probabilities to be untrue, it is a copy that they have calibrated.
     report_ : the promise, and the precision and coverage that were measured; it prints well
 
     Examples
@@ -82,7 +75,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), self.estimator
-        if hasattr(inner, "__sklearn_tags__"):
+        if isinstance(inner, BaseEstimator):
             tags.input_tags = get_tags(inner).input_tags
         else:
             tags.input_tags.sparse = True
@@ -114,7 +107,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         groups = None if groups is None else numbered(np.asarray(groups))[1]
         with remembering():
             if self._is_frozen():
-                model = getattr(self.estimator, "estimator", self.estimator)
+                model = self.estimator if is_head(self.estimator) else self.estimator.estimator
             else:
                 model = self._unfitted()
                 options = (
@@ -127,8 +120,15 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
                     None if groups is None else groups[rows],
                 )
                 X, y, weight = _safe_indexing(X, rows), y[rows], weight[rows]
-            traffic = Traffic(hashes_of(model, X), y, weight, groups)
-            found = self._certified(model, X, traffic, parents, options)
+
+            def fit_on(kept: Array) -> Any:
+                follow_labels(fold := self._unfitted(), y[kept], {})  # it may lack a class
+                return fold.fit(_safe_indexing(X, kept), y[kept], **for_rows(options, kept, len(y)))
+
+            traffic = Traffic((view := view_of(model)).hashes(X), y, weight, groups)
+            model, found = Certification(
+                view, X, traffic, None if self._is_frozen() else fit_on
+            ).certified(parents, self.min_precision, np.random.default_rng(self.random_state))
         if found.report.precision_bound is None:
             warnings.warn(found.report.note, stacklevel=2)
         elif not self._is_frozen():
@@ -140,7 +140,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> Array:
-        return classes_of(self.estimator_)
+        return view_of(self.estimator_).classes
 
     @property
     def n_features_in_(self) -> int:
@@ -152,8 +152,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any, *, unknown: Any = None) -> Array:
         """Return each row's label, or else its nearest sure parent, or else `unknown`: (n,)."""
-        check_is_fitted(self)
-        found = ask_to_accept(self.estimator_, self.acceptance_, X)
+        found = self._evidence(X, DEPTH)
         levels, labels = self.acceptance_.answers(*found)
         labels = labels.astype(type_for_both(labels, unknown))
         labels[levels < 0] = unknown
@@ -163,17 +162,25 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         """Return suggestions for every row, accepted or not: k labels and their scores, (n, k)."""
         check_is_fitted(self)
         depth = max(check_count(k, "k"), DEPTH)
-        found = ask_to_accept(self.estimator_, self.acceptance_, X, depth)
-        labels, scores = (
-            found[0],
-            self.acceptance_.probabilities(*found) if probabilities else found[1],
-        )
+        if probabilities and not self.acceptance_.gives_probabilities:
+            view = view_of(self.estimator_)
+            labels, scores, _ = view.top_k(view.read(X), depth, probabilities)
+        else:
+            labels, scores, _, _ = found = self._evidence(X, depth)
+            if probabilities:
+                scores = self.acceptance_.probabilities(*found)
         return labels[:, :k], scores[:, :k]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of all rows whose first suggestion is right."""
         is_right = self.top_k(X, 1)[0][:, 0].astype(object) == _checked_labels(y).astype(object)
         return float(np.average(is_right, weights=sample_weight))
+
+    def _evidence(self, X: Any, k: int) -> tuple[Array, Array, Array, Array | None]:
+        """Return all that an `Acceptance` reads of these rows."""
+        check_is_fitted(self)
+        view, X = view_of(self.estimator_), list(X) if isinstance(X, Iterator) else X
+        return *view.top_k(view.read(X), k), view.hashes(X) if self.acceptance_.known else None
 
     def _checked_parents(self, y: Array) -> Mapping[Any, Any]:
         if not isinstance(self.min_precision, Real) or not 0 < self.min_precision < 1:
@@ -203,46 +210,13 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     def _is_frozen(self) -> bool:
         return isinstance(self.estimator, FrozenEstimator) or is_head(self.estimator)
 
-    def _certified(
-        self,
-        model: Any,
-        X: Any,
-        traffic: Traffic,
-        parents: Mapping[Any, Any],
-        options: dict[str, Any],
-    ) -> Acceptance:
-        classes, asked = classes_of(model), self.min_precision
-        rng, lineage = np.random.default_rng(self.random_state), lineage_of(classes, parents)[1]
-        truths, answers = _places(traffic.y, classes), _known_answers(model, X, traffic)
-        known, on_known = certified_known(traffic, truths, answers, lineage, asked, rng)
-        risk = RISK if on_known is None else HALF_RISK
-        rare, copies = traffic.rare_rows(rows_to_accept(asked, risk)), _copies(model, X, traffic)
-        folds = Folds.of(traffic, rare, copies, self._is_frozen(), rng)
-        rows, held_out = self._held_out(model, X, folds, options)
-        trial = folds.trial(rows, risk, rng)
-        found, on_new = certified_new(classes, parents, held_out, trial, asked)
-        share = float(np.average(traffic.is_known, weights=traffic.weight))
-        return replace(found, known=known, report=report_of(asked, on_new, on_known, share, trial))
 
-    def _held_out(
-        self, whole: Any, X: Any, folds: Folds, options: dict[str, Any]
-    ) -> tuple[Array, HeldOut]:
-        """Ask each fold's rows of a model that has not seen them. Return those rows too."""
-        y, asked, answers = folds.traffic.y, [], []
-        for held, kept in track(list(folds), "Holding out"):
-            asked.append(held)
-            if self._is_frozen():
-                model = whole
-            elif len(set(y[kept].tolist())) < 2:
-                answers.append(_no_answers(whole, len(held)))
-                continue
-            else:
-                follow_labels(model := self._unfitted(), y[kept], {})  # a fold may lack a class
-                model.fit(_safe_indexing(X, kept), y[kept], **for_rows(options, kept, len(y)))
-            answers.append(ask(model, _safe_indexing(X, held), DEPTH))
-        rows, depth = np.concatenate(asked), min(best.shape[1] for best, _, _ in answers)
-        best, scores = (np.concatenate([part[at][:, :depth] for part in answers]) for at in (0, 1))
-        return rows, HeldOut(best, scores, np.concatenate([part[2] for part in answers]), y[rows])
+view_of.register(SelectiveClassifier, lambda model: Wrapper(model, model.estimator_))
+
+
+def accepted(model: SelectiveClassifier, X: Any) -> Array:
+    """Return whether each row's best label can go unread."""
+    return model.acceptance_.answers(*model._evidence(X, DEPTH))[0] == 0
 
 
 def with_acceptance(model: Any, acceptance: Acceptance) -> SelectiveClassifier:
@@ -253,41 +227,9 @@ def with_acceptance(model: Any, acceptance: Acceptance) -> SelectiveClassifier:
     return whole
 
 
-def _no_answers(model: Any, n_rows: int) -> tuple[Array, Array, Array]:
-    best = np.tile(classes_of(model)[:DEPTH], (n_rows, 1))
-    return best, np.zeros(best.shape), np.zeros(n_rows)
-
-
 def _checked_labels(y: Any) -> Array:
     if LabelSets.of(y) is not None:
         raise ValueError(
             "A promise on precision needs one label a row, and these rows have several."
         )
     return as_labels(single_labels(y)).ravel()
-
-
-def _places(labels: Array, classes: Array) -> Array:
-    numbers = {label: at for at, label in enumerate(classes.tolist())}
-    return np.array([numbers.get(label, -1) for label in labels.tolist()])
-
-
-def _known_answers(model: Any, X: Any, traffic: Traffic) -> Array:
-    """Return the number of the model's class for each known row, and −1 for any other."""
-    firsts = np.unique(traffic.distinct, return_index=True)[1]
-    answers, is_known = np.full(len(firsts), -1), traffic.is_known[firsts]
-    if is_known.any():
-        best, _, n_known_tokens = ask(model, _safe_indexing(X, firsts[is_known]), 1)
-        answers[is_known] = np.where(n_known_tokens > 0, _places(best[:, 0], classes_of(model)), -1)
-    return answers[traffic.distinct]
-
-
-def _copies(model: Any, X: Any, traffic: Traffic) -> Array:
-    """Return a number for each row that its copies and near copies share."""
-    _, firsts, counts = np.unique(traffic.distinct, return_index=True, return_counts=True)
-    rows, coder = as_read(model, _safe_indexing(X, firsts))
-    if coder is not None:
-        rows = bigrams(list(map(getattr(coder, "normalised", str), rows)))
-    elif not issparse(rows):
-        rows = np.asarray(rows)
-        rows = rows if rows.dtype in (np.float32, np.float64) else rows.astype(np.float32)
-    return near_copies(rows, numbered(traffic.y[firsts])[1], counts)[traffic.distinct]

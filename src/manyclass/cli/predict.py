@@ -51,7 +51,7 @@ def predict(
     from ..model.question import Encoded
     from ..runtime.cluster import on_cluster
     from ..runtime.rows import require_finite
-    from .live import answer_lines
+    from .streaming import answer_lines
     from .worksheet import Worksheet, csv_lines
     from .worksheet_files import writer_for
 

@@ -1,8 +1,8 @@
 """Which answers can go through unread: all of a promise on precision that a server runs.
 
 It reads only a row's best scores, so it serves any classifier. A level is the classes themselves,
-or their parents, or theirs. Each has a chance that the best class's node is right, and a threshold.
-A row that training saw more than once is judged by its copies' labels instead.
+or their parents, or theirs. At each, a row gets a confidence that its best class's node is right,
+which must reach a threshold. A row that recurs in training is judged by its copies' labels.
 """
 
 from dataclasses import asdict, dataclass, replace
@@ -77,16 +77,18 @@ def evidence(nodes: Array, scores: Array, n_known_tokens: Array, temperature: fl
 
 @dataclass(frozen=True, eq=False)
 class Acceptance(Stored, WithCaches):
-    """Each level's chance and threshold."""
+    """Each level's confidence and threshold."""
 
     labels: Array  # of the classes, and then of the other nodes
     lineage: Array  # (levels, n_classes): each class's node, or −1
     numbers: Array  # (levels, 6): of each logistic function, from its intercept
-    thresholds: Array  # on those chances; over 1 where a level accepts nothing
+    thresholds: Array  # on those confidences; over 1 where a level accepts nothing
     temperature: float
     rival_share: float  # of the wrong rows, those whose class is among the next best
     report: PrecisionReport
     known: KnownRows | None = None
+    # For a classifier that has no true ones of its own, and in the files of 4c5e634.
+    gives_probabilities: bool = True
 
     def __post_init__(self) -> None:
         n_levels = len(self.lineage)
@@ -117,8 +119,8 @@ class Acceptance(Stored, WithCaches):
         """Return the nodes of each row's best labels: (levels, n, DEPTH)."""
         return self.lineage[:, self._numbered(best[:, :DEPTH])]
 
-    def chances(self, best: Array, scores: Array, n_known_tokens: Array) -> tuple[Array, Array]:
-        """Return the best class's node at each level, and its chance: (levels, n) each."""
+    def confidences(self, best: Array, scores: Array, n_known_tokens: Array) -> tuple[Array, Array]:
+        """Return the best class's node at each level, and its confidence: (levels, n) each."""
         nodes = self.nodes_of(best)
         logits = [
             numbers[0]
@@ -134,14 +136,14 @@ class Acceptance(Stored, WithCaches):
 
         The rows' `hashes` are needed if any rows are known.
         """
-        nodes, chances = self.chances(best, scores, n_known_tokens)
-        is_sure = chances >= self.thresholds[:, None]
+        nodes, confidences = self.confidences(best, scores, n_known_tokens)
+        is_sure = confidences >= self.thresholds[:, None]
         if self.known and len((found := self._find(hashes))[0]):
             rows, places = found
             for level, least in enumerate(self.known.thresholds):
                 theirs = nodes[level, rows, None]
-                chance, is_backed = self.known.chances(places, theirs, level, self.lineage)
-                is_sure[level, rows] = (is_backed & (chance >= least))[:, 0]
+                confidence, is_backed = self.known.confidences(places, theirs, level, self.lineage)
+                is_sure[level, rows] = (is_backed & (confidence >= least))[:, 0]
         is_sure &= (nodes >= 0) & (n_known_tokens > 0)
         levels = is_sure.argmax(axis=0)
         labels = self.labels[nodes[levels, np.arange(len(levels))]]
@@ -151,16 +153,16 @@ class Acceptance(Stored, WithCaches):
         self, best: Array, scores: Array, n_known_tokens: Array, hashes: Array | None
     ) -> Array:
         """Of each row's best classes. None passes the first."""
-        chance = self.chances(best, scores, n_known_tokens)[1][0, :, None]
-        chance[n_known_tokens == 0] = 1 / self.lineage.shape[1]
+        confidence = self.confidences(best, scores, n_known_tokens)[1][0, :, None]
+        confidence[n_known_tokens == 0] = 1 / self.lineage.shape[1]
         odds = np.exp((scores[:, 1:] - scores[:, 1:2].clip(-1e30)) / self.temperature)
         shares = self.rival_share * odds / odds.sum(axis=1, keepdims=True).clip(1e-30)
-        chances = np.hstack([chance, (1 - chance) * shares])
+        confidences = np.hstack([confidence, (1 - confidence) * shares])
         if self.known and len((found := self._find(hashes))[0]):
             rows, places = found
             classes = self._numbered(best[rows])
-            chances[rows] = self.known.chances(places, classes, 0, self.lineage)[0]
-        return np.minimum(chances, chances[:, :1])
+            confidences[rows] = self.known.confidences(places, classes, 0, self.lineage)[0]
+        return np.minimum(confidences, confidences[:, :1])
 
     def _find(self, hashes: Array | None) -> tuple[Array, Array]:
         assert self.known is not None and hashes is not None

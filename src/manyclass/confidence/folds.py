@@ -8,7 +8,7 @@ import numpy as np
 
 from ..runtime.rows import Array
 from ..tuning.rows.split import deal
-from .thresholds import FIT_SHARE, Trial
+from .thresholds import FIT_SHARE, CertificationSet
 from .traffic import Traffic, one_of_each
 
 # A model that lacks more rows is less like the final one, and asks too much of it.
@@ -61,7 +61,7 @@ class Folds:
                 is_kept &= ~np.isin(groups, self.together[held])
             yield held, np.flatnonzero(is_kept)
 
-    def trial(self, rows: Array, risk: float, rng: np.random.Generator) -> Trial:
+    def split(self, rows: Array, risk: float, rng: np.random.Generator) -> CertificationSet:
         """Split the rows that were held out. Near copies may be traffic or padding, so the promise
         must hold both on all the rows and on one of each set."""
         together, weight, is_heavy = self.together[rows], self.weight[rows], self.is_heavy[rows]
@@ -71,4 +71,4 @@ class Folds:
         light = np.flatnonzero(~is_heavy)
         fit = deal(light, round(FIT_SHARE * len(light)), groups, rng)[0]
         test = np.setdiff1d(np.arange(len(rows)), fit)
-        return Trial(fit[is_one[fit]], test, is_one, weight, groups, risk)
+        return CertificationSet(fit[is_one[fit]], test, is_one, weight, groups, risk)

@@ -10,11 +10,11 @@ from ..runtime.rows import Array
 from ..tuning.certifier import RISK
 from ..tuning.rows.split import deal
 from .known_rows import KnownRows, vote_evidence
-from .thresholds import FIT_SHARE, NEVER, Outcome, Trial, rows_to_accept
+from .thresholds import FIT_SHARE, NEVER, CertificationSet, Outcome, rows_to_accept
 from .traffic import FEWEST_COPIES, Traffic, one_of_each
 
 HALF_RISK = RISK / 2  # for each kind of row, so that the promise holds for any mix of the two
-_BY_ODDS = (0.0, 1.0, 0.0)  # a chance that is fitted to nothing
+_BY_ODDS = (0.0, 1.0, 0.0)  # a confidence that is fitted to nothing
 
 
 def certified_known(
@@ -65,21 +65,38 @@ def certified_known(
             for theirs, right in zip(features, is_right, strict=True)
         ]
     )
-    chances = sigmoid(numbers[:, :1] + np.vecdot(features, numbers[:, None, 1:]))
+    confidences = sigmoid(numbers[:, :1] + np.vecdot(features, numbers[:, None, 1:]))
 
     # The model may have learned from the very label that is judged. So the vote must keep the
     # promise both by itself, which owes that label nothing, and where the model agrees with it.
     agrees = leaders == nodes[:, answers[voters]]
     is_open = (shares > 0.5) & (leaders >= 0)
     thresholds, levels = np.empty(n_levels), np.full(len(rows), -1)
-    trial = Trial(fit, test, np.ones(len(rows), bool), weight, groups, HALF_RISK)
+    split = CertificationSet(fit, test, np.ones(len(rows), bool), weight, groups, HALF_RISK)
     for level in range(n_levels):
         is_left = is_open[level] & (levels < 0)
-        parts = chances[level], ~is_right[level], is_left, 1 - min_precision
-        thresholds[level] = replace(trial, is_in_part=agrees[level]).threshold(*parts)
-        levels[is_left & agrees[level] & (chances[level] >= thresholds[level])] = level
-    outcome = trial.outcome(chances, is_right, levels)
+        parts = confidences[level], ~is_right[level], is_left, 1 - min_precision
+        thresholds[level] = replace(split, is_in_part=agrees[level]).threshold(*parts)
+        levels[is_left & agrees[level] & (confidences[level] >= thresholds[level])] = level
+    outcome = split.outcome(confidences, is_right, levels)
     return replace(known, numbers=numbers, thresholds=thresholds), outcome
+
+
+def common_votes(
+    traffic: Traffic, rare: Array, truths: Array, answers: Array, is_frozen: bool
+) -> tuple[Array, Array, Array]:
+    """For each vote outside the `rare` rows, return a row, if the model is right, and a weight.
+
+    A model that learned from a label is right on it only if the row's other votes agree.
+    """
+    voters = one_of_each(traffic.votes, traffic.weight)
+    is_common = ~np.isin(voters, rare)
+    voters, weight = voters[is_common], np.bincount(traffic.votes, traffic.weight)[is_common]
+    is_right = (answers[voters] == truths[voters]) & (truths[voters] >= 0)
+    if len(voters) and not is_frozen:
+        copies, say = traffic.distinct[voters], traffic.weight[voters]
+        is_right &= _leaders_of_others(copies, truths[voters], say)[0] == truths[voters]
+    return voters, is_right, weight
 
 
 def _tally(rows: Array, nodes: Array, say: Array) -> tuple[Array, Array, Array, Array]:

@@ -18,14 +18,14 @@ def vote_evidence(votes: Array, totals: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class KnownRows(Stored):
-    """Each known row's hash and votes, and each level's chance and threshold."""
+    """Each known row's hash and votes, and each level's confidence and threshold."""
 
     hashes: Array  # sorted
     starts: Array  # of each row's entries in the next two, and their end
     classes: Array  # or −1, for a label that the model lacks
     votes: Array
     numbers: Array  # (levels, 3): of the leading node's logistic function, from its intercept
-    thresholds: Array  # on those chances; over 1 where a level accepts nothing
+    thresholds: Array  # on those confidences; over 1 where a level accepts nothing
 
     def __post_init__(self) -> None:
         if not (
@@ -46,13 +46,13 @@ class KnownRows(Stored):
         rows = np.flatnonzero(self.hashes[places] == hashes)
         return rows, places[rows]
 
-    def chances(
+    def confidences(
         self, places: Array, nodes: Array, level: int, lineage: Array
     ) -> tuple[Array, Array]:
-        """Return the chances of some nodes a row, (n, k), and whether each has most of the votes.
+        """Return the confidence in some nodes a row, (n, k), and if each has most of the votes.
 
-        The leader's chance was fitted. The others share the rest by their votes, and one more vote
-        is left for the nodes that have none.
+        The leader's was fitted. The others share the rest by their votes, and one more vote is left
+        for the nodes that have none.
         """
         sizes = self.starts[places + 1] - self.starts[places]
         rows, firsts = np.arange(len(places)).repeat(sizes), sizes.cumsum() - sizes

@@ -12,7 +12,7 @@ from ..runtime.logistic import fit_logistic
 from ..runtime.rows import Array
 from .acceptance import Acceptance, PrecisionReport, evidence
 from .lineage import ancestry, lineage_of
-from .thresholds import NEVER, Outcome, Trial
+from .thresholds import NEVER, CertificationSet, Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +26,17 @@ class HeldOut:
 
 
 def certified_new(
-    classes: Array, parents: Mapping[Any, Any], rows: HeldOut, trial: Trial, min_precision: float
+    classes: Array,
+    parents: Mapping[Any, Any],
+    rows: HeldOut,
+    split: CertificationSet,
+    min_precision: float,
 ) -> tuple[Acceptance, Outcome]:
-    """Return the chances and thresholds, with a report that is still empty."""
+    """Return the confidences and thresholds, with a report that is still empty."""
     labels, lineage = lineage_of(classes, parents)
     report = PrecisionReport(min_precision, None, None, 0.0, 0)
     numbers, thresholds = np.zeros((len(lineage), 6)), np.full(len(lineage), NEVER)
-    found = Acceptance(labels, lineage, numbers, thresholds, *_rivals(rows, trial.fit), report)
+    found = Acceptance(labels, lineage, numbers, thresholds, *_rivals(rows, split.fit), report)
 
     nodes, truths = found.nodes_of(rows.best), [ancestry(y, parents) for y in rows.y.tolist()]
     is_right = np.array(
@@ -40,26 +44,26 @@ def certified_new(
     )
     is_right[0] = rows.best[:, 0].astype(object) == rows.y.astype(object)
 
-    def fit_chances(some: Array) -> None:
+    def fit_confidences(some: Array) -> None:
         for level in range(len(lineage)):
             if len(asked := some[nodes[level, some, 0] >= 0]):
                 parts = nodes[level, asked], rows.scores[asked], rows.n_known_tokens[asked]
                 features = evidence(*parts, found.temperature)
                 best, gap, _, _, n_known_tokens = features.T
                 tie = [np.median(best - gap), 0, 0, 0, np.median(n_known_tokens)]
-                weight = trial.weight[asked]
+                weight = split.weight[asked]
                 numbers[level] = fit_logistic(features, is_right[level, asked], weight, tie)[0]
 
-    fit_chances(trial.fit)
-    chances = found.chances(rows.best, rows.scores, rows.n_known_tokens)[1]
+    fit_confidences(split.fit)
+    confidences = found.confidences(rows.best, rows.scores, rows.n_known_tokens)[1]
     levels = np.full(len(rows.y), -1)
-    for level, (chance, wrong) in enumerate(zip(chances, ~is_right, strict=True)):
-        is_left = (levels < 0) & (chance > 0) & (rows.n_known_tokens > 0)
-        thresholds[level] = trial.threshold(chance, wrong, is_left, 1 - min_precision)
-        levels[is_left & (chance >= thresholds[level])] = level
-    outcome = trial.outcome(chances, is_right, levels)
+    for level, (confidence, wrong) in enumerate(zip(confidences, ~is_right, strict=True)):
+        is_left = (levels < 0) & (confidence > 0) & (rows.n_known_tokens > 0)
+        thresholds[level] = split.threshold(confidence, wrong, is_left, 1 - min_precision)
+        levels[is_left & (confidence >= thresholds[level])] = level
+    outcome = split.outcome(confidences, is_right, levels)
     if not outcome.by_level.any():  # none is certified, so all can make the probabilities true
-        fit_chances(np.flatnonzero(trial.is_in_part))
+        fit_confidences(np.flatnonzero(split.is_in_part))
     return found, outcome
 
 

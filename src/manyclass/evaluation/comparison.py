@@ -11,9 +11,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..classifiers import catalogue
-from ..classifiers.base import multiply_adds
+from ..classifiers.base import bare, multiply_adds
 from ..datasets.dataset import Dataset
 from ..format.file import stored_form
+from ..heads.base import is_head
 from ..heads.compressed import index_of, linear_part
 from ..heads.linear import LinearHead
 from ..runtime.rows import Rows, is_sparse
@@ -53,11 +54,11 @@ class Judge:
             warnings.simplefilter("always", UserWarning)
             started = time.perf_counter()
             try:
-                model = catalogue.bare(fit())
+                model = bare(fit())
             except (MemoryError, ValueError) as error:
                 return Result(method, note=str(error))
             training_seconds = time.perf_counter() - started
-        if hasattr(model, "n_jobs"):
+        if not is_head(model):
             model.n_jobs = 1
         figures = metrics.accuracies(model.predict(self.X), model.top_k(self.X)[0], self.y)
         dot_products, seconds = model.dot_products(self.X), self.seconds_a_row(model.predict)

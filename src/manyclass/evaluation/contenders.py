@@ -9,6 +9,7 @@ import numpy as np
 
 from ..classifiers import catalogue
 from ..classifiers.affinity import confusion_of, fit_on_confusion
+from ..classifiers.codes.output_code import OutputCodeClassifier
 from ..datasets.dataset import Dataset
 from ..heads.certificate import Certificate
 from ..heads.compressed import CompressedHead, certified, weights_of
@@ -100,7 +101,7 @@ class Rivals:
     def fit(self, model: Any, rows: Dataset | None = None) -> Any:
         rows = rows or self.both
         fit_on_confusion(model, rows.X, rows.require_labels(), self.affinity)
-        if hasattr(model, "verifiers_"):
+        if isinstance(model, OutputCodeClassifier):
             model.verifiers_ = Scorers(self.head.weights, self.head.bias)
             model.set_params(shortlist=catalogue.VERIFIED)
         return model

@@ -4,19 +4,14 @@ import os
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
-from ..classifiers.asking import (
-    ask,
-    ask_to_accept,
-    classes_of,
-    gives_several,
-    has_probabilities,
-    last_step,
-)
 from ..classifiers.multi_label import LabelSets
+from ..classifiers.selective import SelectiveClassifier, accepted
+from ..classifiers.views import view_of
 from ..datasets.spellings import respelling
-from ..heads.base import is_head
-from ..heads.label_sets import AS_LISTS, in_form, passing
+from ..heads.label_sets import AS_LISTS
 from ..model.model import Model
 from ..runtime.labels import COLLECTIONS, as_text, cells, present
 from ..runtime.rows import Array
@@ -48,9 +43,15 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
         names = {c: model.names[as_text(c)] for c in classes.tolist() if as_text(c) in model.names}
         predicted = likely_labels(model, X, None)
     else:
-        classes, (best, verdicts), names = classes_of(model), _asked(model, X), {}
-        acceptance = getattr(last_step(model)[0], "acceptance_", None)
-        truths, predicted = _truths(y, classes), _likely_labels(model, X)
+        classes, names, acceptance = (view := view_of(model)).classes, {}, None
+        if found := _selective_step(model, X):
+            (best, scores), acceptance = found[0].top_k(found[1], TOP, True), found[0].acceptance_
+            verdicts, predicted = (confidence_of(scores, True), True, accepted(*found)), None
+        else:
+            best, scores, _ = view.top_k(read := view.read(X), TOP, view.has_probabilities)
+            verdicts = confidence_of(scores, view.has_probabilities), view.has_probabilities, None
+            predicted = view.likely_labels(read)
+        truths = _truths(y, classes)
     if len(truths) != len(best):
         raise ValueError(f"X has {len(best):,} rows, but y has {len(truths):,}.")
     known = set(classes.tolist())
@@ -72,27 +73,14 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
     )
 
 
-def _asked(model: Any, X: Any) -> tuple[Array, tuple[Array, bool, Array | None]]:
-    (last, rows), is_probable = last_step(model, X), has_probabilities(model)
-    if acceptance := getattr(last, "acceptance_", None):
-        found = ask_to_accept(last.estimator_, acceptance, rows)
-        best, scores = found[0], acceptance.probabilities(*found)
-        accepted = acceptance.answers(*found)[0] == 0
-    else:
-        (best, scores, _), accepted = ask(last, rows, TOP, is_probable), None
-    return best, (confidence_of(scores, is_probable), is_probable, accepted)
-
-
-def _likely_labels(model: Any, X: Any) -> list[Any] | None:
-    """Each row's labels, if the model gives several."""
-    if not gives_several(model):
-        return None
-    last, rows = last_step(model, X)
-    if is_head(last):
-        labels, passes = passing(last, rows, None)
-        return in_form(AS_LISTS, labels, passes, last.classes)
-    found = last.predict(rows)
-    return found if last.label_form_ == AS_LISTS else _truths(found, last.classes_)
+def _selective_step(model: Any, X: Any) -> tuple[SelectiveClassifier, Any] | None:
+    """Return any promise on precision that the model ends in, and the rows as that gets them."""
+    if isinstance(model, FrozenEstimator):
+        return _selective_step(model.estimator, X)
+    if isinstance(model, Pipeline) and _selective_step(model[-1], None):
+        is_last = X is None or len(model) == 1
+        return _selective_step(model[-1], X if is_last else model[:-1].transform(X))
+    return (model, X) if isinstance(model, SelectiveClassifier) else None
 
 
 def _as_classes(truths: list[tuple[Any, ...]], classes: Array) -> list[tuple[Any, ...]]:

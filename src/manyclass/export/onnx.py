@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..classifiers.catalogue import bare
+from ..classifiers.base import bare
 from ..format.container import ALIGNMENT, as_bytes
 from ..heads.base import calibration_of, names_of
 from ..heads.certificate import plain

@@ -38,7 +38,7 @@ def save(model: Any, path: str | os.PathLike[str], *, drop_head: bool = False) -
         model.save(path, drop_head=drop_head)
         return
     model = without_head(model) if drop_head else model
-    save_part(model, Path(path), inputs_of(_checked(model)))
+    save_part(model, Path(path), inputs_of(_holder(_checked(model))))
 
 
 def save_with_inputs(model: Any, path: str | os.PathLike[str], inputs: dict[str, Any]) -> None:
@@ -53,6 +53,13 @@ def _checked(model: Any) -> Any:
 
         check_is_fitted(model)
     return model
+
+
+def _holder(model: Any) -> Any:
+    """Return the part that keeps a file's `inputs`: the one that a new fit replaces or clears."""
+    if "steps" in vars(model):
+        return _holder(model.steps[-1][1])
+    return _holder(model.estimator_) if "acceptance_" in vars(model) else model
 
 
 def save_part(part: Any, path: Path, inputs: dict[str, Any] | None = None) -> None:
@@ -109,7 +116,7 @@ class ModelFile:
     @classmethod
     def holding(cls, model: Any) -> "ModelFile":
         """Return what saving this model and reading the file would."""
-        inputs = inputs_of(_checked(model))
+        inputs = inputs_of(_holder(_checked(model)))
         return cls(Path(type(model).__name__), FORMAT_VERSION, to_record(model), inputs)
 
     @property
@@ -127,7 +134,7 @@ class ModelFile:
                 model = named(model, features)
             elif linear_part(getattr(model, "estimator_", None)):  # under a promise on precision
                 model.estimator = model.estimator_ = named(model.estimator_, features)
-            set_inputs(model, self.inputs)
+            set_inputs(_holder(model), self.inputs)
             if head := exact_part(getattr(model, "estimator_", None) or model):
                 set_inputs(head, self.inputs)  # from which edits and compression take them
         return model

@@ -227,14 +227,25 @@ def names_of(head: Head) -> Names:
 
 
 def scored_probabilities(
-    head: Head, X: Any, k: int, n_jobs: int | None
+    head: Head,
+    X: Any,
+    k: int,
+    n_jobs: int | None,
+    allowed: Any = None,
+    exclude: Any = None,
+    unknown: Any = None,
 ) -> tuple[Array, Array, Array]:
-    """Return a linear head's best labels, their scores and their probabilities."""
-    index = head._index
+    """Return a linear head's best labels, their scores and their probabilities, from one search."""
+    index, X, link = head._index, head._rows(X), link_of(head)
     assert isinstance(index, Index)
     k = min(k, index.n_competing)
-    indices, *found = index.scored_probabilities(head._rows(X), k, link_of(head), n_jobs)
-    return head.classes.take(indices), found[0], found[1]
+    if allowed is None and exclude is None:
+        indices, scores, probabilities = index.scored_probabilities(X, k, link, n_jobs)
+        return head.classes.take(indices), scores, probabilities
+    _, selector, longest = selection(head, allowed, exclude, X.shape[0])
+    best = best_among(index, X, min(k, longest), selector, link, None, n_jobs)
+    labels, probabilities = labelled(head.classes, best, None, unknown, 0)
+    return labels, index.scores_of(X, best[0], n_jobs), probabilities
 
 
 def selection(head: Head, allowed: Any, exclude: Any, n_rows: int) -> tuple[Index, Selector, int]:

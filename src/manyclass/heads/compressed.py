@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..index.index import Index
+from ..index.links import Link
 from ..index.weights.base import Weights
 from ..index.weights.dense import DroppedWeights
 from ..index.weights.edited import edited
@@ -17,10 +18,10 @@ from ..runtime.inputs import inputs_of, set_inputs
 from ..runtime.names import Names, by_name
 from ..runtime.partitions import over_partitions
 from ..runtime.rows import Array, PlainCsr, Rows, to_dense
-from .base import Head
+from .base import Head, link_of
 from .certificate import Certificate
 from .edits import Edit
-from .linear import LinearHead, like
+from .linear import LinearHead, like, with_link
 from .promise import Request
 from .report import Report
 
@@ -128,6 +129,20 @@ def named(head: AnyHead, names: Names) -> AnyHead:
     if isinstance(head, CompressedHead):
         linear = CompressedHead(linear, head._index, head._request, head.report)
     return linear
+
+
+def adjustable_link(head: Head) -> Link | None:
+    """Return its link, if a calibration would apply. An unverified ranking's level is arbitrary."""
+    fast = compressed_part(head)
+    only_ranks = fast and fast._index.plan.ranking and not fast._index.rule.verifies
+    return link_of(head) if head.link and linear_part(head) and not only_ranks else None
+
+
+def relinked(head: Any, link: Link) -> LinearHead | CompressedHead:
+    """Return a head of weights with another link, and the same search."""
+    if fast := compressed_part(head):
+        return CompressedHead(with_link(fast.head, link), fast._index, fast._request, fast.report)
+    return with_link(head, link)
 
 
 def with_edit(fast: CompressedHead, edit: Edit) -> CompressedHead:

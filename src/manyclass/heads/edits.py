@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..index.weights.base import Weights
-from ..index.weights.given import weights_for
+from ..index.weights.validation import weights_for
 from ..runtime.labels import as_labels, bearers, joined, label_list
 from ..runtime.rows import Array
 

@@ -9,7 +9,7 @@ from ..index.index import Index
 from ..index.links import Link
 from ..index.weights.base import Weights
 from ..index.weights.edited import edited
-from ..index.weights.given import weights_for
+from ..index.weights.validation import weights_for
 from ..runtime.inputs import inputs_of, set_inputs, with_labels
 from ..runtime.labels import as_labels
 from ..runtime.names import by_name, column_names

@@ -182,10 +182,15 @@ class Index(WithCaches):
     ) -> tuple[Array, Array, Array]:
         """Return each row's best classes, their scores and their probabilities, from one search."""
         indices, probabilities, scores = self._probable(X, k, link, n_jobs, True)
-        if scores is None:
-            listed = Lists.in_turn(np.sort(indices).ravel(), np.arange(len(indices) + 1) * k)
-            scores = self.weights.best_selected(X, k, Selector(listed=listed), None, n_jobs)[1]
-        return indices, scores[:, :k], probabilities
+        scores = self.scores_of(X, indices, n_jobs) if scores is None else scores[:, :k]
+        return indices, scores, probabilities
+
+    def scores_of(self, X: Rows, indices: Array, n_jobs: int | None) -> Array:
+        """Return the exact scores of each row's classes, best first. Class −1 has −∞."""
+        ordered = np.sort(indices)
+        ends = np.append(0, np.count_nonzero(is_class := ordered >= 0, axis=1).cumsum())
+        listed = Selector(listed=Lists.in_turn(ordered[is_class], ends))
+        return self.weights.best_selected(X, indices.shape[1], listed, None, n_jobs)[1]
 
     def _probable(
         self, X: Rows, k: int, link: Link, n_jobs: int | None, routed: bool
@@ -204,9 +209,9 @@ class Index(WithCaches):
                 return indices[:, :1], link.of_best(scores, self.n_competing), scores
             native = probability_terms(link, None, k, self.n_competing, 0.0)[0]
             _native.calibrate_best(
-                native, scores, chances := np.empty((len(scores), 1), np.float32)
+                native, scores, confidences := np.empty((len(scores), 1), np.float32)
             )
-            return indices[:, :1], chances, scores
+            return indices[:, :1], confidences, scores
         if not (self.screens(X) and self.rule.bounds_every_class and (self.tail or self.tolerance)):
             best = self.best(X, k, n_jobs, routed)
             return best[0], self._second_pass(X, best, link, n_jobs), best[1]

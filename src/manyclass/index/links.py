@@ -34,7 +34,7 @@ class Calibration:
         if not np.isfinite(astuple(self)).all():
             raise ValueError("A calibration's numbers must be finite.")
 
-    def chance(self, best: Array, second: Array) -> Array:
+    def confidence(self, best: Array, second: Array) -> Array:
         gap = np.minimum(np.subtract(best, second, dtype=float), 1e30)  # where there is no second
         linear = self.of_best * best + self.of_gap * gap + self.of_root * np.sqrt(gap)
         return sigmoid(self.intercept + linear)
@@ -69,8 +69,12 @@ class Link:
     def of_best(self, scores: Array, n_classes: int | Array) -> Array:
         """Return the calibrated probability of the best class, (n, 1), from the best two scores."""
         assert self.calibration is not None
-        chance = self.calibration.chance(scores[:, :1], scores[:, 1:2])
-        return np.maximum(chance, (2 - _RIVAL_SHARE) ** 2 / n_classes) if self.is_shared else chance
+        confidence = self.calibration.confidence(scores[:, :1], scores[:, 1:2])
+        return (
+            np.maximum(confidence, (2 - _RIVAL_SHARE) ** 2 / n_classes)
+            if self.is_shared
+            else confidence
+        )
 
     def log_odds(self, scores: Array) -> Array:
         """Overwrite scores with the logarithms of their probabilities, up to a constant."""
@@ -100,22 +104,24 @@ class Link:
         top, scores[best] = scores[best], -np.inf
         is_rival = scores > -np.inf
         n_rivals = is_rival.sum(axis=1, keepdims=True)
-        chance = self.of_best(np.column_stack([top, scores.max(axis=1)]), n_rivals + 1)
+        confidence = self.of_best(np.column_stack([top, scores.max(axis=1)]), n_rivals + 1)
         if not self.is_shared:  # each keeps its own sigmoid, as far as that stays behind the best
             self._share(scores)
-            scores *= np.minimum(1, chance / sigmoid(top[:, None] / self.temperature).clip(1e-30))
-            scores[best] = chance[:, 0]
+            scores *= np.minimum(
+                1, confidence / sigmoid(top[:, None] / self.temperature).clip(1e-30)
+            )
+            scores[best] = confidence[:, 0]
             return
         is_alone = n_rivals[:, 0] == 0
-        scores[is_alone, 0], chance[is_alone] = 0, 1
+        scores[is_alone, 0], confidence[is_alone] = 0, 1
         self._share(scores)
         # What would lift the second class past the best is spread evenly.
         second, even = scores.max(axis=1, keepdims=True), 1 / n_rivals.clip(1)
-        excess = ((1 - chance) * second - _RIVAL_SHARE * chance).clip(0)
+        excess = ((1 - confidence) * second - _RIVAL_SHARE * confidence).clip(0)
         spread = excess / (second - even).clip(1e-30)
-        scores *= 1 - chance - spread
+        scores *= 1 - confidence - spread
         scores += is_rival * (spread * even).astype(scores.dtype)
-        scores[best] = chance[:, 0]
+        scores[best] = confidence[:, 0]
 
     def among_all(
         self, best: Best, X: Rows, score: Callable[[Rows], Array], n_classes: int

@@ -16,12 +16,12 @@ from ..heads.guard import check_audit
 from ..heads.promise import Request
 from ..heads.report import Report
 from ..runtime.rows import check_count
+from .decoding.attachment import Attachment
 from .decoding.call import GenerateHook, generate
 from .decoding.fitting import fit, require_same_after_head
 from .decoding.head import DecodingHead, is_greedy
 from .decoding.hooks import remove_hooks
 from .decoding.recording import Recorder
-from .decoding.seat import Seat
 from .decoding.swap import bare, become, revert
 from .decoding.texts import read
 from .decoding.wrappers import full_name, generators_in, modules_in, reader_in
@@ -135,7 +135,7 @@ def restore(model: Any) -> None:
             del module.generate
         remove_hooks(module)
         # The head may have left the model since, or now lie under an adapter.
-        layer = hook.seat.head if isinstance(hook, GenerateHook) else module
+        layer = hook.attachment.head if isinstance(hook, GenerateHook) else module
         if type(layer) is DecodingHead:
             revert(layer)
 
@@ -219,7 +219,11 @@ def _head_of(model: Any) -> DecodingHead:
     """It is the one that was calibrated, even if another has taken its place."""
     generator = generators_in(model)[0]
     hook = generator.generate
-    head = hook.seat.head if isinstance(hook, GenerateHook) else generator.get_output_embeddings()
+    head = (
+        hook.attachment.head
+        if isinstance(hook, GenerateHook)
+        else generator.get_output_embeddings()
+    )
     if not isinstance(head, DecodingHead):
         raise ValueError("This model has not been accelerated.")
     return head
@@ -227,5 +231,5 @@ def _head_of(model: Any) -> DecodingHead:
 
 def _generate(model: Any, *args: Any, **kwargs: Any) -> Any:
     """What stands for `generate` in release 0.1.0's pickles."""
-    seat = Seat(model, model.get_output_embeddings())
-    return generate(seat, MethodType(type(model).generate, model), *args, **kwargs)
+    attachment = Attachment(model, model.get_output_embeddings())
+    return generate(attachment, MethodType(type(model).generate, model), *args, **kwargs)

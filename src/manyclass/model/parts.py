@@ -168,8 +168,15 @@ def _search(
     n_jobs: int | None,
     filters: dict[str, Any],
 ) -> Found:
-    if with_probabilities and linear_part(classifier) and not (filters or is_dask(X)):
-        return scored_probabilities(classifier, X, k, n_jobs)
+    if with_probabilities and not is_dask(X):
+        if linear_part(classifier):
+            return scored_probabilities(classifier, X, k, n_jobs, **filters)
+        from ..classifiers.rule import RuleClassifier, scored
+
+        if isinstance(classifier, RuleClassifier):
+            classifier.n_jobs = n_jobs
+            labels, scores, probabilities = scored(classifier, X, k, True)
+            return labels, scores, probabilities
 
     def ask(probabilities: bool) -> tuple[Array, Array]:
         threads = 1 if is_dask(X) else n_jobs

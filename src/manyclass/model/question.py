@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..confidence.acceptance import DEPTH
+from ..confidence.out_of_vocabulary import doubted
 from ..heads.base import for_each_row
 from ..runtime.hashes import row_hashes, text_hashes
 from ..runtime.labels import as_text
 from ..runtime.rows import Array, Rows
-from ..text.out_of_vocabulary import doubted
 from .answers import Answers, cut_short
 from .parts import NO_CLASS, Parts
 
@@ -45,22 +45,24 @@ class Question:
         counts = self._most_labels(data.rows)
         k = max(1, int(counts.max()))
         asks_probabilities = self.with_probabilities and self.parts.has_probabilities
+        by_acceptance = acceptance is not None and acceptance.gives_probabilities
         labels, scores, probabilities = self.parts.search(
             data.rows if data.spread is None else data.spread,
             max(k, DEPTH) if acceptance else k,
-            asks_probabilities and not acceptance,
+            asks_probabilities and not by_acceptance,
             self.n_jobs,
             **self.filters,
         )
+        if probabilities is not None:
+            probabilities = doubted(
+                self.parts.coder, probabilities, n_known_tokens, len(self.parts.classes)
+            )
         accepted = parents = None
         if acceptance:
             evidence = labels, scores, n_known_tokens, self._hashes(data)
             levels, nodes = acceptance.answers(*evidence)
-            probabilities = acceptance.probabilities(*evidence) if asks_probabilities else None
-        elif probabilities is not None:
-            probabilities = doubted(
-                self.parts.coder, probabilities, n_known_tokens, len(self.parts.classes)
-            )
+            if asks_probabilities and by_acceptance:
+                probabilities = acceptance.probabilities(*evidence)
 
         is_kept = np.ones(labels.shape, bool) if labels.dtype != object else labels != NO_CLASS
         for least, values in ((self.min_score, scores), (self.min_probability, probabilities)):
@@ -87,7 +89,9 @@ class Question:
     def _filtered_and_judged(self, data: Encoded) -> Answers:
         """Precision was shown among all classes, so a verdict needs the same best label."""
         found = replace(self, parts=replace(self.parts, acceptance=None)).answers(data)
-        judged = replace(self, filters={}, top=1).answers(data)
+        judged = replace(
+            self, filters={}, top=1, with_probabilities=self.min_probability is not None
+        ).answers(data)
         is_same = found.labels[:, 0].astype(object) == judged.labels[:, 0].astype(object)
         parents = None if judged.parents is None else _only(is_same, judged.parents)
         return replace(found, accepted=is_same & judged.accepted, parents=parents)

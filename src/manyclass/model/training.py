@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from ..classifiers import catalogue
+from ..classifiers.base import bare
 from ..classifiers.score_decomposition import ScoreDecompositionClassifier
 from ..classifiers.selective import SelectiveClassifier
 from ..datasets.code_lists import CodeList
@@ -89,7 +90,7 @@ class Job:
                     model.fit(X, y, **({"groups": dataset.groups} if compresses else {})),
                     None,
                 )
-        kept = catalogue.bare(model)
+        kept = bare(model)
         kept = rounded(kept) if self.method == "decomposition" else kept
         return Model(kept, encoder, dataset.schema, acceptance), _plan_of(kept)
 

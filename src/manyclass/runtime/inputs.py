@@ -15,12 +15,12 @@ ATTRIBUTE = "_inputs"
 
 
 def inputs_of(model: Any) -> dict[str, Any]:
-    return vars(_holder(model)).get(ATTRIBUTE, {})
+    return vars(model).get(ATTRIBUTE, {})
 
 
 def set_inputs(model: Any, inputs: Mapping[str, Any]) -> None:
     """For a model that was just made, and that no one else holds."""
-    state = vars(_holder(model))
+    state = vars(model)
     state.pop(ATTRIBUTE, None)
     if any(value is not None for value in inputs.values()):
         state[ATTRIBUTE] = dict(inputs)
@@ -50,10 +50,3 @@ def text_columns(X: Any, names: Names) -> Any:
     """Return the columns of a data frame that the model reads. A lone one may have any name."""
     is_lone = getattr(X, "shape", ())[1:] == (1,) and len(names or ()) == 1
     return X if is_lone else by_name(X, names)
-
-
-def _holder(model: Any) -> Any:
-    """The part that a new fit replaces or clears."""
-    if "steps" in vars(model):
-        return _holder(model.steps[-1][1])
-    return _holder(model.estimator_) if "acceptance_" in vars(model) else model

@@ -1,4 +1,4 @@
-"""Logistic regression on a few features, each of which can only raise the chance."""
+"""Logistic regression on a few features, each of which can only raise the probability."""
 
 from typing import Any
 

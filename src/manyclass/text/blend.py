@@ -20,7 +20,7 @@ from .corpus import Corpus
 from .defaults import default_estimator
 from .encoders import JoinedEncoder
 from .joined import JoinedCoders, unit_rows
-from .mixing import Mix, learned_mix, trial_for, usual_mix
+from .mixing import Mix, learned_mix, tuning_set_for, usual_mix
 
 _RANGE_ROWS = 3000  # to balance the dense block's screen by
 _FAR_BEHIND = -1e4  # a class that a head has never met
@@ -42,15 +42,15 @@ def blended(
     blocks = _blocks(encoder.coder_, corpus.texts, n_jobs)
     parts = [_part(X, corpus, estimator, n_jobs) for X in blocks]
     mix = usual_mix(np.array([part.is_cosine for part in parts]), corpus)
-    if trial := trial_for(corpus, np.random.default_rng(0)):
-        is_kept = ~corpus.is_example | (np.diff(corpus.members[:, trial.hidden_codes].indptr) == 0)
-        is_kept[trial.rows] = False
+    if tuning := tuning_set_for(corpus, np.random.default_rng(0)):
+        is_kept = ~corpus.is_example | (np.diff(corpus.members[:, tuning.hidden_codes].indptr) == 0)
+        is_kept[tuning.rows] = False
         rest = corpus.take(np.flatnonzero(is_kept))
         coder = JoinedEncoder(encoders).fit(rest.texts).coder_
         early = (_part(X, rest, estimator, n_jobs) for X in _blocks(coder, rest.texts, n_jobs))
-        pairs = zip(early, _blocks(coder, corpus.texts[trial.rows], n_jobs), strict=True)
+        pairs = zip(early, _blocks(coder, corpus.texts[tuning.rows], n_jobs), strict=True)
         scores = [to_dense(X @ part.weights.T) + to_float32(part.bias) for part, X in pairs]
-        mix = learned_mix(mix, scores, corpus, trial, rest.sizes())
+        mix = learned_mix(mix, scores, corpus, tuning, rest.sizes())
     return encoder, _summed(parts, mix, corpus, blocks, n_jobs), mix
 
 

@@ -1,5 +1,6 @@
 """An encoder of texts and a classifier, as one model."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -7,8 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from ..classifiers.catalogue import bare
+from ..classifiers.base import bare
 from ..classifiers.multi_label import LabelSets, share_right
+from ..classifiers.views import Read, View, text_coder, view_of
+from ..confidence.out_of_vocabulary import doubted
 from ..heads.base import for_each_row, is_head
 from ..heads.compressed import for_search
 from ..heads.label_sets import AS_LISTS, in_form, passing
@@ -19,8 +22,7 @@ from ..runtime.rows import Array, Rows
 from .blend import blended
 from .corpus import Corpus
 from .defaults import default_estimator, rounded
-from .encoders import NgramEncoder
-from .out_of_vocabulary import doubted
+from .encoders import JoinedEncoder, NgramEncoder
 from .strings import as_texts
 
 
@@ -140,21 +142,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         It takes `allowed`, `exclude`, `min_score` and `unknown`, as a head does.
         """
-        return self.top_k_with_known_tokens(X, k, probabilities, **limits)[:2]
-
-    def top_k_with_known_tokens(
-        self, X: Any, k: int, probabilities: bool, **limits: Any
-    ) -> tuple[Array, Array, Array]:
         (rows, n_known_tokens), model = self._read(X), self.model_
         if "min_score" in limits:
             limits["min_score"] = _barring(limits["min_score"], n_known_tokens)
         threads = {"n_jobs": self.n_jobs} if is_head(model) else {}
         labels, scores = model.top_k(rows, k, probabilities, **threads, **limits)
-        return (
-            labels,
-            self._doubted(scores, n_known_tokens) if probabilities else scores,
-            n_known_tokens,
-        )
+        return labels, self._doubted(scores, n_known_tokens) if probabilities else scores
 
     def predict_proba(self, X: Any) -> Array:
         """Return every class's probability: (n, n_classes)."""
@@ -182,21 +175,49 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Return the texts' rows, and how much of each is known to the encoder."""
         if not hasattr(self, "model_"):
             raise NotFittedError("This TextClassifier is not fitted yet: call fit first.")
-        texts = as_texts(text_columns(X, named_columns(inputs_of(self).get("text"))))
-        if coder := getattr(self.encoder_, "coder_", None):
+        texts = self._texts(X)
+        if coder := text_coder(self.encoder_):
             rows = coder.encode(texts, self.n_jobs)
             return for_search(self.model_, rows), coder.n_known_tokens(texts, rows)
         rows = self.encoder_.transform(texts)
         return rows, np.ravel((rows != 0).sum(axis=1))
 
     def _doubted(self, probabilities: Array, n_known_tokens: Array) -> Array:
-        coder = getattr(self.encoder_, "coder_", None)
-        return doubted(coder, probabilities, n_known_tokens, len(self.classes_))
+        return doubted(text_coder(self.encoder_), probabilities, n_known_tokens, len(self.classes_))
+
+    def _texts(self, X: Any) -> list[str]:
+        return as_texts(text_columns(X, named_columns(inputs_of(self).get("text"))))
+
+
+@view_of.register(TextClassifier)
+class _TextView(View):
+    """An encoder, and the classifier of its rows."""
+
+    def __init__(self, model: TextClassifier) -> None:
+        super().__init__(model)
+        self.n_jobs = model.n_jobs
+
+    @property
+    def classifier(self) -> Any:
+        return self.model.model_
+
+    def around(self, classifier: Any) -> Any:
+        (other := copy(self.model)).model_ = classifier
+        return other
+
+    def read(self, X: Any) -> Read:
+        rows, n_known_tokens = self.model._read(X)
+        return Read(rows, n_known_tokens, text_coder(self.model.encoder_))
+
+    def identities(self, X: Any) -> tuple[Any, Any]:
+        return self.model._texts(X), text_coder(self.model.encoder_) or self.model.encoder_
 
 
 def assembled(encoder: Any, model: Any) -> TextClassifier:
     """Return a classifier of these fitted parts."""
-    whole = TextClassifier(clone(getattr(encoder, "encoders", encoder)))
+    whole = TextClassifier(
+        clone(encoder.encoders if isinstance(encoder, JoinedEncoder) else encoder)
+    )
     whole.encoder_, whole.model_ = encoder, model
     whole.label_form_ = AS_LISTS if getattr(model, "link", None) == "sigmoid" else None
     return whole

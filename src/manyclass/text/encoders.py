@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ..classifiers.views import text_coder
 from ..runtime.caches import memory_of
 from ..runtime.rows import Array, Rows, check_count
 from ..runtime.services import Stored
@@ -29,6 +30,9 @@ class _TextEncoder(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Rows:
         return self.fit(texts := as_texts(X)).transform(texts)
+
+
+text_coder.register(_TextEncoder, lambda encoder: encoder.coder_)
 
 
 class NgramEncoder(_TextEncoder):

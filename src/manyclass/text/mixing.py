@@ -11,12 +11,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
+from ..confidence.calibrator import MIN_HELD_OUT, calibrated
+from ..confidence.temperature import DEFAULT_TEMPERATURE
 from ..index.links import Link
 from ..runtime.logistic import fit_logistic
 from ..runtime.rows import Array, Rows
-from ..solvers.calibration import MIN_HELD_OUT, calibrated, choose_held_out
 from ..solvers.data import Examples
-from ..solvers.temperature import DEFAULT_TEMPERATURE
+from ..solvers.held_out import choose_held_out
 from .corpus import Corpus
 
 _USUAL_COSINE = 4.0  # against one-vs-all's margins of ±1, where no text can be spared to learn it
@@ -43,7 +44,7 @@ class Mix:
         return self.offset - self.correction * (logs - np.average(logs, weights=sizes))
 
 
-class Trial(NamedTuple):
+class TuningSet(NamedTuple):
     """Texts to hold out. Some are all the examples of codes that are hidden behind their names."""
 
     rows: Array
@@ -58,7 +59,7 @@ def usual_mix(is_cosine: Array, corpus: Corpus) -> Mix:
     return Mix(np.where(is_cosine, _USUAL_COSINE, 1.0), link, offset=offset)
 
 
-def trial_for(corpus: Corpus, rng: np.random.Generator) -> Trial | None:
+def tuning_set_for(corpus: Corpus, rng: np.random.Generator) -> TuningSet | None:
     """Return None where too few texts can be spared."""
     members, weight = corpus.members, corpus.weight * corpus.is_example
     n_examples, is_listed = corpus.sizes(corpus.is_example), corpus.sizes(~corpus.is_example) > 0
@@ -75,28 +76,30 @@ def trial_for(corpus: Corpus, rng: np.random.Generator) -> Trial | None:
     codes = codes[: min(n_hidden, int(_HIDDEN_SHARE * len(codes))) * (n_examples == 0).any()]
     is_hidden = (np.diff(members[:, codes].indptr) > 0) & (weight > 0)
     rows = np.union1d(held_out, rng.permutation(np.flatnonzero(is_hidden))[: len(held_out)])
-    return Trial(rows, is_hidden[rows], codes)
+    return TuningSet(rows, is_hidden[rows], codes)
 
 
-def learned_mix(usual: Mix, scores: list[Array], corpus: Corpus, trial: Trial, sizes: Array) -> Mix:
-    """`scores` are each encoder's for the trial's texts, by a model of classes of these `sizes`."""
-    truth, is_listed = corpus.members[trial.rows], not corpus.is_example.all()
+def learned_mix(
+    usual: Mix, scores: list[Array], corpus: Corpus, tuning: TuningSet, sizes: Array
+) -> Mix:
+    """`scores` are each encoder's for the tuning texts, by a model of classes of these `sizes`."""
+    truth, is_listed = corpus.members[tuning.rows], not corpus.is_example.all()
     for part in scores:  # hidden codes would be rivals that the other texts never meet
-        part[np.ix_(~trial.is_hidden, trial.hidden_codes)] = -1e4
+        part[np.ix_(~tuning.is_hidden, tuning.hidden_codes)] = -1e4
     mix = _weighted(usual, scores, truth, np.log(sizes.clip(1)))
     total = mix.total(scores)
     n_examples = corpus.sizes(corpus.is_example)
     share = (
-        np.mean(n_examples == 0) * trial.is_hidden.any()
+        np.mean(n_examples == 0) * tuning.is_hidden.any()
     )  # of the texts to come, for want of more
-    weight = np.where(trial.is_hidden, share / max(trial.is_hidden.mean(), 1e-9), 1 - share)
+    weight = np.where(tuning.is_hidden, share / max(tuning.is_hidden.mean(), 1e-9), 1 - share)
     if is_listed:
-        mix = replace(mix, correction=_correction(mix, total, truth, trial, sizes, n_examples))
+        mix = replace(mix, correction=_correction(mix, total, truth, tuning, sizes, n_examples))
     total += mix.bias(sizes).astype(np.float32)
     if corpus.label_form:
         mix = _centred(mix, total, truth)
         total += mix.offset
-    link = calibrated(mix.link, total, _is_right(total, truth), weight * corpus.weight[trial.rows])
+    link = calibrated(mix.link, total, _is_right(total, truth), weight * corpus.weight[tuning.rows])
     return replace(mix, link=link)
 
 
@@ -132,10 +135,10 @@ def _weighted(usual: Mix, scores: list[Array], truth: Rows, log_sizes: Array) ->
 
 
 def _correction(
-    mix: Mix, scores: Array, truth: Rows, trial: Trial, sizes: Array, n_examples: Array
+    mix: Mix, scores: Array, truth: Rows, tuning: TuningSet, sizes: Array, n_examples: Array
 ) -> float:
     """Return the one that is best for the mean code, and costs the examples' own codes little."""
-    is_hidden, own = trial.is_hidden, np.asarray(truth.argmax(axis=1)).ravel()
+    is_hidden, own = tuning.is_hidden, np.asarray(truth.argmax(axis=1)).ravel()
     alike = np.where(is_hidden, 0, 1 / n_examples[own].clip(1))  # so that every code counts alike
     alike *= np.count_nonzero(n_examples) / max(alike.sum(), 1e-9)
     alike += is_hidden * np.sum(n_examples == 0) / max(is_hidden.sum(), 1)

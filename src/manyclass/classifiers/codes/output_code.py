@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
+from ...confidence.temperature import DEFAULT_TEMPERATURE
 from ...index.best import Best, best_of
+from ...index.links import Link
 from ...runtime.memory import require_memory
 from ...runtime.rows import Array, Rows, check_count
-from ...solvers.calibration import choose_held_out, temperature_for
 from ...solvers.data import Examples
+from ...solvers.held_out import choose_held_out, temperature_for
 from ...solvers.problems import Bank, Objective
-from ...solvers.temperature import DEFAULT_TEMPERATURE
 from ..affinity import confusion
 from ..base import check_choice, with_parameters
 from ..learner import AnyScorers, Learner
@@ -107,6 +108,10 @@ class OutputCodeClassifier(CodeClassifier):
                 self._calibrate(softmax(decoded / temperature, axis=1), examples.take(held_out))
         self.scorers_ = scorers
         return self
+
+    def _adjustable_link(self) -> Link | None:
+        """Verification may choose another class than the likeliest by the code."""
+        return super()._adjustable_link() if self.verifiers_ is None else None
 
     @property
     def minimum_distance_(self) -> float:

@@ -8,14 +8,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from ...confidence.calibrator import MIN_HELD_OUT
+from ...confidence.temperature import DEFAULT_TEMPERATURE
 from ...index.best import Best, best_of
 from ...runtime.rows import Array, Rows, check_count, values_a_row
 from ...runtime.threads import blas_threads
-from ...solvers.calibration import MIN_HELD_OUT, spare_held_out
 from ...solvers.data import Examples
+from ...solvers.held_out import spare_held_out
 from ...solvers.problems import Objective
 from ...solvers.scorers import Scorers
-from ...solvers.temperature import DEFAULT_TEMPERATURE
 from ..affinity import confusion, nearness
 from ..base import check_choice, with_parameters
 from ..learner import Learner

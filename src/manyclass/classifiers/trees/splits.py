@@ -12,13 +12,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax as normalise
 
+from ...confidence.temperature import DEFAULT_TEMPERATURE
 from ...runtime.rows import Array
 from ...solvers import losses
 from ...solvers.data import Examples
 from ...solvers.problems import Bank
 from ...solvers.scorers import Scorers
 from ...solvers.softmax import softmax
-from ...solvers.temperature import DEFAULT_TEMPERATURE
 from ..learner import AnyScorers, Learner
 from .tree import edge_scores
 

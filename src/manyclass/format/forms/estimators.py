@@ -9,7 +9,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ...classifiers.asking import classes_of
 from ...classifiers.base import check_parts
 from ...classifiers.centroid import CentroidClassifier
 from ...classifiers.codes.attributes import AttributeClassifier
@@ -22,10 +21,11 @@ from ...classifiers.selective import SelectiveClassifier
 from ...classifiers.snapshots import snapshot
 from ...classifiers.trees.label_tree import LabelTreeClassifier
 from ...classifiers.trees.tree import Tree
+from ...classifiers.views import view_of
 from ...confidence.acceptance import Acceptance
 from ...heads.base import Head, is_head
 from ...heads.linear import LinearHead
-from ...solvers.background import Background
+from ...solvers.class_means import ClassMeans
 from ...solvers.data import Statistics
 from ...solvers.lda import Metric
 from ...solvers.scorers import Scorers
@@ -39,6 +39,8 @@ from ...vision.coder import Coder, coder_of
 from ...vision.sift_llc import SiftLlcEncoder
 from ..legacy.estimators import RETIRED_FIELDS, upgrade_estimator
 from .form import Fields, Form, Found, field
+
+_ATTRIBUTES = {"background": "class_means"}  # where a field's name is older than its attribute's
 
 
 def _estimator(
@@ -89,9 +91,8 @@ def _classifier(tag: str, kind: type, *learned: str) -> Form:
     names = ("classes", "n_features_in", "feature_names_in", *learned)
 
     def write(model: Any) -> Fields:
-        return Fields(
-            {name: vars(model)[f"{name}_"] for name in names if f"{name}_" in vars(model)}
-        )
+        own = {name: f"{_ATTRIBUTES.get(name, name)}_" for name in names}
+        return Fields({name: vars(model)[own[name]] for name in names if own[name] in vars(model)})
 
     def restore(model: Any, fitted: Found) -> None:
         for name in filter(fitted.__contains__, (*names, *RETIRED_FIELDS)):
@@ -148,7 +149,7 @@ def _write_selective(model: SelectiveClassifier) -> Fields:
 
 def _restore_selective(model: SelectiveClassifier, fitted: Found) -> None:
     model.estimator_ = inner = field(fitted, "estimator", (Head, Pipeline, *_ESTIMATORS))
-    model.acceptance_ = field(fitted, "acceptance", Acceptance).for_classes(classes_of(inner))
+    model.acceptance_ = field(fitted, "acceptance", Acceptance).for_classes(view_of(inner).classes)
     if field(fitted, "is_frozen", bool):
         model.estimator = inner if is_head(inner) else FrozenEstimator(inner)
 
@@ -183,7 +184,7 @@ _ESTIMATOR_FORMS = (
     _classifier("one_vs_one", OneVsOneClassifier, "scorers"),
     _classifier("label_tree", LabelTreeClassifier, "scorers", "tree", "embedding", "calibration"),
     _classifier("output_code", OutputCodeClassifier, *_CODE, "code", "verifiers", "calibration"),
-    _classifier("attribute_classifier", AttributeClassifier, *_CODE, "attributes"),
+    _classifier("attribute_classifier", AttributeClassifier, *_CODE, "attributes", "calibration"),
     _estimator(
         "sift_llc_encoder",
         SiftLlcEncoder,
@@ -210,6 +211,6 @@ FORMS = (
     Form.listing("scorers", Scorers, "weights bias n_iter"),
     Form.listing("tree", Tree, "edge_starts targets temperature"),
     Form.listing("metric", Metric, "centre covariance usual_prior"),
-    Form.listing("background", Background, "means mean_of_class levels"),
+    Form.listing("background", ClassMeans, "means mean_of_class levels"),
     Form.listing("statistics", Statistics, "counts means scatter"),
 )

@@ -24,7 +24,7 @@ from ..legacy.requests import implied_request
 from .form import Fields, Form, Found, arguments, field
 from .indexes import read_index, write_index
 
-_ACCEPTANCE = "labels lineage numbers thresholds temperature rival_share report"
+_ACCEPTANCE = "labels lineage numbers thresholds temperature rival_share report gives_probabilities"
 _REPORT = """plan promise agreement_at head_bytes screen_bytes agreement agreement_bound n_rows
     worst_classes probability_error speedup row_speedup dot_products note max_accuracy_loss
     accuracy_loss accuracy_loss_bound multiply_adds score_error n_repeats promise_before_edits

@@ -6,7 +6,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, cast
 
-# Each name leads to a module that has it now or, with no dot, to the tag of its stand-in.
+# Each name leads to the module that has it now, with any new name after a colon; or, with no dot,
+# to the tag of its stand-in.
 MOVED: dict[str, dict[str, str]] = {
     # c72ab12
     "head": {"LinearHead": "heads.linear"},
@@ -56,6 +57,8 @@ MOVED: dict[str, dict[str, str]] = {
     "text.ngrams": {"Ngrams": "ngrams", "Vocabulary": "vocabulary"},
     "text.sentences": {"SentenceModel": "sentence_model"},
     "tuning.request": {"Sample": "tuning.rows.sample"},
+    # 4c5e634
+    "integrations.decoding.seat": {"Seat": "integrations.decoding.attachment:Attachment"},
 }
 
 
@@ -72,11 +75,12 @@ class MovedModules:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        stand_in = import_module(".pickles", __package__).stand_in
         for name, home in MOVED[module.__name__.partition(".")[2]].items():
-            found = (
-                getattr(import_module(f"manyclass.{home}"), name) if "." in home else stand_in(home)
-            )
+            home, _, new_name = home.partition(":")
+            if "." in home:
+                found = getattr(import_module(f"manyclass.{home}"), new_name or name)
+            else:
+                found = import_module(".pickles", __package__).stand_in(home)
             setattr(module, name, found)
 
 

@@ -25,9 +25,9 @@ class AddedClasses:
         return cls(table, pad(classes.astype(np.int32), LANES, fill=-1), encoder)
 
     @property
-    def native(self) -> _native.Roster:
+    def native(self) -> _native.ClassTable:
         encoders = [self.encoder.native] if self.encoder else []
-        return _native.Roster(self.table.for_scanning, self.order, *encoders)
+        return _native.ClassTable(self.table.for_scanning, self.order, *encoders)
 
     def renumbered(self, moved: Array) -> Self:
         order = moved.take(self.order)

@@ -11,8 +11,8 @@ from ... import _native
 from ...runtime.rows import Array
 from .base import Weights
 from .dense import DroppedWeights, Float32Weights, Float64Weights
-from .given import weights_for
 from .low_precision import HalfWeights, Int8Weights
+from .validation import weights_for
 
 _CLAIMING = Lock()
 

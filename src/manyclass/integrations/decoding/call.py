@@ -5,10 +5,10 @@ from typing import Any
 
 from torch import Tensor
 
+from .attachment import Attachment
 from .head import DecodingHead
 from .hooks import Hook, listening
 from .rules import NeedsAllLogitsError, rules_for
-from .seat import Seat
 from .step import Stepper
 
 _LOOPS = ("_sample", "_beam_search")
@@ -22,29 +22,36 @@ class GenerateHook(Hook):
 
     def __init__(self, model: Any, head: DecodingHead) -> None:
         super().__init__(model)
-        self.seat = Seat(model, head)
+        self.attachment = Attachment(model, head)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "seat" in state:  # its name in the pickles of 4c5e634
+            state["attachment"] = state.pop("seat")
+        vars(self).update(state)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return generate(self.seat, self.__wrapped__, *args, **kwargs)
+        return generate(self.attachment, self.__wrapped__, *args, **kwargs)
 
 
-def generate(seat: Seat, method: Any, /, *args: Any, **kwargs: Any) -> Any:
+def generate(attachment: Attachment, method: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Call the model's own `generate`, and search in the steps that allow it."""
-    if not isinstance(seat.head, DecodingHead):  # restored, under a wrapper that still calls here
+    if not isinstance(
+        attachment.head, DecodingHead
+    ):  # restored, under a wrapper that still calls here
         return method(*args, **kwargs)
     arguments = kwargs
     if len(args) > 1:
         arguments = inspect.signature(method).bind_partial(*args).arguments | kwargs
-    with listening(Call(seat, method, arguments)):
+    with listening(Call(attachment, method, arguments)):
         return method(*args, **kwargs)
 
 
 class Call:
     """The head hands its input over and returns zeros. One processor then gives the real scores."""
 
-    def __init__(self, seat: Seat, method: Any, arguments: dict[str, Any]) -> None:
-        self.model, self.models, self.head = seat.model, [seat.model], seat.head
-        self._seat, self._method, self._arguments = seat, method, arguments
+    def __init__(self, attachment: Attachment, method: Any, arguments: dict[str, Any]) -> None:
+        self.model, self.models, self.head = attachment.model, [attachment.model], attachment.head
+        self._attachment, self._method, self._arguments = attachment, method, arguments
         self._reason, self._is_due = "", False
         self._states: Tensor | None = None
 
@@ -53,7 +60,7 @@ class Call:
         self._is_due, self._states, self._processors = False, None, processors
         try:
             self._require_standard_loop(config)
-            if reason := self._seat.obstacle():
+            if reason := self._attachment.obstacle():
                 raise NeedsAllLogitsError(reason)
             self._rules = rules_for(config, processors, head.top_k, has_encoder, head.out_features)
             head.require_search(self._rules)

@@ -16,9 +16,9 @@ from ...tuning.measure.figures import timed
 from ...tuning.rows.sample import Sample
 from ..torch import to_numpy
 from .after_head import are_alike
+from .attachment import Attachment
 from .head import DecodingHead
 from .recording import Recorder
-from .seat import Seat
 from .shared import checksum, shared_head
 from .wrappers import generators_in
 
@@ -47,8 +47,8 @@ def fit(
 def require_same_after_head(model: Any, saved: AfterHead) -> None:
     """Probe the model on one token, if it or a saved head shows a change to the logits."""
     generator = generators_in(model)[0]
-    seat = Seat(generator, generator.get_output_embeddings())
-    is_plain = are_alike(saved, AfterHead()) and not seat.may_change_logits()
+    attachment = Attachment(generator, generator.get_output_embeddings())
+    is_plain = are_alike(saved, AfterHead()) and not attachment.may_change_logits()
     if is_plain or generator.main_input_name != "input_ids":
         return
     token = torch.zeros((1, 1), dtype=torch.long, device=generator.device)

@@ -21,9 +21,9 @@ from ...runtime.rows import Array
 from ..torch import FastLinear, to_numpy
 from ..watch import layout_of
 from . import after_head
+from .attachment import obstacle_around
 from .hooks import listener
 from .rules import NeedsAllLogitsError, Rules
-from .seat import obstacle_around
 from .shared import checksum, shared_head, why_copied
 
 is_greedy: ContextVar[bool] = ContextVar("is_greedy", default=False)

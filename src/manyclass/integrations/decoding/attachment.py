@@ -12,10 +12,10 @@ from .wrappers import full_name
 # The `post_forward` of these hooks of Accelerate's passes the output on, at most to another device.
 _PASSIVE = {f"accelerate.hooks.{name}.post_forward" for name in ("ModelHook", "AlignDevicesHook")}
 # Kept beside the heads, so that a head's copy or pickle does not bring its model along.
-_seats: WeakKeyDictionary[nn.Module, "ref[Seat]"] = WeakKeyDictionary()
+_attachments: WeakKeyDictionary[nn.Module, "ref[Attachment]"] = WeakKeyDictionary()
 
 
-class Seat:
+class Attachment:
     """It outlasts a change of head, so that `generate` can still count its steps and say why."""
 
     def __init__(self, model: Any, head: Any) -> None:
@@ -23,11 +23,11 @@ class Seat:
         self._around = [part for part in model.modules() if head in part.modules()]
         self._probed_biases = [bias.detach().to("cpu", copy=True) for bias in self._biases()]
         self._probed_settings = self._settings()
-        _seats[head] = ref(self)
+        _attachments[head] = ref(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        _seats[self.head] = ref(self)
+        _attachments[self.head] = ref(self)
 
     def obstacle(self) -> str:
         """Return why the head's true output is needed, or nothing if it is not."""
@@ -62,9 +62,9 @@ class Seat:
 
 
 def obstacle_around(head: nn.Module) -> str:
-    """As its seat's `obstacle`, for a head that may have none."""
-    seat = _seats[head]() if head in _seats else None
-    return seat.obstacle() if seat else _reader_of(head, [head])
+    """As its attachment's `obstacle`, for a head that may have none."""
+    attachment = _attachments[head]() if head in _attachments else None
+    return attachment.obstacle() if attachment else _reader_of(head, [head])
 
 
 def _reader_of(head: nn.Module, around: list[nn.Module]) -> str:

@@ -18,7 +18,7 @@ _FEW_CHANGES = 256  # that a call can catch up with at once
 
 
 @dataclass(frozen=True, eq=False)
-class Renewal:
+class Rebuild:
     """A job that compresses the gallery as it was, and what has changed since."""
 
     job: Job

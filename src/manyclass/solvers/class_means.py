@@ -16,7 +16,7 @@ _LEVEL_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Background(Stored):
+class ClassMeans(Stored):
     """Mean rows. A class has its own, or with too few rows shares one with other such classes."""
 
     means: Rows

@@ -1,17 +1,15 @@
-"""True probabilities, fitted on held-out rows: those that the scorers had not seen."""
+"""Hold rows out of training, and fit a link to the scores that they get."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..index.links import Calibration, Link
-from ..runtime.blocks import blocks
-from ..runtime.logistic import fit_logistic
+from ..confidence.calibrator import MIN_HELD_OUT, best_two, calibrated
+from ..confidence.temperature import fit_sigmoid_temperature, fit_temperature
+from ..index.links import Link
 from ..runtime.rows import Array, Rows
 from .data import Examples
-from .temperature import fit_sigmoid_temperature, fit_temperature
 
-MIN_HELD_OUT = 20
 _MAX_HELD_OUT = 2500  # whose own noise is then about a point of probability
 _MAX_SCORES = 2**26
 _TEMPERATURE_SCORES = 2**21
@@ -62,13 +60,7 @@ def usual_gap(scores: Array) -> float | None:
     """Between a held-out row's best two scores. A head is surer of the rows that it has seen."""
     if len(scores) < MIN_HELD_OUT:
         return None
-    return float(np.median(np.diff(_best_two(scores).astype(float))))
-
-
-def _best_two(scores: Array) -> Array:
-    """Return each row's second score and its best: (n, 2)."""
-    spans = blocks(len(scores), scores.shape[1], 2**20)
-    return np.vstack([np.partition(scores[at], -2)[:, -2:] for at in spans])
+    return float(np.median(np.diff(best_two(scores).astype(float))))
 
 
 def temperature_for(scores: Array, examples: Examples, held_out: Array) -> float:
@@ -88,24 +80,3 @@ def link_for_sets(scores: Array, members: Rows, weight: Array, are_logits: bool)
     if len(scores) < MIN_HELD_OUT:
         return link
     return calibrated(link, scores, members[np.arange(len(scores)), scores.argmax(1)] > 0, weight)
-
-
-def calibrated(link: Link, scores: Array, is_right: Array, weight: Array) -> Link:
-    """Return the link with a calibration, unless the held-out rows cannot tell that it needs one.
-
-    `is_right` is for each held-out row's best class.
-    """
-    if len(scores) < MIN_HELD_OUT:
-        return link
-    spans = blocks(len(scores), scores.shape[1], 2**20)
-    second, best = _best_two(scores).T.astype(float)
-    gap = (best - second).clip(max=1e30)
-    features, tie = np.column_stack([best, gap, np.sqrt(gap)]), [np.median(best - gap), 0, 0]
-    numbers, loss = fit_logistic(features, is_right, weight, tie)
-    before = np.concatenate([link.of_all(scores[at].astype(float)).max(axis=1) for at in spans])
-    loss_before = (
-        -np.log(np.where(is_right, before, 1 - before).clip(1e-12)) @ weight / weight.mean()
-    )
-    if loss_before <= loss + len(numbers):  # Akaike's criterion
-        return link
-    return replace(link, calibration=Calibration(*numbers.tolist()))
