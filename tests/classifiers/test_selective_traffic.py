@@ -61,10 +61,8 @@ def test_a_common_row_is_judged_by_its_copies(model, form, tmp_path):
     mc.save(sure := mc.SelectiveClassifier(model, 0.95).fit(form(X), y), tmp_path / "model")
     for copy in sure, mc.load(tmp_path / "model"), pickle.loads(pickle.dumps(sure)):
         assert copy.predict(CENTRES[[0, 2, 3]], unknown=-1).tolist() == [-1, 2, 3]
-    labels, chances = sure.top_k(CENTRES[:1], 2, probabilities=True)
-    assert labels[0, 0] == 0 and chances[0, 0] == pytest.approx(0.65, abs=0.06)
     result = mc.evaluate(sure, *with_common_rows(2000, 1))
-    assert result.precision > 0.99 and result.coverage > 0.7
+    assert result.precision > 0.99 and result.coverage > 0.7 and result.calibration_error < 0.05
     assert sure.report_.coverage == pytest.approx(result.coverage, abs=0.04)
     assert len(sure.acceptance_.known.hashes) == 2
 
