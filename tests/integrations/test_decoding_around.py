@@ -408,6 +408,17 @@ def test_no_pickle_or_file_holds_a_hidden_state(tmp_path):
     assert_same_and_fast(plain, pickle.loads(stored[1]))
 
 
+def test_a_released_pickle_opens_though_its_attachment_was_called_a_seat():
+    plain, model = lm.causal(), lm.causal()
+    with calibrating(model, **SURE):
+        model(prompts(100, seed=0))
+    vars(hook := vars(model)["generate"])["seat"] = vars(hook).pop("attachment")
+    stored = pickle.dumps(model, protocol=2)
+    released = stored.replace(b"decoding.attachment\nAttachment", b"decoding.seat\nSeat")
+    assert released != stored
+    assert_same_and_fast(plain, pickle.loads(released))
+
+
 def test_a_model_that_runs_the_loop_for_its_decoder_is_fast():
     sizes = {"vocab_size": lm.N_TOKENS, "hidden_size": lm.WIDTH, "intermediate_size": 64}
     sides = [hf.BertConfig(**sizes, num_hidden_layers=1, num_attention_heads=2) for _ in range(2)]
