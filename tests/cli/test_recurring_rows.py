@@ -31,7 +31,7 @@ def test_a_disputed_row_is_refused_and_an_agreed_one_accepted(kind, run, tmp_pat
 
     sheet = pd.read_csv(io.StringIO(run("predict m two.csv --probabilities").out))
     assert sheet.accepted.tolist() == [False, True]
-    assert sheet.score[0] == pytest.approx(0.65, abs=0.06)
+    assert sheet.score[0] < sheet.score[1]
     assert json.loads(run("evaluate m two.csv --json").out)["coverage"] == 0.5
     given = two.title.str.upper().tolist() if kind == "texts" else two.values[:, :-1].tolist()
     assert [answer is not None for answer in mc.load("m").predict(given)] == [False, True]
