@@ -22,6 +22,7 @@ PUBLISHED = (
     "outside",
 )
 OTHERS = (
+    "llama_cpp",
     "training",
     "methods",
     "vision",

@@ -90,10 +90,14 @@ Work Cascade::run(const Rows& rows, const Question& question) const {
   require(!question.selector.filters() || !has_tail, "A tail cannot be filtered.");
   Work work;
   Verifier verifier(kernels, screen, rows, question, work);
+  const bool uses_residual = screen.residual && !has_tail;  // which counts by the scan's estimates
   // A sieve gives no estimate of what it drops, and knows nothing of a draw's noise.
   if (screen.sieve && !question.margins && !perturbs &&
       (!has_tail || question.collector.neglects())) {
-    run_blocks<SievedWalk, ByMargin>(verifier);
+    (uses_residual ? run_blocks<SievedWalk, ByResidual>
+                   : run_blocks<SievedWalk, ByMargin>)(verifier);
+  } else if (uses_residual) {
+    run_blocks<FlatWalk, ByResidual>(verifier);
   } else if (is_routed) {
     run_blocks<RoutedWalk, ByMargin>(verifier);
   } else if (!screen.scan.shortlist) {

@@ -18,6 +18,8 @@ class Encoder {
   virtual int n_signs() const { return 0; }
   // Whether its spreads bound every error, for any row.
   virtual bool is_rigorous() const { return false; }
+  // Whether they do so but for a chance that no row can raise.
+  virtual bool is_proved() const { return is_rigorous(); }
   // Fills a query for each row. `values` has room for `width` floats a row.
   virtual void encode(const Kernels&, const Rows&, int width, float* values, Query*) const = 0;
 };
@@ -27,6 +29,8 @@ class Projecting : public Encoder {
  public:
   bool takes_sparse_rows() const override { return true; }
   void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
+  // Whether any row's outputs are true, but for an error that its spread covers.
+  virtual bool bounds_its_errors() const { return true; }
   // Writes the outputs to `values`, and fills only the queries' spreads.
   virtual void project(const Kernels&, const Rows&, int width, float* values, Query*) const = 0;
 };
@@ -87,6 +91,7 @@ class TableProjector final : public Projecting {
   TableProjector(const Balancer&, const InterleavedTable&, View<const float> spread_weights,
                  float balanced_weight);
 
+  bool bounds_its_errors() const override { return false; }
   bool fits(int n_features, int width) const override;
   void project(const Kernels&, const Rows&, int width, float* values, Query*) const override;
 
@@ -131,6 +136,9 @@ class SignEncoder final : public Encoder {
   bool fits(int n_features, int width) const override;
   bool takes_sparse_rows() const override { return false; }
   int n_signs() const override { return n_signs_; }
+  bool is_proved() const override {
+    return projector_->bounds_its_errors() && n_signs_ >= size_weights_.size();
+  }
   void encode(const Kernels&, const Rows&, int width, float* values, Query*) const override;
 
  private:

@@ -79,7 +79,7 @@ class ByMargin : public KeepRule {
 
   void finish(RowState& state) { verifier_.finish(state); }
 
- private:
+ protected:
   void pass_over(RowState& state, const Bounds& bounds) {
     const Kernels& kernels = verifier_.kernels;
     const float to_tail = verifier_.to_tail(state, bounds.margin);
@@ -160,8 +160,15 @@ class ByMargin : public KeepRule {
         positions_[n_offered++] = positions_[i];
       }
     }
-    for (int i = n_offered; i--;) {
-      if (estimate(i) >= state.leaders.floor()) verify_now(state, bounds, i);
+    int n_leading = 0;
+    for (int i = 0; i < n_offered; ++i) {
+      positions_[n_leading] = positions_[i];
+      n_leading += estimate(n_leading) >= state.leaders.floor();
+    }
+    for (int i = n_leading, fetched = n_leading - 1; i--;) {
+      while (fetched > std::max(i - Verifier::kFetchedAhead, 0))
+        verifier_.fetch(collected(bounds, --fetched).index);
+      verify_now(state, bounds, i);
     }
   }
 
@@ -173,6 +180,46 @@ class ByMargin : public KeepRule {
   }
 
   static constexpr std::size_t kMaxPending = 4096;
+};
+
+// The same, but each class that the scan keeps must then pass its residual signs.
+class ByResidual : public ByMargin {
+ public:
+  ByResidual(Verifier& verifier, int n_leaders, int longest_run)
+      : ByMargin(verifier, n_leaders, longest_run), entries_(longest_run), rises_(longest_run) {}
+
+  void keep(RowState& state, const Bounds& bounds) {
+    if (!(largest(bounds.lane_peaks) >= state.floor)) return;
+    if (!state.leaders.full()) lead_by_best_estimates(state, bounds);  // for a first floor
+    const Screen& screen = verifier_.screen;
+    const int n = collect(state, bounds, state.floor);
+    for (int i = 0; i < n; ++i) entries_[i] = screen.entries[bounds.classes[positions_[i]]];
+    screen.residual->rise(verifier_.kernels, *state.query, entries_.data(), n, rises_.data());
+    verifier_.work.records += n;
+
+    Growing<Pending>& pending = state.pending;
+    const float lift = bounds.margin * state.query->spread;
+    const float spread = screen.residual->spread_of(*state.query);
+    const std::size_t first = pending.size();
+    Pending* last = pending.extend(n);
+    for (int i = 0; i < n; ++i) {
+      const auto [scanned, index] = collected(bounds, i);
+      const float bound = scanned - lift * bounds.spreads[positions_[i]] + rises_[i];
+      *last = {{bound, index}, bound - spread * screen.residual->doubt(entries_[i])};
+      last += bound >= state.floor;
+    }
+    pending.shorten(last - pending.begin());
+
+    // Those that are likely to raise the floor do so at once.
+    const auto is_unlikely = [&](const Pending& one) { return one.estimate < state.floor; };
+    const Pending* likely = std::partition(pending.begin() + first, pending.end(), is_unlikely);
+    verifier_.verify_last(state, likely - pending.begin(), &Pending::estimate);
+    if (pending.size() > kMaxPending) verifier_.settle(state);
+  }
+
+ private:
+  Scratch<int32_t> entries_;
+  Scratch<float> rises_;
 };
 
 // The leaders, and no others.

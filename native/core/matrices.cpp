@@ -55,12 +55,20 @@ Head::Head(const Head& base, View<const float, 2> added, View<const int32_t> pla
            View<const float> bias)
     : Head(base.with_weights()) {
   const int64_t n_added = added.shape[0];
-  require(!base.places_ && !base.sparse_ && n_added < 1 << 30, "These weights cannot be edited.");
+  require(!base.places_ && base.weights_.values && n_added < 1 << 30,
+          "These weights cannot be edited.");
   added_ = {StoredWeights::kFloat32, added.shaped(n_added, n_features), sizeof(float), n_features};
   n_classes = places.side(0);
   require(all_below(places.data, n_classes, n_stored_ + n_added), "A class is out of range.");
   places_ = places.data;
   this->bias = bias.shaped(n_classes);
+}
+
+Head::Head(int n_features, HostWeights host, View<const float> bias)
+    : Head(bias.side(0), n_features) {
+  require(host.read, "The host's weights need a function that reads them.");
+  this->bias = bias.data;
+  host_ = host;
 }
 
 Head::Head(int n_classes, int n_features)
@@ -69,7 +77,7 @@ Head::Head(int n_classes, int n_features)
 }
 
 bool Head::is_in_place(int first, int n) const {
-  if (sparse_) return false;
+  if (sparse_ || host_) return false;
   const Place start = place(first);
   for (int c = 1; places_ && c < n; ++c) {
     const Place next = place(first + c);
@@ -80,7 +88,10 @@ bool Head::is_in_place(int first, int n) const {
 
 void Head::widen(const Kernels& kernels, int index, const SparseRow* only, float* out) const {
   const Place at = place(index);
-  if (sparse_) {
+  if (host_) {
+    host_->read(host_->context, index, out);
+    for (int j = 0; host_->scale != 1 && j < n_features; ++j) out[j] *= host_->scale;
+  } else if (sparse_) {
     if (!only) std::fill_n(out, n_features, 0.f);
     for (int64_t i = 0; only && i < only->size; ++i) out[only->indices[i]] = 0;
     const auto [features, values, n] = sparse_->sparse(index);
@@ -112,7 +123,7 @@ float Head::score(const Kernels& kernels, const Rows& X, int64_t at, int index) 
   if (!X.is_sparse()) return X.dot(kernels, at, rows(kernels, index, 1)) + bias[index];
   const SparseRow row = X.sparse(at);
   const Place found = place(index);
-  for (int64_t i = 0; !sparse_ && i < row.size; ++i) prefetch(found.address(row.indices[i]));
+  for (int64_t i = 0; weights_.values && i < row.size; ++i) prefetch(found.address(row.indices[i]));
   return kernels.score_sparse(row, rows(kernels, index, 1, &row)) + bias[index];
 }
 

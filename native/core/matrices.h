@@ -10,6 +10,14 @@
 
 namespace manyclass {
 
+// Weights that another program keeps, in any form. `read` writes a class's in float32.
+struct HostWeights {
+  void (*read)(void* context, int64_t index, float* out);
+  void (*prefetch)(void* context, int64_t index);  // or null
+  void* context;
+  float scale;  // which the host's lack
+};
+
 // The weights that give exact scores. Any with fewer bits are widened to float32 as they are read.
 class Head {
  public:
@@ -24,11 +32,13 @@ class Head {
   // After edits: class c has row `places[c]` of the base's rows followed by the added ones.
   Head(const Head& base, View<const float, 2> added, View<const int32_t> places,
        View<const float> bias);
+  Head(int n_features, HostWeights, View<const float> bias);
   // With no weights, for a screen that verifies nothing.
   Head(int n_classes, int n_features);
 
+  bool has_weights() const { return weights_.values || sparse_ || host_; }
   const Head& with_weights() const {
-    require(weights_.values || sparse_, "This head has no weights.");
+    require(has_weights(), "This head has no weights.");
     return *this;
   }
   // The weights of n classes, which last until this thread's next call.
@@ -37,7 +47,9 @@ class Head {
   void widen(int first, View<float, 2> out) const;
   float score(const Kernels&, const Rows&, int64_t at, int index) const;
   void fetch(int index) const {
-    if (sparse_) return;
+    prefetch(bias + index);
+    if (host_ && host_->prefetch) host_->prefetch(host_->context, index);
+    if (sparse_ || host_) return;
     const Place at = place(index);
     prefetch(at.address(0), std::size_t(n_features) * at.in.value_bytes);
     prefetch(at.in.fractions + at.row * at.in.n_fine, at.in.n_fine);
@@ -70,6 +82,7 @@ class Head {
 
   StoredWeights weights_, added_{};
   std::optional<Rows> sparse_;
+  std::optional<HostWeights> host_;
   int n_stored_ = n_classes;
   const int32_t* places_ = nullptr;
 };

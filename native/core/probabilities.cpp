@@ -28,10 +28,7 @@ constexpr double kRivalShare = 0.999;  // of the best class's probability, at mo
 
 // What the best class leaves to the others.
 double rivals_share(const Calibration& fit, double best, double second) {
-  const double gap = best - second;
-  const double logit =
-      fit.intercept + fit.of_best * best + fit.of_gap * gap + fit.of_root * std::sqrt(gap);
-  return std::min(1 / (1 + std::exp(logit)),
+  return std::min(1 / (1 + std::exp(fit.logit(best, second))),
                   1 - (2 - kRivalShare) * (2 - kRivalShare) / fit.n_classes);
 }
 
@@ -143,6 +140,14 @@ bool MostProbable::close(int64_t row, float shift) {
   return true;
 }
 
+void share(const Kernels& kernels, CalibratedLink link, int k, float* scores, double rest) {
+  if (link.calibration) {
+    return calibrate(kernels, link, k, scores, [&](double own) { return rest + own; });
+  }
+  const double total = rest + kernels.to_odds(link, scores[0], scores[0], k, scores);
+  for (int i = 0; i < k; ++i) scores[i] = float(scores[i] / total);
+}
+
 void normalise(const Kernels& kernels, CalibratedLink link, View<const int32_t, 2> best,
                View<float, 2> scores, View<float, 2> all_scores) {
   const int n_rows = best.side(0), k = best.side(1), n_classes = all_scores.side(1);
@@ -152,13 +157,7 @@ void normalise(const Kernels& kernels, CalibratedLink link, View<const int32_t, 
   for (int64_t row = 0; row < n_rows; ++row, of_best += k, others += n_classes) {
     for (int i = 0; i < k; ++i) others[best.data[row * k + i]] = -INFINITY;
     const float top = of_best[link.calibration && k > 1];
-    const double rest = kernels.to_odds(link, top, of_best[k - 1], n_classes, others);
-    if (link.calibration) {
-      calibrate(kernels, link, k, of_best, [&](double own) { return rest + own; });
-      continue;
-    }
-    const double total = rest + kernels.to_odds(link, top, top, k, of_best);
-    for (int i = 0; i < k; ++i) of_best[i] = float(of_best[i] / total);
+    share(kernels, link, k, of_best, kernels.to_odds(link, top, of_best[k - 1], n_classes, others));
   }
 }
 

@@ -10,6 +10,11 @@ namespace manyclass {
 struct Calibration {
   float intercept, of_best, of_gap, of_root;
   int n_classes;
+
+  double logit(double best, double second) const {
+    const double gap = best - second;
+    return intercept + of_best * best + of_gap * gap + of_root * std::sqrt(gap);
+  }
 };
 
 struct CalibratedLink : Link {
@@ -60,6 +65,10 @@ class MostProbable final : public BestK {
   std::vector<Total> totals_;
   std::vector<TopK> wanted_;  // the k best, of the `depth`
 };
+
+// Replaces k scores, best first, by probabilities. `rest` is the other classes' odds against the
+// first of them, or under a calibration against the second.
+void share(const Kernels&, CalibratedLink, int k, float* scores, double rest);
 
 // Replaces the best `scores` by probabilities, given all classes' scores, which it overwrites.
 // The answer says that no other class beats its last one, so none counts for more.

@@ -29,9 +29,6 @@ uint64_t transposed(uint64_t x) {
   return x;
 }
 
-// Bit j of a nibble becomes bit 0 of byte j.
-uint32_t spread_out(uint32_t nibble) { return nibble * 0x00204081 & 0x01010101; }
-
 }  // namespace
 
 Sieve::Sieve(const InterleavedTable& table, View<const float> norms, View<const int32_t> ends,
@@ -45,7 +42,8 @@ Sieve::Sieve(const InterleavedTable& table, View<const float> norms, View<const 
       scout_planes(scout_planes),
       limits(in_both_halves(limits.shaped(n_levels, kCosineBins), limits.size())),
       scout_limits(in_both_halves(scout_limits.shaped(kCosineBins), kCosineBins)),
-      blocks((table.size + kBlock - 1) / kBlock) {
+      blocks((table.size + kBlock - 1) / kBlock),
+      records(table.size, table.packed) {
   require(traits(table).has_signs && table.width == table.packed && n_levels <= kMaxLevels,
           "A sieve needs signs alone, and few levels.");
   for (int level = 0; level < n_levels; ++level) {
@@ -58,10 +56,7 @@ Sieve::Sieve(const InterleavedTable& table, View<const float> norms, View<const 
   require(scout_planes >= 0 && scout_planes <= ends.data[0] && scout_planes % kPlanesAtOnce == 0 &&
               least_magnitude >= 0 && least_magnitude <= 1.75f,
           "A sieve's levels are out of range.");
-  const int stride = round_up(table.entry_bytes + 3 * sizeof(float), 32);
   planes_ = table_memory(blocks.size() * block_bytes());
-  records_ = table_memory(std::size_t(table.size) * stride);
-  records = {records_.data(), stride, table.packed};
   for (BucketPeaks& block : blocks) std::fill_n(block.offset, kBuckets, -INFINITY);
   const float* of_entries = norms.shaped(table.size);
   for (int first = 0; first < table.size; first += kLanes) lay_out(first, of_entries);
@@ -86,16 +81,8 @@ void Sieve::lay_out(int first, const float* norms) {
   }
   BucketPeaks& block = blocks[first / kBlock];
   for (int lane = 0, entry = first; lane < kLanes; ++lane, ++entry) {
-    uint8_t* record = &records_[std::size_t(entry) * records.stride];
-    for (int start = 0; start < n_bytes; start += 4) {
-      uint32_t word = 0;
-      for (int i = 0; i < 8; ++i) {
-        word |= spread_out(codes[(start + i / 2) * kLanes + lane] >> i % 2 * 4 & 15) << i;
-      }
-      std::memcpy(record + start, &word, sizeof word);
-    }
-    const float columns[] = {table.scale[entry], table.offset[entry], table.spread[entry]};
-    std::memcpy(record + table.entry_bytes, columns, sizeof columns);
+    records.write(entry, codes + lane, kLanes, table.scale[entry], table.offset[entry],
+                  table.spread[entry]);
     if (table.offset[entry] == -INFINITY) continue;
     const auto raise = [&](float* peaks, float value) {
       peaks[bucket] = std::max(peaks[bucket], value);

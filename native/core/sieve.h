@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "matrices.h"
+#include "records.h"
 
 namespace manyclass {
 
@@ -40,7 +41,7 @@ class Sieve {
   const int32_t scout_planes;
   const std::vector<uint64_t> limits, scout_limits;  // as a `Sifting` has them
   std::vector<BucketPeaks> blocks;
-  SignRecords records;
+  RecordTable records;
   // For each bin, the first level that could leave few enough classes to stop at.
   int first_levels[kCosineBins];
   int lowest_useful_bin = kCosineBins;  // below it, even the last level leaves too many
@@ -50,7 +51,7 @@ class Sieve {
   void lay_out(int first, const float* norms);
   void plan_levels();
 
-  Scratch<uint8_t> planes_{0}, records_{0};
+  Scratch<uint8_t> planes_{0};
 };
 
 }  // namespace manyclass

@@ -94,7 +94,19 @@ Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_
   }
   if (scan.shortlist != 0 || !unscreened.empty()) head.with_weights();
   for (std::size_t at = routes.size() + 1; at < stages.size(); ++at) {
-    refinements.push_back(stage_at<Refine>(stages, at));
+    const auto* signs = std::get_if<const ResidualSigns*>(&stages[at]);
+    if (signs && at == routes.size() + 1) {
+      residual = *signs;
+    } else {
+      refinements.push_back(stage_at<Refine>(stages, at));
+    }
+  }
+  if (residual) {
+    require(residual->size == order.side(0) && residual->n_signs() == signs_in(scan.table) &&
+                !scan.shortlist && !scan.ranks && routes.empty() && !added_classes,
+            "The residual signs do not suit their scan.");
+    entries.resize(head.n_classes);
+    class_table.for_each([&](int at, int index) { entries[index] = at; });
   }
   const auto admit = [&](const auto& stage) {
     check(stage, *this);
@@ -102,7 +114,9 @@ Screen::Screen(const Head& head, View<const float> mean_class, View<const int32_
   };
   require(!sieve || (sieve->suits(scan.table) && routes.empty() && !scan.shortlist && !scan.ranks),
           "The sieve does not suit its scan.");
-  for (const Stage& stage : stages) std::visit(admit, stage);
+  std::for_each(routes.begin(), routes.end(), admit);
+  admit(scan);
+  std::for_each(refinements.begin(), refinements.end(), admit);
   const Table& table = scan.table;
   if (is_proved() && !sieve && !table.packed && table.width <= Ceilings::kMaxWidth) {
     ceilings = Ceilings(table);

@@ -9,6 +9,7 @@
 #include "ceilings.h"
 #include "encoders.h"
 #include "matrices.h"
+#include "residual.h"
 #include "sieve.h"
 
 namespace manyclass {
@@ -65,10 +66,10 @@ struct ClassTable {
   }
 };
 
-using Stage = std::variant<Route, Scan, Refine>;
+using Stage = std::variant<Route, Scan, const ResidualSigns*, Refine>;
 
 // Stages that fit their head and each other: a sieve or routes with ever smaller buckets, a scan,
-// and refinements.
+// any residual signs, and refinements.
 struct Screen {
   Screen(const Head&, View<const float> mean_class, View<const int32_t> order,
          const std::vector<Stage>&, std::optional<ClassTable> added_classes = {},
@@ -78,7 +79,7 @@ struct Screen {
   bool is_proved() const {
     const auto is_whole = [](const Refine& refine) { return refine.margin >= 1; };
     return routes.empty() && !scan.shortlist && !scan.ranks && scan.margin >= 1 &&
-           (sieve || scan.encoder->is_rigorous()) &&
+           scan.encoder->is_proved() &&
            std::all_of(refinements.begin(), refinements.end(), is_whole);
   }
 
@@ -92,6 +93,8 @@ struct Screen {
   const Sieve* sieve;
   std::vector<Route> routes;
   Scan scan;
+  const ResidualSigns* residual = nullptr;
+  std::vector<int32_t> entries;  // for those: each class's entry in the scan
   std::vector<Refine> refinements;
   ClassTable class_table;  // of the scan's table
   Ceilings ceilings;       // of that table, if it is narrow and its bounds are rigorous

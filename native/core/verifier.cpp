@@ -5,6 +5,15 @@ namespace {
 
 constexpr std::size_t kWorthRefining = 4, kPrefetchAhead = 8, kLikeliest = 8;
 
+// The first few classes often end the search, so it fetches further ahead only as it goes on.
+std::size_t looking_ahead(std::size_t n_verified) {
+  return std::min<std::size_t>(2 + n_verified / 2, Verifier::kFetchedAhead);
+}
+
+constexpr auto by_estimate = [](const Pending& a, const Pending& b) {
+  return Better{}({b.estimate, b.index}, {a.estimate, a.index});
+};
+
 }  // namespace
 
 void Verifier::drop_hopeless(RowState& state) {
@@ -31,12 +40,18 @@ void Verifier::settle(RowState& state) {
   }
   const auto worse = [](Candidate a, Candidate b) { return Better{}(b, a); };
   std::make_heap(pending.begin(), pending.end(), worse);
-  while (!pending.empty() && pending[0].score >= state.floor) {
-    const int index = pending[0].index;
-    std::pop_heap(pending.begin(), pending.end(), worse);
+  // Those that have left the heap lie behind it, best last, while their weights are fetched.
+  std::size_t n_heaped = pending.size();
+  for (std::size_t n_verified = 0; !pending.empty(); ++n_verified) {
+    const std::size_t ahead = looking_ahead(n_verified);
+    while (n_heaped && pending.size() - n_heaped < ahead && pending[0].score >= state.floor) {
+      if (n_verified || n_heaped < pending.size()) fetch(pending[0].index);
+      std::pop_heap(pending.begin(), pending.begin() + n_heaped--, worse);
+    }
+    const Pending next = pending.end()[-1];
+    if (n_heaped == pending.size() || !(next.score >= state.floor)) break;
     pending.shorten(pending.size() - 1);
-    if (!pending.empty()) fetch(pending[0].index);
-    verify(state, index);
+    verify(state, next.index);
   }
   drop_hopeless(state);
 }
@@ -71,17 +86,22 @@ void Verifier::raise_floor(RowState& state, const Refine& refinement, const Quer
   const std::size_t k = question.collector.most(), n = kLikeliest + k + pending.size() / 32;
   if (pending.size() < 3 * n) return;
   const std::size_t first = pending.size() - n;
-  const auto by_estimate = [](const Pending& a, const Pending& b) {
-    return Better{}({b.estimate, b.index}, {a.estimate, a.index});
-  };
   std::nth_element(pending.begin(), &pending[first], pending.end(), by_estimate);
   refine(state, refinement, query, first, pending.size());
-  std::sort(&pending[first], pending.end(), by_estimate);
-  while (pending.size() > first && pending.end()[-1].score >= state.floor) {
-    verify(state, pending.end()[-1].index);
-    pending.shorten(pending.size() - 1);
-  }
+  verify_last(state, first, &Pending::score);
   drop_hopeless(state);
+}
+
+void Verifier::verify_last(RowState& state, std::size_t first, float Pending::*worth) {
+  Growing<Pending>& pending = state.pending;
+  std::sort(pending.begin() + first, pending.end(), by_estimate);
+  std::size_t fetched = pending.size() - 1, n_verified = 0;
+  while (pending.size() > first && pending.end()[-1].*worth >= state.floor) {
+    while (fetched > first && pending.size() - fetched < looking_ahead(n_verified))
+      fetch(pending[--fetched].index);
+    verify(state, pending.end()[-1].index);
+    pending.shorten(pending.size() - 1), ++n_verified;
+  }
 }
 
 void Verifier::refine(RowState& state, const Refine& refinement, const Query& query,

@@ -28,6 +28,8 @@ struct RowState {
 
 class Verifier {
  public:
+  static constexpr int kFetchedAhead = 6;  // classes whose weights are on their way
+
   Verifier(const Kernels& kernels, const Screen& screen, const Rows& rows, const Question& question,
            Work& work)
       : kernels(kernels),
@@ -78,6 +80,8 @@ class Verifier {
 
   // Verifies the pending classes, most promising first, until none can reach the floor.
   void settle(RowState&);
+  // Verifies those from `first` on, by their estimates, until one's `worth` is under the floor.
+  void verify_last(RowState&, std::size_t first, float Pending::*worth);
   // Settles and answers. Where the screen has found no answer, every class is verified.
   void finish(RowState&);
 

@@ -7,7 +7,8 @@ endif()
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-add_library(manyclass SHARED file.cpp interface.cpp labels.cpp model.cpp screens.cpp weights.cpp)
+add_library(manyclass SHARED
+  file.cpp host.cpp interface.cpp labels.cpp model.cpp probabilities.cpp screens.cpp weights.cpp)
 target_link_libraries(manyclass PRIVATE manyclass_core nlohmann_json::nlohmann_json)
 target_compile_definitions(manyclass PRIVATE MANYCLASS_BUILDING)
 target_include_directories(manyclass INTERFACE

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <climits>
 #include <cmath>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 
@@ -74,16 +75,28 @@ File::File(const char* path) {
   if (error) throw std::invalid_argument(error.message() + ".");
   std::ifstream file(name, std::ios::binary);
   require(file.is_open(), "The file cannot be read.");
-  const auto read = [&](void* into, uint64_t n) {
+  load(size, [&](void* into, uint64_t n) {
     require(bool(file.read(static_cast<char*>(into), n)), "The file is truncated.");
-  };
+  });
+}
 
+File::File(const void* bytes, std::size_t size) {
+  const char* next = static_cast<const char*>(bytes);
+  load(size, [&](void* into, uint64_t n) {
+    std::memcpy(into, next, n);
+    next += n;
+  });
+}
+
+void File::load(uint64_t size, const std::function<void(void*, uint64_t)>& read) {
   uint64_t length = 0;
-  read(&length, sizeof length);
-  require(length <= kMaxHeaderBytes && file.peek() == '{', "This is not a manyclass model.");
+  char opening = 0;
+  require(size > sizeof length, "The file is truncated.");
+  read(&length, sizeof length), read(&opening, 1);
+  require(length && length <= kMaxHeaderBytes && opening == '{', "This is not a manyclass model.");
   require(length <= size - sizeof length, "The file is truncated.");
-  std::string text(length, 0);
-  read(text.data(), length);
+  std::string text(length, opening);
+  read(&text[1], length - 1);
   header_ = Record::parse(text);
   require(has(header_, "__metadata__") && has(header_.at("__metadata__"), "manyclass"),
           "This is not a manyclass model: give it to manyclass compress.");
@@ -97,7 +110,7 @@ File::File(const char* path) {
           "The file's description fails its checksum.");
 
   n_bytes_ = size - sizeof length - length;
-  read(data_.emplace(n_bytes_).data(), n_bytes_);
+  read(data_.emplace(table_memory(n_bytes_)).data(), n_bytes_);
   for (const auto& [name, listed] : description_.at("tensors").items()) {
     const View<const uint8_t> stored = bytes(header_.at(name));
     require(crc32(stored.data, stored.size()) == count(listed.at("crc32")),

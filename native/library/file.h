@@ -1,6 +1,7 @@
 // A model file in format 2, read whole and verified (docs/model-format.md).
 #pragma once
 
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
@@ -24,6 +25,7 @@ float number(const Record&);
 class File {
  public:
   explicit File(const char* path);
+  File(const void* bytes, std::size_t size);
 
   const Record& model() const { return description_.at("model"); }
 
@@ -45,6 +47,8 @@ class File {
   }
 
  private:
+  // `read` fills its first argument with the next bytes, of `size` in all.
+  void load(uint64_t size, const std::function<void(void*, uint64_t)>& read);
   const Record& entry(const Record& tensor) const {
     return header_.at(tensor.at("name").get<std::string>());
   }

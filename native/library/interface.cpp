@@ -36,18 +36,48 @@ int guarded(const char* path, const Action& action) noexcept {
 using manyclass::require;
 
 int manyclass_open(const char* path, manyclass_model** model) {
+  return manyclass_open_screen(path, nullptr, model);
+}
+
+int manyclass_open_screen(const char* path, const manyclass_weights* weights,
+                          manyclass_model** model) {
   if (model) *model = nullptr;
   return guarded(path, [&] {
     require(path && model, "The path and the place for the model must not be NULL.");
-    *model = new manyclass_model(path);
+    *model = new manyclass_model(weights, path);
+  });
+}
+
+int manyclass_open_memory(const void* bytes, size_t n_bytes, const manyclass_weights* weights,
+                          manyclass_model** model) {
+  if (model) *model = nullptr;
+  return guarded(nullptr, [&] {
+    require(bytes && model, "The bytes and the place for the model must not be NULL.");
+    *model = new manyclass_model(weights, bytes, n_bytes);
   });
 }
 
 int manyclass_top_k(const manyclass_model* model, const float* rows, int64_t n_rows, int k,
                     int64_t* indices, float* scores) {
+  return manyclass_top_k_excluding(model, rows, n_rows, k, nullptr, 0, indices, scores);
+}
+
+int manyclass_top_k_excluding(const manyclass_model* model, const float* rows, int64_t n_rows,
+                              int k, const int64_t* excluded, int64_t n_excluded, int64_t* indices,
+                              float* scores) {
   return guarded(nullptr, [&] {
     require(model && (n_rows == 0 || (rows && indices)), "Only the scores may be NULL.");
-    model->top_k(rows, n_rows, k, indices, scores);
+    model->top_k({rows, n_rows, k, excluded, n_excluded, indices, scores});
+  });
+}
+
+int manyclass_probabilities(const manyclass_model* model, const float* rows, int64_t n_rows, int k,
+                            const int64_t* excluded, int64_t n_excluded, int64_t* indices,
+                            float* probabilities) {
+  return guarded(nullptr, [&] {
+    require(model && (n_rows == 0 || (rows && indices && probabilities)),
+            "Only the excluded classes may be NULL.");
+    model->probabilities({rows, n_rows, k, excluded, n_excluded, indices, probabilities});
   });
 }
 

@@ -3,15 +3,18 @@
 
 #include "../core/cascade.h"
 #include "../core/lists.h"
+#include "../manyclass.h"
 #include "file.h"
 
 namespace manyclass {
 
 class Parts {
  public:
-  explicit Parts(const File& file) : file_(file) {}
+  // `host` is needed only while a head is made.
+  Parts(const File& file, const manyclass_weights* host) : file_(file), host_(host) {}
 
-  // These two take a `linear_head`.
+  // These three take a `linear_head`.
+  std::vector<int32_t> barred(const Record&) const;
   Head head(const Record&);
   const Search& plain_search(const Record&);
 
@@ -31,6 +34,7 @@ class Parts {
   }
   template <int N>
   View<const float, N> in_float32(const Record& doubles);
+  Head hosted_head(const Record&) const;
   Head low_precision_head(const Record&) const;
   const FeatureLists& feature_lists(const Record&);
   Head sparse_head(const Record&);
@@ -42,6 +46,7 @@ class Parts {
   const Sieve& sieve(const Record&);
 
   const File& file_;
+  const manyclass_weights* const host_;
   std::vector<std::shared_ptr<void>> kept_;
 };
 

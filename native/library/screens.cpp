@@ -53,6 +53,11 @@ Stage Parts::stage(const Record& record) {
     if (has(record, "max_spread")) scan.max_spread = number(record.at("max_spread"));
     return scan;
   }
+  if (tag == "residual_signs") {
+    return &keep<ResidualSigns>(file_.view<uint8_t, 2>(record.at("codes")), floats(record, "scale"),
+                                floats(record, "spread"), number(record.at("margin")),
+                                number(record.at("rounding_gain")));
+  }
   if (tag != "refine") refuse_part(record);
   const Record& part = record.at("table");
   if (tag_of(part) != "int8_table") refuse_part(part);

@@ -27,6 +27,9 @@ class Float64Search final : public Search {
         scores[c] =
             std::inner_product(x, x + n_features, weights_ + c * n_features, 0.0) + bias_[c];
       }
+      for (int c = 0; c < n_classes; ++c) {
+        if (!question.selector.admits(row, c)) scores[c] = -INFINITY;
+      }
       const double best = *std::max_element(scores.begin(), scores.end());
       question.collector.open(row, 1);
       for (int c = 0; c < n_classes; ++c)
@@ -44,6 +47,7 @@ class Float64Search final : public Search {
 Head Parts::head(const Record& record) {
   const Record& weights = record.at("weights");
   const std::string tag = tag_of(weights);
+  if (tag == "hosted_weights") return hosted_head(weights);
   if (tag == "tensor" && file_.holds<double>(weights)) {
     return {in_float32<2>(weights), in_float32<1>(record.at("bias"))};
   }
@@ -56,6 +60,20 @@ Head Parts::head(const Record& record) {
             file_.view<int32_t>(weights.at("places")), floats(weights, "bias")};
   }
   return tag == "sparse_weights" ? sparse_head(weights) : low_precision_head(weights);
+}
+
+std::vector<int32_t> Parts::barred(const Record& record) const {
+  const Record& owner = has(record, "bias") ? record : record.at("weights");
+  std::vector<int32_t> classes;
+  const auto find = [&](auto bias) {
+    for (int index = 0; index < bias.side(0); ++index) {
+      if (bias.data[index] == -INFINITY) classes.push_back(index);
+    }
+  };
+  if (!has(owner, "bias")) return classes;  // which a dropped head lacks
+  const Record& bias = owner.at("bias");
+  file_.holds<double>(bias) ? find(file_.view<double>(bias)) : find(file_.view<float>(bias));
+  return classes;
 }
 
 const Search& Parts::plain_search(const Record& record) {

@@ -53,6 +53,8 @@ void bind_stages(nb::module_& m) {
       nb::class_<FineProjector, Projecting>(m, "FineProjector"));
   borrowing<InterleavedTable, Vector, Indices, Indices, Best, float, int, Indices>(
       nb::class_<Sieve>(m, "Sieve"));
+  nb::class_<ResidualSigns>(m, "ResidualSigns")
+      .def(nb::init<View<const uint8_t, 2>, Vector, Vector, float, float>());
   borrowing<InterleavedTable, int, float, std::optional<float>>(nb::class_<Route>(m, "Route"));
   borrowing<const Encoder*, InterleavedTable, float, std::optional<int>, bool, int,
             std::optional<float>>(nb::class_<Scan>(m, "Scan"));

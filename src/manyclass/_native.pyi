@@ -120,6 +120,11 @@ class Refine:
         self, encoder: Encoder, table: GatheredTable, entries: Array | None, margin: float, /
     ) -> None: ...
 
+class ResidualSigns:
+    def __init__(
+        self, codes: Array, scale: Array, spread: Array, margin: float, rounding_gain: float, /
+    ) -> None: ...
+
 class ClassTable:
     def __init__(
         self, table: InterleavedTable, order: Array, encoder: Encoder = ..., /
@@ -131,7 +136,7 @@ class Screen:
         head: Head,
         mean_class: Array,
         order: Array,
-        stages: list[Route | Scan | Refine],
+        stages: list[Route | Scan | ResidualSigns | Refine],
         added_classes: ClassTable | None,
         sieve: Sieve = ...,
         /,

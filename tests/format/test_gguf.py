@@ -1,8 +1,8 @@
 """Heads from GGUF files that the gguf package writes."""
 
-import gguf
 import numpy as np
 import pytest
+from ggufs import write
 
 import manyclass as mc
 from manyclass.cli.main import main
@@ -10,20 +10,6 @@ from manyclass.cli.main import main
 RNG = np.random.default_rng(0)
 OUTPUT, EMBEDDING = RNG.normal(size=(2, 300, 64)).astype(np.float32)
 BIAS = RNG.normal(size=300).astype(np.float32)
-
-
-def write(path, tensors, architecture="llama", kind="F32", **settings):
-    writer, kind = gguf.GGUFWriter(path, architecture), gguf.GGMLQuantizationType[kind]
-    for name, value in settings.items():
-        getattr(writer, f"add_{name}")(value)
-    for name, value in tensors.items():
-        own = kind if value.ndim == 2 else gguf.GGMLQuantizationType.F32
-        writer.add_tensor(name, gguf.quantize(value, own), raw_dtype=own)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return path
 
 
 @pytest.mark.parametrize(

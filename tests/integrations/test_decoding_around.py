@@ -412,7 +412,8 @@ def test_a_released_pickle_opens_though_its_attachment_was_called_a_seat():
     plain, model = lm.causal(), lm.causal()
     with calibrating(model, **SURE):
         model(prompts(100, seed=0))
-    vars(hook := vars(model)["generate"])["seat"] = vars(hook).pop("attachment")
+    hook = vars(vars(model)["generate"])
+    hook["seat"] = hook.pop("attachment")
     stored = pickle.dumps(model, protocol=2)
     released = stored.replace(b"decoding.attachment\nAttachment", b"decoding.seat\nSeat")
     assert released != stored

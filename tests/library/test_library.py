@@ -1,17 +1,16 @@
-"""The C library, built and installed as the manual says. MANYCLASS_FUZZ sets the damaged files."""
+"""The C library reads and searches what Python saved. MANYCLASS_FUZZ sets the damaged files."""
 
-import ctypes
 import os
 import random
 import shutil
 import subprocess
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import stored
+from c_library import HEADS, ROOT, Model, run
 from damage import damage_bytes, damage_json, damage_tensors
 from problems import decaying
 
@@ -21,61 +20,7 @@ from manyclass.runtime.labels import as_text
 
 pytestmark = pytest.mark.xdist_group("library")
 
-ROOT, N_FILES = Path(__file__).parents[2], int(os.environ.get("MANYCLASS_FUZZ", 600))
-CMAKE = shutil.which("cmake", path=sysconfig.get_path("scripts")) or "cmake"
-HEADS = [
-    path
-    for path in stored.FOLDER.glob("format-2/*.safetensors")
-    if b'\\"model\\":{\\"type\\":\\"' in (start := path.read_bytes()[:130]) and b'_head\\"' in start
-    if path.stem != "two-blocks"  # which only a text model has
-]
-HEADS.sort()
-
-
-def run(*line, **options):
-    return subprocess.run(line, check=True, capture_output=True, **options).stdout
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("library")
-    configured = subprocess.run(
-        [CMAKE, "-S", ROOT, "-B", folder / "build"], capture_output=True, text=True
-    )
-    if "nlohmann" in configured.stderr:
-        pytest.skip("needs nlohmann/json")
-    run(CMAKE, "--build", folder / "build", "--parallel", "2")
-    run(CMAKE, "--install", folder / "build", "--prefix", folder)
-    run(CMAKE, "-S", Path(__file__).parent, "-B", folder / "users", f"-DCMAKE_PREFIX_PATH={folder}")
-    run(CMAKE, "--build", folder / "users")
-    return folder
-
-
-class Model:
-    def __init__(self, prefix, path):
-        self.library = library = ctypes.CDLL(next(prefix.glob("lib*/libmanyclass.*")))
-        library.manyclass_error.restype = library.manyclass_label.restype = ctypes.c_char_p
-        self.own = ctypes.c_void_p()
-        self.check(library.manyclass_open(os.fsencode(path), ctypes.byref(self.own)))
-
-    def __del__(self):
-        self.library.manyclass_close(self.own)
-
-    def check(self, error):
-        if error:
-            raise ValueError(self.library.manyclass_error().decode())
-
-    def top_k(self, X, k):
-        best = np.empty((len(X), k), np.int64), np.empty((len(X), k), np.float32)
-        self.check(
-            self.library.manyclass_top_k(
-                self.own, X.ctypes, ctypes.c_int64(len(X)), k, *(own.ctypes for own in best)
-            )
-        )
-        return best
-
-    def label(self, index):
-        return self.library.manyclass_label(self.own, ctypes.c_int64(index))
+N_FILES = int(os.environ.get("MANYCLASS_FUZZ", 600))
 
 
 def assert_same(model, head, X, lengths):

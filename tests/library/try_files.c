@@ -24,6 +24,11 @@ int main(int argc, char** argv) {
         if (!manyclass_label(model, best[i])) return 1;
       }
     }
+    const int64_t excluded[] = {1, 0};
+    for (int k = 1; k <= 3; k += 2) {
+      manyclass_top_k_excluding(model, rows, kRows, k, excluded, 2, best, scores);
+      manyclass_probabilities(model, rows, kRows, k, excluded, at % 3, best, scores);
+    }
     free(rows);
     manyclass_close(model);
     ++n_opened;

@@ -103,6 +103,10 @@ MANYCLASS_INLINE void bound_signs(const Table& table, int first, const SignRow* 
   }
 }
 
+// A lone row waits for memory, so it fetches entries this far ahead, and into the first-level
+// cache.
+constexpr int kLoneAhead = 4 * kLanes;
+
 template <class Isa, int Rows>
 void scan_signs(const Table& table, int first, int n, int next, const Query* const* queries,
                 float margin, float* bounds, float* lane_peaks) {
@@ -121,11 +125,17 @@ void scan_signs(const Table& table, int first, int n, int next, const Query* con
     Isa::store(rows[r].lane_peaks, Isa::splat(-INFINITY));
   }
   for (int at = 0; at < n; at += kLanes) {
-    const int following = at + kLanes < n ? first + at + kLanes : next;
+    const int to = at + (Rows == 1 ? kLoneAhead : kLanes);
+    const int following = to < n ? first + to : next + to - n;
     const uint8_t* ahead = table.codes + std::ptrdiff_t(following) * table.entry_bytes;
     for (int line = 0; line < table.entry_bytes * kLanes; line += 4 * kLine) {
       MANYCLASS_UNROLL for (int i = 0; i < 4; ++i)
-          MANYCLASS_PREFETCH(ahead + line + i * kLine, 0, 2);
+          MANYCLASS_PREFETCH(ahead + line + i * kLine, 0, Rows == 1 ? 3 : 2);
+    }
+    if (Rows == 1) {
+      MANYCLASS_PREFETCH(table.scale + following);
+      MANYCLASS_PREFETCH(table.offset + following);
+      MANYCLASS_PREFETCH(table.spread + following);
     }
     for_tiles<Isa::kSignRows>(0, Rows, [&](int row, auto size) {
       bound_signs<Isa, size.value>(table, first + at, rows + row, at);

@@ -41,6 +41,10 @@ def compress(
     batch_size: options.BatchSize = None,
     precision: options.Precision = None,
     drop_head: options.DropHead = False,
+    screen_only: Annotated[
+        bool,
+        Option("--screen-only", help="For a C program that has the weights: leave them out."),
+    ] = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
@@ -51,11 +55,14 @@ def compress(
     from ..heads.promise import Request
     from ..model.files import encoded_for, labelled_rows, model_labels, read_for
     from ..runtime.cluster import on_cluster
+    from ..tuning import for_host
     from ..tuning.compress import compress
 
     options.check_drop_head(drop_head, shortlist)
     options.check_output(output, Path(head), calibrate)
-    whole, dataset, y = _read_head(head, tensor), None, None
+    (whole, scale), dataset, y = _read_scaled(head, tensor), None, None
+    if screen_only and (drop_head or whole.encoder):
+        raise ValueError("--screen-only takes a head of features alone, and no --drop-head.")
     needs_labels = max_accuracy_loss is not None
     if calibrate is not None:
         uses_labels = needs_labels or screen == "ranking"
@@ -73,13 +80,34 @@ def compress(
     request = Request(agreement, agreement_at, *plan)
     groups = dataset and dataset.groups
     with on_cluster(scheduler, dataset and dataset.X) as X:
-        fast = compress(
-            whole.classifier, X, y=y, groups=groups, random_state=seed, n_jobs=jobs, **vars(request)
-        )
+        if screen_only:
+            fast = for_host.screen_only(whole.classifier, scale, request, X, y, groups, seed, jobs)
+        else:
+            fast = compress(
+                whole.classifier,
+                X,
+                y=y,
+                groups=groups,
+                random_state=seed,
+                n_jobs=jobs,
+                **vars(request),
+            )
     with beside(output):
         replace(whole, classifier=fast).save(output, drop_head=drop_head)
         print_report(fast.report, as_json)
     tell(f"Saved {fast.n_classes:,} classes to {output}.")
+
+
+def _read_scaled(source: str, tensor: str | None) -> tuple["Model", float]:
+    """Also return the scale that the source's own weights lack, as a GGUF's may."""
+    from ..model.model import Model
+
+    if Path(source).suffix.lower() != ".gguf":
+        return _read_head(source, tensor), 1.0
+    from ..format.foreign.gguf_files import read_gguf
+
+    head, scale = read_gguf(Path(source), tensor)
+    return Model(head), scale
 
 
 def _read_head(source: str, tensor: str | None) -> "Model":
@@ -92,7 +120,7 @@ def _read_head(source: str, tensor: str | None) -> "Model":
     from ..model.model import Model
 
     path = Path(source)
-    if path.is_file() and path.suffix.lower() not in (".onnx", ".gguf"):
+    if path.is_file() and path.suffix.lower() != ".onnx":
         if is_liblinear(path):
             return Model(load_head(path), schema=Schema(first_index=1))
         with suppress(ForeignFileError):

@@ -80,9 +80,9 @@ class Builder:
     def exact_in_four_bits(self) -> Screen:
         return self.refined(FourBitFullWidth(self.weights, self.moments).screen())
 
-    def proved(self, delta: float) -> Screen:
+    def proved(self, delta: float, with_residual: bool = False) -> Screen:
         """The screen for any row, which loses a given class with a chance of at most δ."""
-        return for_any_row(self.weights, self.basis, self.X, delta, self.rng)
+        return for_any_row(self.weights, self.basis, self.X, delta, self.rng, with_residual)
 
     def projected(
         self, factors: Factors, design: LowRank, buckets: Buckets | None = None

@@ -99,10 +99,16 @@ def compress(
     >>> fast.report.agreement_bound >= 0.99
     True
     """
-    if (exact := exact_part(head)) is None:
-        raise TypeError(f"head must be a LinearHead, not {type(head).__name__}: see load_head.")
     plan = rank, shortlist, screen, max_accuracy_loss, batch_size, precision, proved
     request = Request(agreement, agreement_at, *plan)
+    head, rows = checked(head, X, y, groups)
+    return calibrate(head, request, rows, None, random_state, n_jobs)
+
+
+def checked(head: LinearHead, X: Any, y: Any, groups: Any) -> tuple[LinearHead, Sample | None]:
+    """Return the exact head, which takes the names of X's columns, and the calibration rows."""
+    if (exact := exact_part(head)) is None:
+        raise TypeError(f"head must be a LinearHead, not {type(head).__name__}: see load_head.")
     head = named(exact, column_names(X))
     X = by_name(X, names_of(head))
     if is_dask(X):
@@ -112,8 +118,7 @@ def compress(
         require_finite(X)
     elif y is not None or groups is not None:
         raise ValueError("y and groups need one value for each row of X, but there is no X.")
-    rows = None if X is None else Sample.of(X, y, groups, head.classes)
-    return calibrate(head, request, rows, None, random_state, n_jobs)
+    return head, None if X is None else Sample.of(X, y, groups, head.classes)
 
 
 def compress_again(head: LinearHead, request: Request, X: Any, groups: Any) -> CompressedHead:
@@ -155,6 +160,7 @@ def calibrate(
     training: Subset | None,
     random_state: Any,
     n_jobs: int | None,
+    context: type[TuningContext] = TuningContext,
 ) -> CompressedHead:
     """Barred classes take no part in a screen, so they leave first and come back afterwards."""
     competing, barred, source = _without_barred(weights := weights_of(head).tidied())
@@ -168,7 +174,7 @@ def calibrate(
             y = np.where(np.isin(rows.y, competing), source[rows.y], -1)
             rows = replace(rows, y=y, classes=part.classes)
     with blas_threads(n_jobs):
-        fast = Tuner(part, request, rows, random_state, n_jobs).compressed(training)
+        fast = Tuner(part, request, rows, random_state, n_jobs, context).compressed(training)
     if not len(barred):
         return fast
     index = index_of(fast).edited(source, edited(weights, barred))

@@ -93,9 +93,9 @@ class TuningContext:
         screens = [None, self._sieved(delta)] if self.may_prove else [None]
         return self.cheapest(screens, self.builder.X[:_PRICED_ROWS]).index
 
-    def _sieved(self, delta: float) -> Screen:
+    def _sieved(self, delta: float, with_residual: bool = False) -> Screen:
         """Scouting pays where the winner may be any class, and only real rows can show that."""
-        screen = self.builder.proved(delta)
+        screen = self.builder.proved(delta, with_residual)
         if self.builder.X is None or (sieve := screen.sieve) is None:
             return screen
         screens = (replace(screen, sieve=scouting(sieve, n)) for n in SCOUTED_COUNTS)

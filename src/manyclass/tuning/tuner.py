@@ -44,8 +44,9 @@ class Tuner:
         rows: Sample | None,
         random_state: Any,
         n_jobs: int | None,
+        context: type[TuningContext] = TuningContext,
     ) -> None:
-        self.promise = request.promise
+        self.promise, self._kind_of_context = request.promise, context
         if self.promise.needs_labels and (rows is None or rows.y is None):
             raise ValueError("max_accuracy_loss needs calibration rows with their labels, y.")
         if request.screen == "ranking" and rows is None:
@@ -211,7 +212,7 @@ class Tuner:
 
     def _context(self, fit: Sample | None) -> TuningContext:
         builder = Builder(self.weights, None if fit is None else fit.X, self.rng, self.n_jobs)
-        return TuningContext(self.weights, builder, self.request)
+        return self._kind_of_context(self.weights, builder, self.request)
 
     def _certificate(self, **figures: Any) -> Certificate:
         figures |= {"agreement_at": self.request.agreement_at, "n_repeats": self.n_repeats}

@@ -23,8 +23,11 @@ _HEADS = ("output.weight", "token_embd.weight")  # a model without the first tie
 _SCALE_POWERS = {"command-r": 1, "cohere2": 1, "grok": 1, "granite": -1, "minicpm": -1}
 
 
-def read_gguf(path: Path, name: str | None) -> LinearHead:
-    """Quantised weights are widened to float32. The labels are the tokens' numbers."""
+def read_gguf(path: Path, name: str | None) -> tuple[LinearHead, float]:
+    """Return the head, and what the file's own weights have been multiplied by.
+
+    Quantised weights are widened to float32. The labels are the tokens' numbers.
+    """
     try:
         reader = gguf.GGUFReader(path)
     except (ValueError, IndexError, KeyError) as error:
@@ -51,7 +54,7 @@ def read_gguf(path: Path, name: str | None) -> LinearHead:
         )
         weights *= scale
     cap = {"final_logit_softcapping": _value(reader, f"{architecture}.final_logit_softcapping")}
-    return LinearHead(frozen(weights), bias, link=link_of(str(path), cap))
+    return LinearHead(frozen(weights), bias, link=link_of(str(path), cap)), scale
 
 
 def _bias_of(name: str) -> str:

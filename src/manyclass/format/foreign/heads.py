@@ -66,7 +66,7 @@ def _read_model(source: str | os.PathLike[str], tensor: str | None) -> Any:
     if suffix == ".gguf":
         from .gguf_files import read_gguf
 
-        return read_gguf(path, tensor)
+        return read_gguf(path, tensor)[0]
     if path.is_dir() or path.name.endswith(".safetensors.index.json"):
         return Checkpoint.at(path).head(tensor)
     if is_liblinear(path):

@@ -1,5 +1,6 @@
 """Weights and screens."""
 
+from dataclasses import replace
 from typing import Any
 
 from numpy import ndarray
@@ -25,6 +26,7 @@ from ...index.screen.stages import (
     Margin,
     NearLeaders,
     Refine,
+    ResidualSigns,
     Route,
     Scan,
     Stage,
@@ -34,8 +36,10 @@ from ...index.screen.table import Table
 from ...index.weights.base import Weights
 from ...index.weights.dense import DroppedWeights
 from ...index.weights.edited import EditedWeights
+from ...index.weights.hosted import HostedWeights
 from ...index.weights.low_precision import HalfWeights, Int8Weights
 from ...index.weights.sparse import SparseWeights
+from ..errors import ModelFileError
 from .form import Fields, Form, Found, arguments, field
 
 _COLUMNS = "codes scale offset spread"
@@ -75,13 +79,16 @@ def _read_screen(found: Found) -> Screen:
     stages: Any = field(found, "stages", tuple[Sieve | Stage, ...])
     by_kind: Any = (
         tuple(stage for stage in stages if isinstance(stage, kind))
-        for kind in (Sieve, Route, Scan, Refine)
+        for kind in (Sieve, Route, Scan, ResidualSigns, Refine)
     )
-    sieves, routes, (scan,), refinements = by_kind
+    sieves, routes, (scan,), residuals, refinements = by_kind
     added_classes = field(found, "appendix", AddedClasses | None) if "appendix" in found else None
     mean_class, order = (field(found, name, ndarray) for name in ("mean_class", "order"))
     coder = arguments(found, Screen, "coder").get("coder")
-    return Screen(mean_class, order, scan, routes, refinements, added_classes, coder, *sieves)
+    screen = Screen(mean_class, order, scan, routes, refinements, added_classes, coder, *sieves)
+    if residuals:
+        raise ValueError("residual signs belong to a screen for a host")
+    return screen
 
 
 def _scan(tag: str, ranks: bool) -> Form:
@@ -107,7 +114,18 @@ def _keep_rule(found: Found, encoder: Any, ranks: bool) -> KeepRule:
     return Bound() if isinstance(encoder, Balancer) and margin == 1 else Margin(margin)
 
 
+def _refuse_hosted(_: Found) -> Weights:
+    raise ModelFileError(
+        "This file is a screen without its head, from --screen-only. Only the C library can search "
+        "it, with a host's weights: for Python, compress the head again without that option."
+    )
+
+
 FORMS = (
+    replace(
+        Form.listing("hosted_weights", HostedWeights, "n_features bias checksums scale"),
+        read=_refuse_hosted,
+    ),
     Form.listing("dropped_weights", DroppedWeights, "n_classes n_features"),
     Form.listing("half_weights", HalfWeights, "bits bias kind"),
     Form.listing("int8_weights", Int8Weights, _INT8, suits=lambda kept: kept.fractions is None),
@@ -120,6 +138,7 @@ FORMS = (
     Form.listing(
         "sieve", Sieve, "table norms ends covered limits least_magnitude scout_planes scout_limits"
     ),
+    Form.listing("residual_signs", ResidualSigns, "codes scale spread margin rounding_gain"),
     Form.listing("route", Route, "table bucket_size margin order_margin"),
     Form.listing("refine", Refine, "encoder table entries margin"),
     Form.listing("appendix", AddedClasses, "table order", suits=lambda new: not new.encoder),

@@ -12,7 +12,7 @@ from .added_classes import AddedClasses
 from .encoders import SignEncoder, TableProjector
 from .sieve import Sieve
 from .signs import SignCoder
-from .stages import Bound, KeepRule, Refine, Route, Scan, Stage
+from .stages import Bound, KeepRule, Refine, ResidualSigns, Route, Scan, Stage
 from .table import Table
 
 
@@ -28,10 +28,11 @@ class Screen:
     added_classes: AddedClasses | None = None
     coder: SignCoder | None = None  # of a scan of signs, for classes that come later
     sieve: Sieve | None = None
+    residual: ResidualSigns | None = None  # only in a screen for a host, which is never edited
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        return *self.routes, self.scan, *self.refinements
+        return *self.routes, self.scan, *filter(None, [self.residual]), *self.refinements
 
     @property
     def is_proved(self) -> bool:
@@ -59,7 +60,7 @@ class Screen:
             shortlist=rule.shortlist,
             margin=rule.margin if rule.shortlist is None else None,
             route_margin=self.routes[-1].margin if self.routes else None,
-            refine=bool(self.refinements),
+            refine=bool(self.refinements or self.residual),
             ranking=scan.ranks,
             bits=scan.table.bits,
             sieved=self.sieve is not None,

@@ -36,7 +36,12 @@ class SignCoder:
     floors: Array
 
     def signs(self, weights: Array, bias: Array, mean_class: Array, n_signs: int) -> "Signs":
-        """Only older files keep fewer signs than D."""
+        return self.coded(weights, bias, mean_class, n_signs)[0]
+
+    def coded(
+        self, weights: Array, bias: Array, mean_class: Array, n_signs: int
+    ) -> tuple["Signs", Array]:
+        """Return the classes' codes and their t. Only older files keep fewer signs than D."""
         centred = weights - mean_class
         whole = _whole_codes(exact := centred @ self.to_whole)
         turned = np.hstack([centred, exact - whole]) @ self.to_turned
@@ -55,7 +60,7 @@ class SignCoder:
             np.sqrt(squares),
             np.column_stack([scale * np.sqrt(n_signs), _norms(whole), size, own_size]),
             to_float32(offset),
-        )
+        ), turned
 
 
 class Signs(NamedTuple):

@@ -1,11 +1,13 @@
 """A screen's stages: each is a table and a rule for what it keeps (native/core/stages.h)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
 
 from ... import _native
+from ...runtime.caches import WithCaches
 from ...runtime.rows import Array
 from .encoders import Encoder
 from .rounding import empty_table
@@ -128,4 +130,24 @@ class Refine:
         return replace(self, table=table, entries=entries)
 
 
-Stage: TypeAlias = Route | Scan | Refine
+@dataclass(frozen=True, eq=False)
+class ResidualSigns(WithCaches):
+    """Keeps the candidates that may still win by a second bit for each of a scan's signs.
+
+    The arrays have a row for each of the scan's entries (screens/proved/residual.py).
+    """
+
+    codes: Array
+    scale: Array
+    spread: Array
+    margin: float
+    rounding_gain: float  # of the part of a row's spread that is not its norm
+
+    @cached_property
+    def native(self) -> _native.ResidualSigns:
+        return _native.ResidualSigns(
+            self.codes, self.scale, self.spread, self.margin, self.rounding_gain
+        )
+
+
+Stage: TypeAlias = Route | Scan | ResidualSigns | Refine

@@ -20,19 +20,25 @@ from ...runtime.rows import LANES, Array, to_float32
 from .basis import Basis
 from .int16_projection import int16_projector
 from .laws import RHO, TAU, proved_margin
+from .residual import Residuals
 from .sieve import in_buckets, needed_cosines, sieve_for
 
 MIN_FEATURES = 16
 MAX_FEATURES = 4096  # with more, the rotation is too dear to draw and to apply
 _MIN_SIEVED = 256  # dimensions: a narrower head is turned into these, for more large ones to pick
-_SIEVE_SHARE = 3 / 4  # of δ, which its levels share. The rest is the scan's.
+_SIEVE_SHARE = 3 / 4  # of δ, which its levels share. The scan and any residual signs have the rest.
 _CODE_DEVIATION = 24  # leaves most classes' whole codes within the kernels' limits
 _LEFT_SHARE = 0.01  # of t's energy, for what rounding leaves of the whole codes
 _FLOOR_QUANTILE = 0.02  # of the classes, whose spreads the floors may raise
 
 
 def for_any_row(
-    weights: Weights, basis: Basis, X: Array | None, delta: float, rng: np.random.Generator
+    weights: Weights,
+    basis: Basis,
+    X: Array | None,
+    delta: float,
+    rng: np.random.Generator,
+    with_residual: bool = False,
 ) -> Screen:
     """Return the screen that loses a given class with a chance of at most δ, on any rows.
 
@@ -44,10 +50,12 @@ def for_any_row(
     is_sieved, mean_class = not basis.n_whole, to_float32(weights.coarse_mean)
     n_signs = max(weights.n_features + -weights.n_features % CHUNK, _MIN_SIEVED * is_sieved)
     outputs, gain, coder = _turned(basis, n_signs, own_rng)
-    signs = Signs.joined(
-        coder.signs(weights[at], weights.bias[at], mean_class, n_signs)
-        for at in track(blocks(weights.n_classes, n_signs, 2**19), "Coding")
-    )
+    coded, residuals = [], []
+    for at in track(blocks(weights.n_classes, n_signs, 2**19), "Coding"):
+        some, turned = coder.coded(weights[at], weights.bias[at], mean_class, n_signs)
+        coded.append(some)
+        residuals += [Residuals.of(turned, some.scale)] if with_residual else []
+    signs = Signs.joined(coded)
     floors = signs.floors(_FLOOR_QUANTILE)
     table = signs.table(floors)
     table = table.interleaved(
@@ -65,10 +73,13 @@ def for_any_row(
         step,
         to_float32(gain * rounding / floors[2] / TAU),
     )
-    scan = Scan(
-        encoder, table, Margin(proved_margin(delta * (1 - _SIEVE_SHARE * is_sieved), n_signs))
+    margin = proved_margin(delta * (1 - _SIEVE_SHARE * is_sieved) / (1 + with_residual), n_signs)
+    screen = Screen(
+        mean_class, order, Scan(encoder, table, Margin(margin)), coder=replace(coder, floors=floors)
     )
-    screen = Screen(mean_class, order, scan, coder=replace(coder, floors=floors))
+    if with_residual:
+        joined = Residuals(*map(np.concatenate, zip(*residuals, strict=True)))
+        screen = replace(screen, residual=joined.stage(signs, floors, order, margin))
     if not is_sieved:
         return screen
     cosines = None if X is None else needed_cosines(weights, basis, signs, X)
