@@ -1,14 +1,16 @@
 """Whole OCR models in ONNX Runtime, beside the same with our session."""
 
+from functools import partial
 from importlib.metadata import distribution
 
 import numpy as np
 import onnxruntime
 from PIL import ImageFont
+from threadpoolctl import threadpool_limits
 
 from manyclass.integrations.onnx import accelerate
 
-from .clock import print_header, print_row, race
+from .clock import print_header, print_row, timed
 from .features import FONTS, drifted_texts, wikitext
 from .narrow import LINE_LENGTH, MODEL, printed
 
@@ -16,7 +18,7 @@ MODELS = {
     "PP-OCRv6": MODEL,
     "PP-OCRv4": ("rapidocr-onnxruntime", "rapidocr_onnxruntime/models/ch_PP-OCRv4_rec_infer.onnx"),
 }
-N_LINES, N_TIMED = 60, 4
+N_LINES, N_ROUNDS = 60, 1
 
 
 def run(store, names):
@@ -32,7 +34,9 @@ def run(store, names):
     sets = [lines(chinese, N_LINES), lines(chinese, N_LINES, 2), lines(english, N_LINES)]
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    print_header("Model", "Calibration", "run", "top_k", "Same text", "Error of a confidence")
+    print_header(
+        "Model", "Calibration", "run", "top_k", "A free head", "Same text", "Confidence's error"
+    )
     for name in names or MODELS:
         path = distribution(MODELS[name][0]).locate_file(MODELS[name][1])
         plain = onnxruntime.InferenceSession(path, options)
@@ -47,10 +51,9 @@ def run(store, names):
                 lambda feed, plain=plain: read(plain, feed),
                 lambda feed, session=session: read(session, feed),
                 lambda feed, session=session: session.top_k(feed, 1, probabilities=True),
+                lambda feed, session=session: body_alone(session, feed),
             )
-            timed = feeds[:: len(feeds) // N_TIMED]
-            turns = [race([(each(way, timed), [np.empty(1)]) for way in ways], 0) for _ in range(3)]
-            ratios = np.median([turn[0] / turn[1:] for turn in turns], axis=0)
+            ratios = speedups(ways, feeds)
             cells = *map("{:.2f}×".format, ratios), f"{same:.1%}", f"{error:.4f}"
             print_row(name, f"{len(given)} lines" if given else "None", *cells)
 
@@ -61,5 +64,15 @@ def read(session, feed):
     return probabilities.argmax(axis=2), probabilities.max(axis=2)
 
 
-def each(way, feeds):
-    return lambda _: list(map(way, feeds))
+def body_alone(session, feed):
+    return onnxruntime.InferenceSession.run(session, [session._features], feed)
+
+
+def speedups(ways, feeds):
+    """Over the first way. They take turns on each line, since the machine's speed drifts."""
+    rng, seconds = np.random.default_rng(0), np.empty((N_ROUNDS, len(feeds), len(ways)))
+    with threadpool_limits(1):
+        for turn, line in np.ndindex(seconds.shape[:2]):
+            for at in rng.permutation(len(ways)):
+                seconds[turn, line, at] = timed(partial(ways[at], feeds[line]))[1]
+    return np.median(seconds[..., :1] / seconds[..., 1:], axis=(0, 1))

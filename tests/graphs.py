@@ -9,10 +9,19 @@ HEAD, ROWS = clustered(2048, 64, 600)
 FORMS = ("matmul", "gemm", "tied", "constants", "scaled")
 
 
-def write(path, form="matmul", activation=None, dtype=np.float32, opset=17, more=(), **saving):
+def write(
+    path,
+    form="matmul",
+    activation=None,
+    dtype=np.float32,
+    opset=17,
+    more=(),
+    bias=HEAD.bias,
+    **saving,
+):
     """The hidden layer is the identity, so the head's input is the model's. `more` has nodes, each
     of whose outputs the model gives too."""
-    node, weights, bias = helper.make_node, HEAD.weights, HEAD.bias
+    node, weights = helper.make_node, HEAD.weights
     stored = {"eye": np.eye(64), "b": bias}
     nodes = [node("MatMul", ["x", "eye"], ["h"])]
     if form == "gemm":

@@ -65,6 +65,8 @@ void run_blocks(Verifier& verifier) {
       const bool may_prune = state.is_screened && is_proved;
       state.floor = state.negligible =
           std::max(may_prune ? collector.least(state.row) - state.shift : -FLT_MAX, -FLT_MAX);
+      if (verifier.tail)
+        collector.expect_error(state.row, verifier.tail->deviation * queries[slot].spread);
       scanner.rule.start(state);
       if (state.is_screened) screened.push_back(&state);
     }

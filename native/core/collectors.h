@@ -11,9 +11,11 @@ namespace manyclass {
 
 // How the classes that are never scored count toward a total. Estimates leave out variance, and so
 // run low in a sum of exponentials; `margin` lifts them. A smallest bucket that is not scanned
-// counts as `bucket_weight` classes with its best one's estimate.
+// counts as `bucket_weight` classes with its best one's estimate. Times a row's spread, `deviation`
+// is about how far off its estimates are, where that is known.
 struct Tail {
   float margin, bucket_weight;
+  float deviation = 0;
 };
 
 class Collector {
@@ -40,6 +42,7 @@ class Collector {
   // below the row's negligible score, which is never above its floor.
   virtual const Tail* tail() const { return nullptr; }
   virtual bool neglects() const { return false; }
+  virtual void expect_error(int64_t /*row*/, float /*deviation*/) {}
   // Forgets a row's classes, which will be offered again, but not how high they scored.
   virtual void forget(int64_t /*row*/) {}
   virtual float negligible(int64_t /*row*/) const { return -FLT_MAX; }

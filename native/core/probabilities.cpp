@@ -67,6 +67,7 @@ MostProbable::MostProbable(View<int32_t, 2> indices, View<float, 2> probabilitie
       tail_(tail),
       depth_(std::max(depth, k_)),
       n_classes_(n_classes),
+      tolerance_(tolerance),
       // The sigmoid of s is under e^s, and at least half of that where s is negative.
       reach_(tolerance ? link.temperature * std::log((1.0 + link.sigmoids) * n_classes / tolerance)
                        : INFINITY) {
@@ -78,6 +79,7 @@ MostProbable::MostProbable(View<int32_t, 2> indices, View<float, 2> probabilitie
 void MostProbable::open(int64_t first, int n) {
   BestK::open(first, n);
   totals_.assign(n, {});
+  errors_.assign(n, 0);
   wanted_.resize(n);
   for (TopK& wanted : wanted_) wanted.reset(k_);
 }
@@ -102,10 +104,11 @@ float MostProbable::offer(int64_t row, Candidate candidate) {
   if (score > total.best) {
     const float cap = link_.sigmoids ? 0 : INFINITY;  // a sigmoid's odds stop growing there
     float before = std::min(total.best, cap), after = std::min(score, cap);
-    total.odds *= kernels_.to_odds({false, link_.temperature}, after, after, 1, &before);
+    const double factor = kernels_.to_odds({false, link_.temperature}, after, after, 1, &before);
+    total.odds *= factor, total.estimated *= factor;
     total.best = score;
   }
-  pass_over(row, 0, 1, &score, 1);
+  total.odds += kernels_.to_odds(link_, total.best, total.best, 1, &score);
   wanted_[row - first_].offer(candidate);
   return std::max(BestK::offer(row, candidate), negligible(row));
 }
@@ -113,7 +116,8 @@ float MostProbable::offer(int64_t row, Candidate candidate) {
 void MostProbable::pass_over(int64_t row, float shift, float weight, float* estimates, int n) {
   Total& total = totals_[row - first_];
   for (int i = 0; i < n; ++i) estimates[i] += shift;
-  total.odds += weight * kernels_.to_odds(link_, total.best, total.best, n, estimates);
+  const double odds = weight * kernels_.to_odds(link_, total.best, total.best, n, estimates);
+  total.odds += odds, total.estimated += odds;
 }
 
 bool MostProbable::close(int64_t row, float shift) {
@@ -136,7 +140,9 @@ bool MostProbable::close(int64_t row, float shift) {
     const double least = kernels_.to_odds(link_, total.best, total.best, n, of_best);
     for (int i = 0; i < n; ++i) of_best[i] = float(of_best[i] / std::max(total.odds, least));
   }
-  if (has_rest && !tail_) of_best[0] = NAN;
+  // Like classes err alike, so their errors are taken to add up.
+  const double error = errors_[row - first_] / link_.temperature * total.estimated;
+  if (tail_ ? error > tolerance_ * total.odds : has_rest) of_best[0] = NAN;
   return true;
 }
 

@@ -28,8 +28,9 @@ void calibrate_best(CalibratedLink, View<const float, 2> best_two, View<float, 2
 //
 // Classes so far below the best that all of them together would not move a probability by
 // `tolerance` are only bounded. Of the others, the `depth` best are scored exactly, which for a
-// peaked row is all of them. The rest count by their estimates, in a tail. With no tail, a row that
-// has such a rest gets NaN for its first probability. A place that no class fills has class -1.
+// peaked row is all of them. The rest count by their estimates, in a tail. A row gets NaN for its
+// first probability if it has such a rest and no tail, or if the tail's expected error is past the
+// tolerance. A place that no class fills has class -1.
 class MostProbable final : public BestK {
  public:
   MostProbable(View<int32_t, 2> indices, View<float, 2> probabilities, CalibratedLink,
@@ -39,6 +40,7 @@ class MostProbable final : public BestK {
   int fewest() const override { return tail_ ? depth_ : k_; }
   const Tail* tail() const override { return tail_ ? &*tail_ : nullptr; }
   bool neglects() const override { return true; }
+  void expect_error(int64_t row, float deviation) override { errors_[row - first_] = deviation; }
   void forget(int64_t row) override;
   float negligible(int64_t row) const override;
   void open(int64_t first, int n) override;
@@ -52,7 +54,8 @@ class MostProbable final : public BestK {
   struct Total {
     float winner = -FLT_MAX;  // which a calibration leaves out of the two below
     float best = -FLT_MAX;
-    double odds = 0;  // against the best
+    double odds = 0;       // against the best
+    double estimated = 0;  // the part of those that was passed over
   };
 
   float too_small_to_count(const Total&) const;
@@ -61,8 +64,10 @@ class MostProbable final : public BestK {
   const CalibratedLink link_;
   const std::optional<Tail> tail_;
   const int depth_, n_classes_;
+  const float tolerance_;
   const float reach_;  // in scores, from the best down to those that are only bounded
   std::vector<Total> totals_;
+  std::vector<float> errors_;
   std::vector<TopK> wanted_;  // the k best, of the `depth`
 };
 

@@ -56,6 +56,7 @@ void Model::add_screened(const Record& record, const Head& head) {
   if (has(record, "tail")) {
     const Record& tail = record.at("tail");
     tail_ = {number(tail.at("margin")), number(tail.at("bucket_weight"))};
+    if (has(tail, "deviation")) tail_->deviation = number(tail.at("deviation"));
     tail_depth_ = integer(tail.at("depth"));
   }
   if (has(record, "tolerance")) tolerance_ = number(record.at("tolerance"));

@@ -174,7 +174,7 @@ void bind_search(nb::module_& m) {
   nb::class_<Calibration>(m, "Calibration").def(nb::init<float, float, float, float, int>());
   nb::class_<CalibratedLink>(m, "Link").def("__init__", make_link, nb::arg(), nb::arg(),
                                             nb::arg().none());
-  nb::class_<Tail>(m, "Tail").def(nb::init<float, float>());
+  nb::class_<Tail>(m, "Tail").def(nb::init<float, float, float>());
   m.def("normalise", normalise_scored, WithoutGil());
   m.def("calibrate_best", calibrate_best, WithoutGil());
   m.def("add_noise", add_noise, WithoutGil());

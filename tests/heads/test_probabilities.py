@@ -9,6 +9,7 @@ from problems import clustered, scores64
 from scipy.special import expit, softmax
 
 import manyclass as mc
+from manyclass.heads.base import link_of
 from manyclass.heads.compressed import index_of
 from manyclass.index.links import Link
 from manyclass.index.questions import TOLERANCE, Tail
@@ -95,3 +96,26 @@ def test_the_report_times_what_people_ask():
     assert "with its probability" in str(report) and "for the best ten" in str(report)
     no_link = mc.compress(mc.LinearHead(HEAD.weights, link=None), ROWS[:300]).report
     assert no_link.probability_speedup is None and "probability" not in str(no_link)
+
+
+@pytest.mark.parametrize(("size", "needs_second_pass"), [(0.1, False), (8, None), (100, False)])
+def test_an_exact_scan_counts_by_its_estimates_where_they_are_true_enough(size, needs_second_pass):
+    """Small rows are flat but finely rounded, and large ones are peaked."""
+    rng = np.random.default_rng(0)
+    weights, X = rng.normal(size=(6000, 48)) / 7, np.float32(size * rng.normal(size=(200, 48)))
+    index = index_of(fast := mc.compress(mc.LinearHead(np.float32(weights)), agreement=1.0))
+    assert index.plan.mode == "exact"
+    expected = np.sort(softmax(X @ weights.T, axis=1))[:, :-4:-1]
+    np.testing.assert_allclose(fast.top_k(X, 3, probabilities=True)[1], expected, 0.01, 1e-30)
+    at_once = index._in_one_search(X, 3, link_of(fast), None, True, index.tail, None)[1]
+    assert needs_second_pass in (None, np.isnan(at_once).any())
+
+
+def test_an_exact_scan_whose_estimates_are_rough_still_gives_true_probabilities():
+    head, X = clustered(2048, 64, 100)
+    index = index_of(fast := mc.compress(head, agreement=1.0))
+    trusting = replace(index, tail=replace(index.tail, depth=2, deviation=0.0))
+    expected = softmax(scores64(head, X), axis=1).max(axis=1)
+    found = [one.most_probable(X, 1, link_of(fast))[1][:, 0] for one in (index, trusting)]
+    ours, theirs = np.abs(np.array(found) / expected - 1).max(axis=1)
+    assert ours < 0.01 < theirs

@@ -46,6 +46,14 @@ def test_external_data_and_half_precision(dtype, tmp_path):
     assert session.report.head_bytes == HEAD.weights.astype(dtype).nbytes
 
 
+@pytest.mark.parametrize("mask", [-np.inf, -1e9])
+def test_a_bias_may_bar_classes(mask, tmp_path):
+    bias = np.where(np.arange(HEAD.n_classes) % 3, HEAD.bias, mask)
+    path, feed = graphs.write(tmp_path / "m.onnx", activation="Softmax", bias=bias)
+    (expected,), (found,) = (s.run(None, feed) for s in (InferenceSession(path), accelerate(path)))
+    assert_best_entries_match(found, expected, 5, 0)
+
+
 def test_it_stands_in_for_a_session(tmp_path):
     more = [make_node("Relu", ["h"], ["embedding"]), make_node("Identity", ["z"], ["logits"])]
     path, feed = graphs.write(tmp_path / "m.onnx", activation="Softmax", more=more)

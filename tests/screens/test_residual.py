@@ -24,7 +24,7 @@ def with_residual(head, X, delta=5e-4, seed=0):
 
 
 def bounds_of(index, X):
-    """Return each class's bounds by the scan, and by both bits, as docs/model-format.md has them."""
+    """Return each class's bounds by the scan and by both bits, as the format's page has them."""
     screen, residual = index.screen, index.screen.residual
     rounded, spreads = index.encode(X)
     n_signs, n = screen.scan.table.n_signs, len(screen.order)

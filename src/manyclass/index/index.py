@@ -215,9 +215,7 @@ class Index(WithCaches):
         if not (self.screens(X) and self.rule.bounds_every_class and (self.tail or self.tolerance)):
             best = self.best(X, k, n_jobs, routed)
             return best[0], self._second_pass(X, best, link, n_jobs), best[1]
-        if self.tail:
-            return *self._in_one_search(X, k, link, n_jobs, routed, self.tail, None), None
-        indices, found = self.most_probable_if_peaked(X, k, link, n_jobs, routed)
+        indices, found = self._in_one_search(X, k, link, n_jobs, routed, self.tail, None)
         if math.isnan(np.vdot(found, found)):  # the quickest test of so few
             rows = np.flatnonzero(np.isnan(found[:, 0]))
             best = self.best(X[rows], k, n_jobs, routed)
@@ -277,13 +275,13 @@ class Index(WithCaches):
         self, X: Rows, k: int, temperature: float, share: float, n_jobs: int | None
     ) -> tuple[Best, Array]:
         """Return the k best, and the least score of those that make this share of a softmax."""
-        tail = _native.Tail(self.tail.margin if self.tail else self.tail_margin or 0, 0)
+        tail = _native.Tail(self.tail.margin if self.tail else self.tail_margin or 0, 0, 0)
         answer = partial(self._asked(k, routed=False).nucleus, temperature, share, tail)
         least = np.empty(X.shape[0], np.float32)
         return run_search(answer, X, k, n_jobs, least), least
 
     def _second_pass(self, X: Rows, best: Best, link: Link, n_jobs: int | None) -> Array:
-        if not self.screens(X):
+        if not self.screens(X) or (self.tail_margin is None and self.plan.mode == "exact"):
             return self.weights.probabilities(X, best, link)
         if (margin := self.tail_margin) is None or not self.has_estimates:
             # The screen may pass over a better class, which must count

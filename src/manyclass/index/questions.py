@@ -31,6 +31,7 @@ class Tail:
     depth: int
     margin: float
     bucket_weight: float
+    deviation: float = 0.0  # of an estimate, for each unit of its row's spread, if that is known
 
 
 @lru_cache(64)  # since a search takes only microseconds
@@ -38,6 +39,6 @@ def probability_terms(
     link: Link, tail: Tail | None, k: int, n_classes: int, tolerance: float
 ) -> tuple[_native.Link, _native.Tail | None, int, float]:
     """Return what a native search for k probabilities takes before its rows."""
-    native_tail = _native.Tail(tail.margin, tail.bucket_weight) if tail else None
+    native_tail = _native.Tail(tail.margin, tail.bucket_weight, tail.deviation) if tail else None
     depth = min(tail.depth if tail else k + PEAKED_DEPTH, n_classes)
     return link.native(n_classes), native_tail, depth, tolerance

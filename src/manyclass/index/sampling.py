@@ -75,7 +75,8 @@ class Lottery:
         if self.link.calibration:
             return False
         if self._has_nucleus:
-            adds_up = index.tail is not None or index.tail_margin is not None
+            is_fitted = index.tail is not None and not index.tail.deviation
+            adds_up = is_fitted or index.tail_margin is not None
             return adds_up and index.rule.bounds_every_class and index.plan.mode != "exact"
         return index.rule.verifies
 

@@ -198,10 +198,8 @@ class Graph:
         with np.errstate(all="ignore"):
             found: Any = ReferenceEvaluator(graph, opsets=self._opsets).run(None, given)
         expected = X.astype(np.float32) @ weights.T.astype(np.float32) + bias
-        is_close = np.isclose(
-            found[0].reshape(expected.shape), expected, 1e-2, 1e-2 * expected.std()
-        )
-        if not is_close.all():
+        room = 1e-2 * expected[np.isfinite(expected)].std()  # a bias of −∞ bars a class
+        if not np.allclose(found[0].reshape(expected.shape), expected, 1e-2, room):
             raise ValueError(f"{self.path}: {branch.output!r} is not x @ weights + one bias.")
 
 

@@ -159,7 +159,7 @@ FORMS = (
     ),
     Form.listing("sign_coder", SignCoder, "mean_row to_whole to_turned size_weights floors"),
     Form.listing("balancer", Balancer, "mean gain error_weight"),
-    Form.listing("tail", Tail, "depth margin bucket_weight"),
+    Form.listing("tail", Tail, "depth margin bucket_weight deviation"),
     Form.listing("long_list", LongList, "k margin route_margin"),
     Form.listing(
         "usual_rows", RowProfile, "mean deviation correlation shrinkage is_sparse distance gap"

@@ -20,7 +20,7 @@ from ...runtime.rows import Array, Rows
 from ..context import TuningContext
 from ..rows.truth import Truth
 from .long_lists import long_lists
-from .tail import ProbabilityError, fit_tail
+from .tail import ProbabilityError, fit_tail, with_unfitted_tail
 from .timing import speedups
 
 _SAMPLE_ROWS = 128
@@ -53,6 +53,7 @@ def measured(
     if index.has_signs or X is None:  # estimates that may not add up, unless rows show that they do
         index = replace(index, tail_margin=None)
     if X is None:
+        index = with_unfitted_tail(index)
         return certified(head, index, context.request, replace(certificate, **figures))
 
     index = replace(index, profile=_profile_of(index, context.builder.X))

@@ -40,6 +40,17 @@ class ProbabilityError:
         return float(np.abs(found[:, 0] - exact).mean())
 
 
+def with_unfitted_tail(index: Index) -> Index:
+    """Give an exact scan a tail that needs no rows: its bounds tell how true its estimates are.
+
+    A rigorous bound is √d deviations of the sum of d rounding errors.
+    """
+    if index.screen is None or index.plan.mode != "exact":
+        return index
+    deviation = np.median(index.screen.scan.table.spread) / index.shape[1] ** 0.5
+    return replace(index, tail=Tail(min(_DEPTHS[0], index.n_competing), 0.0, 0.0, float(deviation)))
+
+
 def fit_tail(index: Index, error: ProbabilityError) -> Index:
     """Return the search with the fastest way to true enough probabilities."""
     plan = index.plan
@@ -49,8 +60,12 @@ def fit_tail(index: Index, error: ProbabilityError) -> Index:
     # Peaked rows say nothing of how a tail adds up, and need none.
     if index.rule.bounds_every_class:
         is_flat = np.isnan(index.most_probable_if_peaked(error.X, 1, error.link)[1])
-        if is_flat.mean() <= POLICY.max_flat_share and error(index) <= POLICY.max_probability_error:
-            return index
+        unfitted = with_unfitted_tail(index)
+        if (
+            is_flat.mean() <= POLICY.max_flat_share
+            and error(unfitted) <= POLICY.max_probability_error
+        ):
+            return unfitted
 
     @cache
     def error_with(tail: Tail) -> float:
