@@ -13,10 +13,12 @@ from ..format.foreign.onnx_graphs import Graph, GraphHead
 from ..heads.base import scored_probabilities
 from ..heads.compressed import CompressedHead, compressed_part
 from ..heads.linear import LinearHead
+from ..heads.promise import Request
 from ..heads.report import Report
 from ..index.links import sigmoid
 from ..runtime.rows import Array, check_count
-from ..tuning.compress import compress
+from ..tuning.compress import calibrate, checked
+from ..tuning.context import ProbabilityContext, TuningContext
 
 try:
     import onnxruntime
@@ -68,7 +70,9 @@ def accelerate(
     session = Session(Path(path), check_count(top, "top"), sess_options, providers)
     if head is None:
         rows = None if calibration is None else session._rows_of(calibration)
-        session.compressed = compress(session._exact, rows, **request)
+        has_softmax = not {"Softmax", "LogSoftmax"}.isdisjoint(session._activations.values())
+        context = ProbabilityContext if has_softmax else TuningContext
+        session.compressed = _compressed(session._exact, rows, context, **request)
     else:
         session.compressed = _of_same_weights(head, session._exact, path)
     del session._exact
@@ -176,6 +180,21 @@ class Session(onnxruntime.InferenceSession):
             return indices, scores - scores[:, :1] + np.log(probabilities[:, :1])
         indices, values = fast.top_k(rows, self._top, activation == "Softmax", self._n_jobs)
         return indices, sigmoid(values) if activation == "Sigmoid" else values
+
+
+def _compressed(
+    head: LinearHead,
+    X: Array | None,
+    context: type[TuningContext],
+    y: Any = None,
+    groups: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    **request: Any,
+) -> CompressedHead:
+    """As :func:`manyclass.compress`, but with plans priced by this kind of context."""
+    head, rows = checked(head, X, y, groups)
+    return calibrate(head, Request(**request), rows, None, random_state, n_jobs, context)
 
 
 def _as_rows(features: Array) -> Array:

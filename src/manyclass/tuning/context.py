@@ -142,3 +142,12 @@ class TuningContext:
     def truth(self, rows: Sample) -> Truth:
         exact = self.plain if self._loses_digits else self.exact
         return Truth.of(rows, self.k, exact, self.builder.n_jobs)
+
+
+class ProbabilityContext(TuningContext):
+    """For a head that is always asked for probabilities. Those need many classes besides the best,
+    so plans are priced as for a list. A sieve loses more by that than an exact scan does."""
+
+    def price(self, index: Index, X: Rows) -> float:
+        k = min(max(self.k, POLICY.probability_list), index.n_competing)
+        return price(index, X, k, self.request.batch_size)

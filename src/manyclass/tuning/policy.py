@@ -60,6 +60,8 @@ class Policy:
     # Of the misses that a promise allows, the share for a list's classes, and for its best ones.
     list_share: float = 0.2
     list_top_share: float = 0.03
+    # A probability costs about as much as a list of this length.
+    probability_list: int = 16
     # Up to this error in a probability, one search is preferred to a truer second pass.
     max_probability_error: float = 0.005
     # Up to this share of rows that are not peaked, they get a second pass, and no tail is fitted.
