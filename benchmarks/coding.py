@@ -131,9 +131,10 @@ def traffic(store, n_rows=30_000, asked=0.95):
 
     (X, y), (test, truth) = draw(), draw()
     sure = mc.SelectiveClassifier(TextClassifier(), asked).fit(X, y)
+    models = sure, TextClassifier().fit(X, y)
     print_header("Fresh rows", "Share", "Accepted", "Right", "Calibration error", "Plain model's")
     for name, rows in (("All", np.ones(n_rows, bool)), ("Of unseen titles", ~among(test, X))):
-        found, plain = (mc.evaluate(m, test[rows], truth[rows]) for m in (sure, sure.estimator_))
+        found, plain = (mc.evaluate(m, test[rows], truth[rows]) for m in models)
         print_row(
             name,
             *(f"{share:.1%}" for share in (rows.mean(), found.coverage)),
