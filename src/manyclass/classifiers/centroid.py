@@ -1,16 +1,14 @@
-"""The nearest centroid, for galleries of embeddings that keep changing."""
+"""The nearest centroid: how a gallery learns its members, and follows their changes."""
 
 from dataclasses import KW_ONLY, field
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
-from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from ..confidence.calibrator import MIN_HELD_OUT
-from ..heads.base import Head, for_each_row, labelled, link_of, selection
+from ..heads.base import link_of
 from ..heads.compressed import (
     CompressedHead,
     certified,
@@ -22,25 +20,21 @@ from ..heads.compressed import (
 from ..heads.edits import Edit
 from ..heads.linear import LinearHead, with_link
 from ..heads.promise import Request
-from ..heads.report import Report
-from ..index.best import Best
-from ..index.filtered import best_among
 from ..index.links import Link
 from ..index.weights.base import Weights
 from ..index.weights.dense import MAX_FLOAT64_WEIGHTS
 from ..index.weights.edited import edited
 from ..index.weights.validation import weights_for
 from ..runtime.labels import bearers, present
-from ..runtime.partitions import over_partitions
-from ..runtime.rows import Array, Rows, check_count, frozen, is_sparse, to_dense
+from ..runtime.rows import Array, frozen, is_sparse, to_dense
 from ..solvers.data import Examples
 from ..solvers.held_out import link_for, spare_held_out
 from .base import check_choice, with_parameters
-from .distances import Distances, origin_for, radius_of
+from .distances import origin_for, radius_of
+from .gallery import Gallery
 from .gallery_screen import is_large, screened
-from .linear import WithHead
 from .rebuild import Rebuild
-from .snapshots import changes, reads
+from .snapshots import changes
 
 # Every row scans the classes that came after its screen, so these many changes begin a new one.
 _STALE_SHARE, _STALE_CHANGES = 1 / 32, 256
@@ -50,7 +44,7 @@ _MOST_UNCALIBRATED = 0.1
 
 
 @with_parameters
-class CentroidClassifier(WithHead):
+class CentroidClassifier(Gallery):
     """Gives a row the class whose examples' mean is nearest. One example a class is enough.
 
     Scores are cosines, or negative distances, so ``min_score=`` tells strangers apart. A large
@@ -98,12 +92,9 @@ class CentroidClassifier(WithHead):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    origin_: Any = field(init=False)  # what distances are counted from, or None for cosines
     sizes_: Array = field(init=False)
     n_changes_: int = field(init=False)
     uncalibrated_: float = field(init=False)  # the share that its probabilities do not speak for
-    radius_: float = field(init=False)  # these two are as in `Distances`
-    remainders_: LinearHead | None = field(init=False)
 
     @changes
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -144,96 +135,6 @@ class CentroidClassifier(WithHead):
         self._outgrow(n_removed := len(self.classes_) - len(edit.classes))
         self._apply(edit, self.sizes_, None, n_removed)
         return self
-
-    @reads
-    @over_partitions
-    def top_k(
-        self,
-        X: Any,
-        k: int = 5,
-        probabilities: bool = False,
-        *,
-        allowed: Any = None,
-        exclude: Any = None,
-        min_score: Any = None,
-        unknown: Any = None,
-    ) -> tuple[Array, Array]:
-        """Return each row's k nearest labels and their scores: (n, k) each."""
-        X = self._rows(X)
-        if probabilities and not self._has_probabilities():
-            raise ValueError(self._why_no_probabilities())
-        if self.origin_ is not None and not probabilities:
-            return self._nearest(X, k, (allowed, exclude), min_score, unknown, needs_scores=True)
-        return self.compressed_.top_k(
-            X,
-            k,
-            probabilities,
-            self.n_jobs,
-            allowed=allowed,
-            exclude=exclude,
-            min_score=min_score,
-            unknown=unknown,
-        )
-
-    @reads
-    @over_partitions
-    def predict(
-        self,
-        X: Any,
-        *,
-        allowed: Any = None,
-        exclude: Any = None,
-        min_score: Any = None,
-        unknown: Any = None,
-    ) -> Array:
-        """Return each row's nearest label: (n,)."""
-        X = self._rows(X)
-        if self.origin_ is None:
-            return self.compressed_.predict(
-                X,
-                self.n_jobs,
-                allowed=allowed,
-                exclude=exclude,
-                min_score=min_score,
-                unknown=unknown,
-            )
-        return self._nearest(X, 1, (allowed, exclude), min_score, unknown, min_score is not None)[
-            0
-        ][:, 0]
-
-    @property
-    def report_(self) -> Report:
-        return self.compressed_.report
-
-    def _nearest(
-        self,
-        X: Rows,
-        k: int,
-        filters: tuple[Any, Any],
-        min_score: Any,
-        unknown: Any,
-        needs_scores: bool,
-    ) -> tuple[Array, Array]:
-        fast, k = self.compressed_, min(check_count(k, "k"), len(self.classes_))
-        least = None if min_score is None else for_each_row(min_score, X.shape[0])
-        selector, longest = None, 0
-        if any(given is not None for given in filters):
-            _, selector, longest = selection(fast, *filters, X.shape[0])
-
-        def find(rows: Array | slice, depth: int, floors: Array, slack: Array) -> Best:
-            if selector is None:
-                return index_of(fast).near_best(X[rows], k, depth, floors, slack, self.n_jobs)
-            depth = min(depth, longest)
-            return best_among(
-                index_of(fast), X[rows], depth, selector[rows], None, floors, self.n_jobs
-            )
-
-        best = self._distances().nearest(X, k, least, find, needs_scores)
-        return labelled(self.classes_, best, least, unknown)
-
-    def _distances(self) -> Distances:
-        remainders = weights_of(self.remainders_) if self.remainders_ else None
-        return Distances(weights_of(self.head_), remainders, self.origin_, self.radius_)
 
     def _start(self, labels: Array, examples: Examples) -> None:
         self.origin_ = None if self.metric == "cosine" else np.zeros(self.n_features_in_)
@@ -380,37 +281,6 @@ class CentroidClassifier(WithHead):
             return self._scaled(points) if self.origin_ is None else points + self.origin_
 
         return screened(head, as_rows, self.agreement, self.proved, self.random_state, n_jobs)
-
-    def _rows(self, X: Any) -> Rows:
-        return self._scaled(super()._rows(X))
-
-    def _scaled(self, X: Rows) -> Rows:
-        if self.origin_ is not None:
-            return X
-        if is_sparse(X):
-            return normalize(scipy.sparse.csr_array(X, dtype=float))
-        lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=float))
-        if len(X) == 1 and X.dtype == np.float32 and 0 < (length := lengths.item()) < np.inf:
-            return X * (1 / length)  # the same, without steps that outlast a lone row's search
-        factors = 1 / np.where((lengths > 0) & (lengths < np.inf), lengths, 1)
-        return X * factors[:, None].astype(np.float32 if X.dtype == np.float32 else float)
-
-    def _scores(self, X: Rows) -> Array:
-        return super()._scores(X) if self.origin_ is None else self._distances().all_scores(X)
-
-    def _predictor(self) -> Head:
-        return self.compressed_
-
-    def _bare(self) -> Any:
-        return self  # it scales its rows and scores, which its head does not
-
-    def _link_scores(self, X: Any, scores: Array) -> Array:
-        if self.origin_ is None:
-            return scores
-        return self.compressed_.top_k(self._rows(X), scores.shape[1], n_jobs=self.n_jobs)[1]
-
-    def _has_probabilities(self) -> bool:
-        return hasattr(self, "head_") and self.head_.link is not None
 
     def _why_no_probabilities(self) -> str:
         why = "its classes had too few examples to calibrate them on"
