@@ -119,3 +119,17 @@ def test_an_exact_scan_whose_estimates_are_rough_still_gives_true_probabilities(
     found = [one.most_probable(X, 1, link_of(fast))[1][:, 0] for one in (index, trusting)]
     ours, theirs = np.abs(np.array(found) / expected - 1).max(axis=1)
     assert ours < 0.01 < theirs
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exact_scans_probabilities_stay_true_through_edits(seed):
+    """New classes are far larger than the old, so their estimates are rougher than the tail says."""
+    rng = np.random.default_rng(seed)
+    weights, new = np.float32(rng.normal(size=(5000, 48)) / 7), rng.normal(size=(300, 48))
+    X = np.float32(rng.normal(size=(100, 48)) * 10 ** rng.uniform(-2, 1, (100, 1)))
+    fast = mc.compress(mc.LinearHead(weights), agreement=1.0)
+    grown = fast.add_classes(np.float32(new), classes=np.arange(5000, 5300))
+    few = grown.remove_classes(np.arange(3, 5298))
+    for head, kept in ((grown, slice(None)), (few, [0, 1, 2, 5298, 5299])):
+        expected = np.sort(softmax(X @ np.vstack([weights, new])[kept].T, axis=1))[:, :-4:-1]
+        np.testing.assert_allclose(head.top_k(X, 3, probabilities=True)[1], expected, 0.01, 1e-30)

@@ -99,7 +99,8 @@ class Report(Certificate, Stored):
             lines.append(("Multiply-adds", f"{self.multiply_adds:,.0f} a row"))
         if self.plan.ranking and self.plan.shortlist == 0:
             lines.append(("Scores", "rank the classes, but are not estimates of the head's"))
-        memory = f"{self.head_bytes / 1e6:,.1f} MB head, {self.screen_bytes / 1e6:,.1f} MB screen"
+        head = f"{self.head_bytes / 1e6:,.1f} MB head" if self.head_bytes else "no head"
+        memory = f"{head}, {self.screen_bytes / 1e6:,.1f} MB screen"
         return [(name, text) for name, text in [*lines, ("Memory", memory)] if text]
 
     def _agreement_lines(self) -> list[tuple[str, str]]:
