@@ -19,7 +19,7 @@ void check(const Head& head, const float* checksums) {
     float sum, squares;
     kernels.score(pattern.data(), weights, 1, head.n_features, &sum);
     kernels.score(weights, weights, 1, head.n_features, &squares);
-    if (std::abs(sum - checksums[index]) <= kTolerance * std::sqrt(squares) + FLT_MIN) continue;
+    if (std::abs(sum - checksums[index]) <= kTolerance * std::sqrt(squares + FLT_MIN)) continue;
     throw std::invalid_argument("The screen was made for other weights: class " +
                                 std::to_string(index) + " differs. Compress these ones.");
   }

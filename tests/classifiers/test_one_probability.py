@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from problems import decaying
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -97,6 +98,37 @@ def test_near_copies_no_longer_make_the_estimator_too_sure():
     sure = mc.SelectiveClassifier(mc.OneVsAllClassifier()).fit(copies, y[originals])
     assert mc.evaluate(plain, X[300:], y[300:]).calibration_error > 0.2
     assert mc.evaluate(sure.estimator_, X[300:], y[300:]).calibration_error < 0.1
+
+
+def test_a_certified_pipeline_keeps_its_steps_when_it_is_certified_again():
+    def moved(seed, noise):
+        X, y = rows(1500, seed)
+        return 50 + 10 * (X + noise * np.random.default_rng(-seed % 7).normal(size=X.shape)), y
+
+    steps = make_pipeline(StandardScaler(), mc.OneVsAllClassifier())
+    first = mc.SelectiveClassifier(steps, 0.8).fit(*moved(0, 0))
+    again = mc.SelectiveClassifier(FrozenEstimator(first), 0.8).fit(*moved(1, 1))
+    X, y = moved(2, 1)
+    assert np.abs(again.top_k(X, 1, True)[1] - first.top_k(X, 1, True)[1]).max() > 0.1
+    np.testing.assert_array_equal(again.top_k(X, 1)[0], first.top_k(X, 1)[0])
+    assert mc.evaluate(again, X, y).precision > 0.8
+
+
+def test_a_calibration_on_estimates_is_not_put_on_exact_scores():
+    head, X = decaying(2000, 64, 2000)
+    fast = mc.compress(head, X[:800], rank=8, shortlist=0)
+    sure = mc.SelectiveClassifier(fast, 0.6).fit(X[800:1700], head.predict(X[800:1700]))
+    assert sure.estimator_ is fast
+    assert mc.evaluate(sure, X[1700:], head.predict(X[1700:])).calibration_error < 0.1
+
+
+def test_a_gallery_whose_own_have_ended_gets_them_from_the_promise():
+    sure = mc.SelectiveClassifier(mc.CentroidClassifier(), 0.8).fit(*rows(900, 0))
+    assert not hasattr(sure.estimator_.partial_fit(*rows(300, 1)), "predict_proba")
+    X, y = rows(2000, 2)
+    found = mc.Model.of(sure).answer(X, 2).probabilities
+    np.testing.assert_allclose(found, sure.top_k(X, 2, True)[1], atol=1e-6)
+    assert mc.evaluate(sure, X, y).calibration_error < 0.06
 
 
 def test_an_estimator_with_none_gets_them_from_the_promise():

@@ -123,7 +123,7 @@ def test_an_exact_scan_whose_estimates_are_rough_still_gives_true_probabilities(
 
 @pytest.mark.parametrize("seed", range(4))
 def test_an_exact_scans_probabilities_stay_true_through_edits(seed):
-    """New classes are far larger than the old, so their estimates are rougher than the tail says."""
+    """New classes are far larger than the old, so they are rougher than the tail expects."""
     rng = np.random.default_rng(seed)
     weights, new = np.float32(rng.normal(size=(5000, 48)) / 7), rng.normal(size=(300, 48))
     X = np.float32(rng.normal(size=(100, 48)) * 10 ** rng.uniform(-2, 1, (100, 1)))

@@ -7,6 +7,7 @@ import stored
 from c_library import HEADS, Model
 from ggufs import write
 from problems import decaying
+from safetensors.numpy import save_file
 from scipy.special import softmax
 
 import manyclass as mc
@@ -120,6 +121,17 @@ def test_a_narrow_head_does_without_residual_signs_to_stay_small(tmp_path, capsy
     screen = screen_only(tmp_path / "head.npz", tmp_path / "screen")
     assert screen.stat().st_size < 0.45 * weights.size * 34 / 32
     assert "refined" not in capsys.readouterr().out
+
+
+def test_a_checkpoints_screen_takes_its_weights_as_stored(prefix, tmp_path):
+    """The model scales its logits, and weight decay has all but erased some classes."""
+    weights = HEAD.weights[:1000, :64].astype(np.float32)
+    weights[:200] *= np.float32(10) ** np.linspace(-15, -40, 200, dtype=np.float32)[:, None]
+    save_file({"lm_head.weight": weights}, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text('{"logit_scale": 0.3}')
+    model, X = Model(prefix, screen_only(tmp_path, tmp_path / "screen"), weights), ROWS[:20, :64]
+    expected = 0.3 * (X @ weights.T).max(axis=1)
+    np.testing.assert_allclose(model.top_k(X.copy(), 1)[1][:, 0], expected, rtol=1e-4)
 
 
 def test_other_weights_are_refused_but_not_their_last_bit(prefix, tmp_path):

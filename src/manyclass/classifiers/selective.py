@@ -161,9 +161,8 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     def top_k(self, X: Any, k: int = 5, probabilities: bool = False) -> tuple[Array, Array]:
         """Return suggestions for every row, accepted or not: k labels and their scores, (n, k)."""
         check_is_fitted(self)
-        depth = max(check_count(k, "k"), DEPTH)
-        if probabilities and not self.acceptance_.gives_probabilities:
-            view = view_of(self.estimator_)
+        depth, view = max(check_count(k, "k"), DEPTH), view_of(self.estimator_)
+        if probabilities and view.has_probabilities and not self.acceptance_.gives_probabilities:
             labels, scores, _ = view.top_k(view.read(X), depth, probabilities)
         else:
             labels, scores, _, _ = found = self._evidence(X, depth)

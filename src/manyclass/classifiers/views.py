@@ -129,6 +129,9 @@ class Wrapper(View):
     def classifier(self) -> Any:
         return self.inner.classifier
 
+    def around(self, classifier: Any) -> Any:
+        return self.inner.around(classifier)
+
     def read(self, X: Any) -> Read:
         return self.inner.read(X)
 

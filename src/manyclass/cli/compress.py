@@ -60,7 +60,7 @@ def compress(
 
     options.check_drop_head(drop_head, shortlist)
     options.check_output(output, Path(head), calibrate)
-    (whole, scale), dataset, y = _read_scaled(head, tensor), None, None
+    (whole, scale), dataset, y = _read_head(head, tensor), None, None
     if screen_only and (drop_head or whole.encoder):
         raise ValueError("--screen-only takes a head of features alone, and no --drop-head.")
     needs_labels = max_accuracy_loss is not None
@@ -98,34 +98,23 @@ def compress(
     tell(f"Saved {fast.n_classes:,} classes to {output}.")
 
 
-def _read_scaled(source: str, tensor: str | None) -> tuple["Model", float]:
-    """Also return the scale that the source's own weights lack, as a GGUF's may."""
-    from ..model.model import Model
-
-    if Path(source).suffix.lower() != ".gguf":
-        return _read_head(source, tensor), 1.0
-    from ..format.foreign.gguf_files import read_gguf
-
-    head, scale = read_gguf(Path(source), tensor)
-    return Model(head), scale
-
-
-def _read_head(source: str, tensor: str | None) -> "Model":
-    """One of our own models keeps its encoder, and what it knows of its data files."""
+def _read_head(source: str, tensor: str | None) -> tuple["Model", float]:
+    """Also return its logit scale. One of our own models keeps its encoder and its columns."""
     from ..datasets.dataset import Schema
     from ..format.errors import ForeignFileError
-    from ..format.foreign.heads import load_head
+    from ..format.foreign.heads import load_head, read_scaled
     from ..format.foreign.liblinear import is_liblinear
     from ..model.files import read_verified
     from ..model.model import Model
 
     path = Path(source)
-    if path.is_file() and path.suffix.lower() != ".onnx":
+    if path.is_file() and path.suffix.lower() not in (".onnx", ".gguf"):
         if is_liblinear(path):
-            return Model(load_head(path), schema=Schema(first_index=1))
+            return Model(load_head(path), schema=Schema(first_index=1)), 1.0
         with suppress(ForeignFileError):
             ours = Model.in_file(read_verified(path))
             if ours.acceptance:
                 tell("Warning: the promise on precision was for the old plan, and is left out.")
-            return replace(ours, classifier=load_head(ours.classifier), acceptance=None)
-    return Model(load_head(source, tensor=tensor))
+            return replace(ours, classifier=load_head(ours.classifier), acceptance=None), 1.0
+    head, scale = read_scaled(source, tensor)
+    return Model(load_head(head)), scale

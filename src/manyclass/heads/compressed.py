@@ -132,16 +132,17 @@ def named(head: AnyHead, names: Names) -> AnyHead:
 
 
 def adjustable_link(head: Head) -> Link | None:
-    """Return its link, if a calibration would apply. An unverified ranking's level is arbitrary."""
+    """Return its link, if one calibration would suit both its search's scores and exact ones."""
     fast = compressed_part(head)
-    only_ranks = fast and fast._index.plan.ranking and not fast._index.rule.verifies
-    return link_of(head) if head.link and linear_part(head) and not only_ranks else None
+    only_estimates = fast and not fast._index.rule.verifies
+    return link_of(head) if head.link and linear_part(head) and not only_estimates else None
 
 
 def relinked(head: Any, link: Link) -> LinearHead | CompressedHead:
     """Return a head of weights with another link, and the same search."""
     if fast := compressed_part(head):
-        return CompressedHead(with_link(fast.head, link), fast._index, fast._request, fast.report)
+        report = replace(fast.report, probability_error=None)  # which was the old link's
+        return CompressedHead(with_link(fast.head, link), fast._index, fast._request, report)
     return with_link(head, link)
 
 

@@ -119,10 +119,19 @@ class Parts:
 
     @property
     def has_probabilities(self) -> bool:
-        own = self.classifier
-        return bool(
-            self.acceptance or (own.link if is_head(own) else hasattr(own, "predict_proba"))
+        return self.acceptance is not None or self._has_own_probabilities
+
+    @property
+    def takes_probabilities_from_acceptance(self) -> bool:
+        """A gallery's own may have ended since it was certified."""
+        return self.acceptance is not None and (
+            self.acceptance.gives_probabilities or not self._has_own_probabilities
         )
+
+    @property
+    def _has_own_probabilities(self) -> bool:
+        own = self.classifier
+        return own.link is not None if is_head(own) else hasattr(own, "predict_proba")
 
     def n_reaching(self, X: Rows, least: Any, n_jobs: int | None, **filters: Any) -> Array:
         """Return how many labels reach this score in each row."""

@@ -45,7 +45,7 @@ class Question:
         counts = self._most_labels(data.rows)
         k = max(1, int(counts.max()))
         asks_probabilities = self.with_probabilities and self.parts.has_probabilities
-        by_acceptance = acceptance is not None and acceptance.gives_probabilities
+        by_acceptance = self.parts.takes_probabilities_from_acceptance
         labels, scores, probabilities = self.parts.search(
             data.rows if data.spread is None else data.spread,
             max(k, DEPTH) if acceptance else k,

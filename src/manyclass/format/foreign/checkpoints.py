@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 
 from ...heads.linear import LinearHead, head_of_layer
 from ...runtime.rows import Array
-from .logits import link_of, require_one_head, scaled
+from .logits import link_of, logit_scale, require_one_head, scaled
 
 _INDEX = "model.safetensors.index.json"
 _SINGLE = "model.safetensors"
@@ -77,7 +77,8 @@ class Checkpoint:
 
         return cls(model_id, fetch, None)
 
-    def head(self, tensor: str | None = None) -> LinearHead:
+    def head(self, tensor: str | None = None) -> tuple[LinearHead, float]:
+        """Also return what the stored weights have been multiplied by."""
         if tensor is None:
             require_one_head(self.name, self._shards)
             tensor = self._find_head()
@@ -85,11 +86,12 @@ class Checkpoint:
             raise self._ask(f"has no tensor {tensor.removesuffix('.weight')}", [])
         if not self._is_matrix(tensor):
             raise self._ask(f"has {tensor} with shape {self._shape(tensor)}, not a layer's", [])
-        weights = scaled(self.config, self._read(tensor).reshape(self._shape(tensor)[:2]))
+        scale = logit_scale(self.config)
+        weights = scaled(self._read(tensor).reshape(self._shape(tensor)[:2]), scale)
         if (bias := self._bias(tensor)) is not None:
-            bias = scaled(self.config, bias)
+            bias = scaled(bias, scale)
         link = link_of(self.name, self.config)
-        return head_of_layer(weights, bias, self._labels(len(weights)), link)
+        return head_of_layer(weights, bias, self._labels(len(weights)), link), scale
 
     def _find_head(self) -> str:
         outer = [name for name in self._shards if not _INNER.search(name)]

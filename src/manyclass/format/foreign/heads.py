@@ -39,7 +39,7 @@ def load_head(source: Any, *, tensor: str | None = None) -> LinearHead:
     <LinearHead: 2 classes, 1 features>
     """
     if isinstance(source, str | os.PathLike):
-        source = _read_model(source, tensor)
+        source = read_scaled(source, tensor)[0]
     if head := exact_part(source):
         return head
     if hasattr(source, "state_dict"):
@@ -50,29 +50,29 @@ def load_head(source: Any, *, tensor: str | None = None) -> LinearHead:
     return head_of(source)
 
 
-def _read_model(source: str | os.PathLike[str], tensor: str | None) -> Any:
-    """Return a head, or whatever a manyclass file holds."""
+def read_scaled(source: str | os.PathLike[str], tensor: str | None) -> tuple[Any, float]:
+    """Return a head, or whatever a manyclass file holds, and the logit scale that it includes."""
     from .checkpoints import Checkpoint
 
     path, suffix = Path(source), Path(source).suffix.lower()
     if isinstance(source, str) and _is_hub_id(source):
         return Checkpoint.on_hub(source).head(tensor)
     if suffix in (".npz", ".npy"):
-        return read_head(path, tensor)
+        return read_head(path, tensor), 1.0
     if suffix == ".onnx":
         from .onnx_graphs import Graph
 
-        return Graph(path).head(tensor).head
+        return Graph(path).head(tensor).head, 1.0
     if suffix == ".gguf":
         from .gguf_files import read_gguf
 
-        return read_gguf(path, tensor)[0]
+        return read_gguf(path, tensor)
     if path.is_dir() or path.name.endswith(".safetensors.index.json"):
         return Checkpoint.at(path).head(tensor)
     if is_liblinear(path):
-        return read_liblinear(path)
+        return read_liblinear(path), 1.0
     try:
-        return load(path)
+        return load(path), 1.0
     except ForeignFileError as error:
         if error.is_safetensors:
             return Checkpoint.at(path).head(tensor)

@@ -28,13 +28,16 @@ def require_one_head(source: str, tensors: Iterable[str]) -> None:
             raise ValueError(f"{source} has a LoRA adapter on its head, {name}: merge it first.")
 
 
-def scaled(config: dict[str, Any], values: Array) -> Array:
+def logit_scale(config: dict[str, Any]) -> float:
+    factor = np.prod([_number(config, name) or 1 for name in _FACTORS])
+    return float(factor / np.prod([_number(config, name) or 1 for name in _DIVISORS]))
+
+
+def scaled(values: Array, scale: float) -> Array:
     """Half precision stays where it holds the products exactly."""
-    scale = np.prod([_number(config, name) or 1 for name in _FACTORS])
-    scale /= np.prod([_number(config, name) or 1 for name in _DIVISORS])
     if scale == 1:
         return values
-    wide = values.astype("f8" if values.itemsize == 8 else "f4") * float(scale)
+    wide = values.astype("f8" if values.itemsize == 8 else "f4") * scale
     with np.errstate(over="ignore"):
         rounded = wide.astype(values.dtype)
     return rounded if np.array_equal(rounded.astype(wide.dtype), wide) else wide
