@@ -89,14 +89,15 @@ def write(workload, folder):
 
 class Side(subprocess.Popen):
     def __init__(self, python):
-        self.python, pipe = python, subprocess.PIPE
-        line = [python, "-P", Path(__file__).with_name("contestant.py")]
+        # A PYTHONPATH that names this clone would make the commit's side run our code.
+        self.python, pipe = [python, "-P" if python == sys.executable else "-I"], subprocess.PIPE
+        line = [*self.python, Path(__file__).with_name("contestant.py")]
         super().__init__(line, stdin=pipe, stdout=pipe, text=True)
 
     def ask(self, *message):
         print(json.dumps(message), file=self.stdin, flush=True)
         if not (answer := self.stdout.readline()):
-            raise SystemExit(f"{self.python} has stopped: its error is above.")
+            raise SystemExit(f"{self.python[0]} has stopped: its error is above.")
         return json.loads(answer)
 
 
@@ -127,7 +128,7 @@ def start_in_turns(sides, folder):
 
     def measure(at, _):
         started = time.perf_counter()
-        subprocess.run([sides[at].python, "-P", "-c", START, folder / f"model-{at}"], check=True)
+        subprocess.run([*sides[at].python, "-c", START, folder / f"model-{at}"], check=True)
         return time.perf_counter() - started
 
     return in_turns(sides, STARTS, measure)
