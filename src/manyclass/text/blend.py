@@ -99,7 +99,7 @@ def _summed(
     if n_sparse == len(parts):
         return with_link(LinearHead(weights, None, corpus.classes), mix.link)
 
-    matrix = np.hstack(list(map(to_dense, scaled[n_sparse:])))
+    matrix = to_float32(np.hstack(list(map(to_dense, scaled[n_sparse:]))))
     dense = Float32Weights(matrix, 0 * bias if weights else bias)
     some = np.random.default_rng(0).permutation(len(corpus.texts))[:_RANGE_ROWS]
     rows = Sample(np.hstack([X[some] for X in blocks[n_sparse:]]), is_seen=True)
