@@ -78,7 +78,9 @@ def test_a_real_sentence_model_joins_ngrams_with_several_labels_a_row(tmp_path):
 @pytest.mark.parametrize("k", [1, 5])
 def test_two_blocks_answer_as_one_matrix_does(k, tmp_path):
     dense, rest = decaying(6000, 128, 100, decay=0.99)
-    words, X = (scipy.sparse.random_array((n, 500), density=0.03, random_state=n) for n in (6000, 100))
+    words, X = (
+        scipy.sparse.random_array((n, 500), density=0.03, random_state=n) for n in (6000, 100)
+    )
     index = in_signs(mc.LinearHead(dense.weights), None)
     head = mc.LinearHead(TwoBlockWeights(SparseWeights.of(20 * words, dense.bias), index))
     whole = mc.LinearHead(np.hstack([20 * words.toarray(), dense.weights]), dense.bias)
