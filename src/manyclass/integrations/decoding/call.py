@@ -35,9 +35,8 @@ class GenerateHook(Hook):
 
 def generate(attachment: Attachment, method: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Call the model's own `generate`, and search in the steps that allow it."""
-    if not isinstance(
-        attachment.head, DecodingHead
-    ):  # restored, under a wrapper that still calls here
+    # The model may have been restored, under a wrapper that still calls here.
+    if not isinstance(attachment.head, DecodingHead):
         return method(*args, **kwargs)
     arguments = kwargs
     if len(args) > 1:
